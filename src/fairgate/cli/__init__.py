@@ -1,0 +1,75 @@
+"""The `fairgate` command. Only the module of the subcommand that was asked for is imported."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from fairgate import __version__
+from fairgate.errors import FairgateError
+
+# Each name is a function, or a Typer app, in its module.
+_COMMANDS = {
+    "init": ("init", "Write a project, from your data or a synthetic example."),
+    "run": ("run", "Validate, train, debias, explain, gate, write the card and promote."),
+    "audit": ("audit", "Judge a file of predictions. Needs no project."),
+    "plan": ("plan", "Say how many rows a verdict will need."),
+    "gate": ("gate", "Judge any MLflow classifier, and write its card."),
+    "promote": ("promotion", "Make a version live, if its decision holds."),
+    "rollback": ("promotion", "Return to the last version whose decision still holds."),
+    "approve": ("signing", "Sign for a version, or for a looser policy."),
+    "waive": ("signing", "Waive inconclusive checks until a date."),
+    "key": ("signing", "Show your public key, making one if needed."),
+    "history": ("ledger", "Show what was live, when, and on what evidence."),
+    "verify": ("ledger", "Check the ledger and the live version, or an evidence bundle."),
+    "export": ("ledger", "Write an evidence bundle that can be checked offline."),
+    "card": ("card", "Rebuild a version's card from the ledger."),
+    "explain": ("explain", "Explain the decisions on chosen rows."),
+    "study": ("study", "Study underdiagnosis, recoding or the training mix."),
+    "monitor": ("monitor", "Watch prediction logs for breaches, drift and feed faults."),
+    "alerts": ("alerts", "List and acknowledge alerts."),
+    "schedule": ("schedule", "Run the deployments in flows/ on their schedules."),
+    "serve": ("serving", "Verify the live model, then serve it."),
+    "server": ("serving", "Start an MLflow server that refuses ungated promotions."),
+}
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"fairgate {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: bool = typer.Option(False, "--version", callback=_show_version, is_eager=True, help="Show the version."),
+) -> None:
+    """Promote a model only when the evidence shows that it meets a fairness policy.
+
+    Exit codes: 0 pass or no alert, 2 bad input, 3 fail or alert, 4 inconclusive.
+    """
+
+
+def _application(asked: str | None) -> typer.Typer:
+    # Typer's own tracebacks can show local variables, and so people's rows.
+    app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+    app.callback()(_root)
+    if asked not in _COMMANDS:
+        for name, (_, summary) in _COMMANDS.items():
+            app.command(name, short_help=summary)(lambda: None)
+        return app
+    command = getattr(import_module(f"fairgate.cli.{_COMMANDS[asked][0]}"), asked)
+    if isinstance(command, typer.Typer):
+        app.add_typer(command, name=asked)
+    else:
+        app.command(asked)(command)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    asked = next((word for word in arguments if not word.startswith("-")), None)
+    try:
+        _application(asked)(arguments, prog_name="fairgate")
+    except FairgateError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)

@@ -1,0 +1,10 @@
+"""The policy's `[card]` table: what a card must say, and what it must not show."""
+
+from pydantic import Field
+
+from fairgate.schema import Record
+
+
+class CardPolicy(Record):
+    required_fields: tuple[str, ...] = ()
+    min_group_size: int = Field(11, ge=1)

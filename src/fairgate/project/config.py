@@ -1,0 +1,39 @@
+"""fairgate.toml: the ML team's settings. Nothing here can loosen the gate."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from fairgate.project.monitor_settings import MonitorSettings
+from fairgate.project.registry_settings import RegistrySettings
+from fairgate.project.search_settings import SearchSettings
+from fairgate.project.study_settings import BagSettings, CompositionSettings, UnderdiagnosisSettings
+from fairgate.schema import Record, Value
+
+
+class DataSettings(Record):
+    path: str | None = None  # None in a project that only gates models trained elsewhere
+    revision: str | None = None  # a git revision whose data comes from the DVC remote
+    label: str
+    positive: Value | None = None
+    subject: str | None = None
+    weight: str | None = None
+    features: tuple[str, ...] = ()  # empty for every column that has no other role
+    drop: tuple[str, ...] = ()
+    accept_leaks: tuple[str, ...] = ()
+    held_out: float = Field(0.3, gt=0, lt=1)
+    synthetic: bool = False
+
+
+class Config(Record):
+    format: Literal[1] = 1
+    name: str = Field(pattern=r"^\w[\w.-]*$")  # of the registered model; it also names files
+    seed: int = Field(0, ge=0, lt=2**32)
+    dask_scheduler: str | None = None
+    data: DataSettings
+    search: SearchSettings = SearchSettings()
+    registry: RegistrySettings = RegistrySettings()
+    monitor: MonitorSettings = MonitorSettings()
+    underdiagnosis: UnderdiagnosisSettings | None = None
+    bags: BagSettings | None = None
+    composition: CompositionSettings = CompositionSettings()

@@ -1,0 +1,49 @@
+"""A governed project: its folder, its settings and its policy."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from fairgate.errors import InputError
+from fairgate.files import write_whole
+from fairgate.gate.policy import Policy
+from fairgate.project.config import Config
+from fairgate.records.prose import CardProse
+
+CONFIG_FILE = "fairgate.toml"
+POLICY_FILE = "governance/policy.toml"
+PROSE_FILE = "governance/card.toml"
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    config: Config
+    policy: Policy
+    prose: CardProse
+
+    @classmethod
+    def open(cls, folder: Path | str | None = None) -> Self:
+        """The project in `folder`; by default, the one that holds the working directory."""
+        here = Path(folder or ".").resolve()
+        places = [here] if folder else [here, *here.parents]
+        root = next((place for place in places if (place / CONFIG_FILE).is_file()), None)
+        if root is None:
+            raise InputError(f"There is no {CONFIG_FILE} in {here}. Run `fairgate init`, or give --project.")
+        policy = Policy.from_toml(root / POLICY_FILE)
+        if not policy.attributes:
+            raise InputError(f"{root / POLICY_FILE} declares no [[attribute]], so there are no groups to compare.")
+        prose = CardProse.from_toml(root / PROSE_FILE) if (root / PROSE_FILE).exists() else CardProse()
+        return cls(root, Config.from_toml(root / CONFIG_FILE), policy, prose)
+
+    @property
+    def cards(self) -> Path:
+        return self.root / "model_cards"
+
+    @property
+    def state(self) -> Path:
+        """`.fairgate/`, made on first use. It keeps itself out of git."""
+        folder = self.root / ".fairgate"
+        if not (folder / ".gitignore").exists():
+            write_whole(folder / ".gitignore", "*\n")
+        return folder

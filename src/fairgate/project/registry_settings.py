@@ -1,0 +1,7 @@
+"""`[registry]` in fairgate.toml: where models and decisions are kept."""
+
+from fairgate.schema import Record
+
+
+class RegistrySettings(Record):
+    alias: str = "champion"

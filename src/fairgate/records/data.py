@@ -1,0 +1,23 @@
+"""Which data was used, and what its checks found."""
+
+from fairgate.schema import Record
+
+
+class ExpectationResult(Record):
+    suite: str
+    expectation: str
+    column: str | None = None
+    passed: bool
+    unexpected_rows: int | None = None
+
+
+class DataVersion(Record):
+    name: str  # the file's name, without the folders of this machine
+    digest: str  # SHA-256 of the bytes read
+    rows: int
+    dvc_hash: str | None = None
+    revision: str | None = None
+    synthetic: bool = False
+    training_rows: int | None = None
+    seed: int | None = None
+    validation: tuple[ExpectationResult, ...] = ()
