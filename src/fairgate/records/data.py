@@ -13,7 +13,7 @@ class ExpectationResult(Record):
 
 class DataVersion(Record):
     name: str  # the file's name, without the folders of this machine
-    digest: str  # SHA-256 of the bytes read
+    sha256: str  # of the bytes read
     rows: int
     dvc_hash: str | None = None
     revision: str | None = None
