@@ -1,5 +1,6 @@
 """The policy: everything that can change a verdict."""
 
+from itertools import pairwise
 from typing import Literal
 
 from pydantic import Field
@@ -8,6 +9,11 @@ from fairgate.gate.approval_policy import ApprovalPolicy
 from fairgate.gate.card_policy import CardPolicy
 from fairgate.gate.monitor_policy import MonitorPolicy
 from fairgate.schema import Record, Value
+
+
+def name_key(name: str) -> str:
+    """Names of columns, groups and classes match whatever their letter case and spacing."""
+    return " ".join(name.split()).casefold()
 
 
 class Merge(Record):
@@ -28,6 +34,22 @@ class Attribute(Record):
     bins: tuple[float, ...] = ()  # cut points of a numeric attribute
     merge: tuple[Merge, ...] = ()
     exclude: tuple[Exclusion, ...] = ()
+
+    def bin_names(self) -> tuple[str, ...]:
+        """One name more than there are cut points. A value equal to a cut point falls in the bin above it."""
+        cuts = [f"{cut:.15g}" for cut in self.bins]
+        if not cuts:
+            return ()
+        return (f"<{cuts[0]}", *(f"[{low}-{high})" for low, high in pairwise(cuts)), f"{cuts[-1]}+")
+
+    def merged(self, group: str) -> str:
+        """The group that `group` counts under."""
+        key = name_key(group)
+        return next((merge.into for merge in self.merge if key in map(name_key, (*merge.groups, merge.into))), group)
+
+    def exclusion(self, group: str) -> str | None:
+        """The policy's reason for leaving `group` out of the checks, if it does."""
+        return next((entry.reason for entry in self.exclude if name_key(entry.group) == name_key(group)), None)
 
 
 class Rule(Record):

@@ -1,0 +1,1 @@
+"""Rates, intervals and the table of metrics: vectorised functions of counts."""
