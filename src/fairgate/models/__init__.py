@@ -1,0 +1,23 @@
+"""Learners, mitigations, the search among them, and the model that it saves."""
+
+from typing import TYPE_CHECKING
+
+from fairgate.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from fairgate.models.comparison import compare as compare
+    from fairgate.models.features import feature_columns as feature_columns
+    from fairgate.models.learners import make_learner as make_learner
+    from fairgate.models.model import Model as Model
+    from fairgate.models.model import Trained as Trained
+    from fairgate.models.training import train as train
+
+_HOMES = {
+    "Model": "model",
+    "Trained": "model",
+    "compare": "comparison",
+    "feature_columns": "features",
+    "make_learner": "learners",
+    "train": "training",
+}
+__getattr__ = lazy_names(__name__, _HOMES)
