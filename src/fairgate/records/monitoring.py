@@ -2,19 +2,27 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from fairgate.schema import Record
 
 AlertKind = Literal["breach", "drift", "data_drift", "feed_fault", "governance"]
 
 
 class Alert(Record):
+    """One episode, however long it lasts. Its text holds no figure of a group too small to show."""
+
     id: str
     window: str  # the ISO date of its start
     kind: AlertKind
     metric: str | None = None
     attribute: str | None = None
     group: str | None = None
+    reference: str | None = None
+    class_: str | None = Field(None, alias="class")
+    columns: tuple[str, ...] = ()  # those that moved most, or went empty
     since: str | None = None  # the likely start
+    ended: str | None = None  # the window in which it was shown to be over
     message: str
 
 

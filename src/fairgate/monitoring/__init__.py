@@ -1,0 +1,1 @@
+"""Watching a deployed model's logs for breaches, drift and feed faults."""

@@ -1,0 +1,157 @@
+"""Evidence that accumulates over windows and may be looked at after every one.
+
+A claim says that a weighted sum of rates is at least some floor. Each window's rows are a bet against it, with a
+factor 1 + bet * (outcome - guess) for each row. Bets and guesses use earlier outcomes only, so while the claim holds
+the payoff has a mean of at most 1, at any sample size. Each window also adds a stake to the capital, which makes the
+capital a mixture Shiryaev-Roberts statistic. The expected number of times that it reaches 1 under a true claim is at
+most the sum of the stakes.
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+# How far past its floor a claim may have fallen, in standard deviations of one row.
+_SHORTFALLS = 0.0125 * 2.0 ** np.arange(7)[:, None]
+_MOST_LOST_ON_A_ROW = 0.9
+_ROWS_REMEMBERED = 2000  # by the guesses, so that they follow a base rate that moves
+_CELLS_AT_ONCE = 1_000_000
+_LARGEST_LOG_PAYOFF = 100.0
+
+
+class Series(NamedTuple):
+    """A rate in each window."""
+
+    hits: Floats
+    rows: Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """sum(weight * rate) >= floor, over rates of separate rows."""
+
+    about: Hashable
+    terms: tuple[tuple[float, Series], ...]
+    floor: float
+    opens: int = 0  # the first window in which it is watched
+    stakes: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Episode:
+    """A stretch in which a claim was false, as positions of windows."""
+
+    claim: Claim
+    since: int
+    raised: int
+    ended: int | None = None
+
+
+def fund(claims: Sequence[Claim], budget: Floats) -> list[Claim]:
+    """Share each window's false-alarm budget among the claims open by then, so a new group rewrites no history."""
+    opened = np.bincount([claim.opens for claim in claims], minlength=len(budget)).cumsum()
+    stakes = budget / np.maximum(opened[: len(budget)], 1)
+    return [replace(claim, stakes=stakes) for claim in claims]
+
+
+def find_episodes(claims: Sequence[Claim]) -> list[Episode]:
+    """When each funded claim was shown false, and when it was shown true again."""
+    doubtful = [claim for claim in claims if _ever_short(claim)]
+    episodes: list[Episode] = []
+    for size in {len(claim.terms) for claim in doubtful}:
+        alike = [claim for claim in doubtful if len(claim.terms) == size]
+        step = max(_CELLS_AT_ONCE // len(alike[0].terms[0][1].rows), 1)
+        for start in range(0, len(alike), step):
+            episodes += _episodes(alike[start : start + step])
+    return sorted(episodes, key=lambda episode: episode.raised)
+
+
+def _ever_short(claim: Claim) -> bool:
+    """No bet can win if every window holds the claim, which spares most of the work on large windows."""
+    total: Floats | float = 0.0
+    for weight, (hits, rows) in claim.terms:
+        if not rows.all():
+            return all(series.rows.any() for _, series in claim.terms)
+        total = total + weight * hits / rows
+    return bool(np.min(total) < claim.floor)
+
+
+def _episodes(claims: Sequence[Claim]) -> list[Episode]:
+    found: list[Episode] = []
+    current: dict[int, int] = {}
+    for index, since, window in _turns(claims):
+        if index in current:
+            position = current.pop(index)
+            found[position] = replace(found[position], ended=window)
+        else:
+            current[index] = len(found)
+            found.append(Episode(claims[index], since, window))
+    return found
+
+
+def _turns(claims: Sequence[Claim]) -> Iterator[tuple[int, int, int]]:
+    """(claim, likely start, window) at each alarm. After one, the bets turn round and look for the recovery."""
+    # Axes: window, term, claim.
+    all_hits = np.array([[series.hits for _, series in claim.terms] for claim in claims], dtype=float).T.copy()
+    all_rows = np.array([[series.rows for _, series in claim.terms] for claim in claims], dtype=float).T.copy()
+    weights = np.array([[weight for weight, _ in claim.terms] for claim in claims], dtype=float).T.copy()
+    floors = np.array([claim.floor for claim in claims], dtype=float)
+    stakes = np.array([claim.stakes for claim in claims], dtype=float).T / len(_SHORTFALLS)
+    stakes *= np.arange(len(stakes))[:, None] >= np.array([claim.opens for claim in claims])
+
+    hits, rows, past_hits, past_rows = np.zeros((4, *weights.shape))
+    capital, best_stake = np.zeros((2, len(_SHORTFALLS), len(claims)))
+    best_start = np.zeros(capital.shape, dtype=int)
+    for window, stake in enumerate(stakes):
+        capital += stake
+        best_start[best_stake < stake] = window
+        np.maximum(best_stake, stake, out=best_stake)
+        # A rate's newest rows wait until the claim's other rates have some. Older ones are let go: pooling them
+        # would compare different times, and a base rate that moves would look like a gap.
+        fresh = all_rows[window] > 0
+        np.copyto(hits, all_hits[window], where=fresh)
+        np.copyto(rows, all_rows[window], where=fresh)
+        ready = rows.all(axis=0)
+        if not ready.any():
+            continue
+        guess = (past_hits + 0.5) / (past_rows + 1)
+        payoff = _payoff(hits, np.where(ready, rows, 1), guess, weights, floors, ready)
+        capital *= payoff
+        best_stake *= payoff
+
+        past_hits += hits * ready
+        past_rows += rows * ready
+        kept = _ROWS_REMEMBERED / np.maximum(past_rows, _ROWS_REMEMBERED)
+        past_hits *= kept
+        past_rows *= kept
+        hits *= ~ready
+        rows *= ~ready
+        for index in np.flatnonzero(capital.sum(axis=0) >= 1):
+            yield int(index), int(best_start[capital[:, index].argmax(), index]), window
+            capital[:, index] = best_stake[:, index] = 0
+            weights[:, index] *= -1
+            floors[index] *= -1
+
+
+def _payoff(
+    hits: Floats, rows: Floats, guess: Floats, weights: Floats, floors: Floats, ready: NDArray[np.bool_]
+) -> Floats:
+    """One window's payoff for each shortfall and claim."""
+    spread = weights**2 * guess * (1 - guess)
+    slope = -weights / rows
+    worst_loss = np.maximum(slope * guess, slope * (guess - 1)).max(axis=0)
+    size = _SHORTFALLS * (np.sqrt(spread.sum(axis=0)) / (spread / rows).sum(axis=0))
+    size = np.minimum(size, _MOST_LOST_ON_A_ROW / worst_loss) * ready
+    # As log(1 + x) <= x, the rows' factors have a mean of at most exp(size * (guessed sum - true sum)).
+    log_payoff = size * (floors - (weights * guess).sum(axis=0))
+    for term in range(len(weights)):
+        bet = size * slope[term]
+        log_payoff += hits[term] * np.log1p(bet * (1 - guess[term]))
+        log_payoff += (rows[term] - hits[term]) * np.log1p(-bet * guess[term])
+    payoff: Floats = np.exp(np.minimum(log_payoff, _LARGEST_LOG_PAYOFF))
+    return payoff
