@@ -6,5 +6,5 @@ from fairgate.schema import Record
 
 
 class CardPolicy(Record):
-    required_fields: tuple[str, ...] = ()
+    required_fields: tuple[str, ...] = ()  # of governance/card.toml
     min_group_size: int = Field(11, ge=1)

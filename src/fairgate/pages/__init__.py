@@ -1,0 +1,48 @@
+"""Pages that work offline: one document model, drawn as HTML or Markdown, with inline SVG charts."""
+
+from fairgate.pages import charts
+from fairgate.pages.document import (
+    Banner,
+    Block,
+    Bullets,
+    Cell,
+    Code,
+    Facts,
+    Figure,
+    Gallery,
+    Heading,
+    Link,
+    Missing,
+    Page,
+    Section,
+    Status,
+    Table,
+    Text,
+    Value,
+)
+from fairgate.pages.html import render, to_html
+from fairgate.pages.markdown import to_markdown
+
+__all__ = [
+    "Banner",
+    "Block",
+    "Bullets",
+    "Cell",
+    "Code",
+    "Facts",
+    "Figure",
+    "Gallery",
+    "Heading",
+    "Link",
+    "Missing",
+    "Page",
+    "Section",
+    "Status",
+    "Table",
+    "Text",
+    "Value",
+    "charts",
+    "render",
+    "to_html",
+    "to_markdown",
+]

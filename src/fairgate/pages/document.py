@@ -1,0 +1,114 @@
+"""What a page says, apart from how it is drawn. Every string here is plain text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from markupsafe import Markup
+
+Tone = Literal["pass", "fail", "inconclusive", "neutral"]
+
+# Each tone has a sign as well as a colour.
+SIGNS: dict[Tone, str] = {"pass": "✓", "fail": "✗", "inconclusive": "!", "neutral": "•"}
+
+
+@dataclass(frozen=True)
+class Status:
+    tone: Tone
+    text: str
+
+
+@dataclass(frozen=True)
+class Value:
+    """A figure, with its interval or its counts in smaller type."""
+
+    text: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Missing:
+    text: str = "Not provided"
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+
+
+@dataclass(frozen=True)
+class Link:
+    text: str
+    path: str  # relative to the page
+
+
+# Markup is a chart from `pages.charts`, which Markdown leaves out.
+Cell = str | Markup | Status | Value | Missing | Code | Link
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    style: Literal["body", "lead", "aside"] = "body"
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[Cell]
+
+
+@dataclass(frozen=True)
+class Banner:
+    tone: Tone
+    title: str
+    lines: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Facts:
+    pairs: Sequence[tuple[str, Cell]]
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first cell of a row is its header. The last cell of a short row fills the columns that remain."""
+
+    caption: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    figures: bool = False  # align the columns after the first as numbers
+
+
+@dataclass(frozen=True)
+class Figure:
+    chart: Markup
+    caption: str
+
+
+@dataclass(frozen=True)
+class Gallery:
+    figures: Sequence[Figure]
+
+
+Block = Heading | Text | Bullets | Banner | Facts | Table | Figure | Gallery
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Page:
+    kind: str  # "Model card", shown above the title
+    title: str
+    subtitle: str = ""
+    opening: Sequence[Block] = ()
+    sections: Sequence[Section] = ()
+    footer: str = ""
