@@ -1,0 +1,58 @@
+"""The one reader: files and frames to clean rows, groups, classes and counts."""
+
+from typing import TYPE_CHECKING
+
+from fairgate.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from fairgate.tables.counting import count
+    from fairgate.tables.export import write_spreadsheet
+    from fairgate.tables.frames import as_text, encode_labels, group_frame, pin_groups, read
+    from fairgate.tables.groups import group_names
+    from fairgate.tables.labels import Observed, find_classes
+    from fairgate.tables.locations import File, Source, is_location, list_files
+    from fairgate.tables.names import find_column
+    from fairgate.tables.opening import EmptyTableError, open_table
+    from fairgate.tables.scan import Columns
+    from fairgate.tables.table import Table
+    from fairgate.tables.values import clean, joined_spellings, value_key
+
+__all__ = [
+    "Columns",
+    "EmptyTableError",
+    "File",
+    "Observed",
+    "Source",
+    "Table",
+    "as_text",
+    "clean",
+    "count",
+    "encode_labels",
+    "find_classes",
+    "find_column",
+    "group_frame",
+    "group_names",
+    "is_location",
+    "joined_spellings",
+    "list_files",
+    "open_table",
+    "pin_groups",
+    "read",
+    "value_key",
+    "write_spreadsheet",
+]
+
+_HOMES = {
+    "counting": ("count",),
+    "export": ("write_spreadsheet",),
+    "frames": ("as_text", "encode_labels", "group_frame", "pin_groups", "read"),
+    "groups": ("group_names",),
+    "labels": ("Observed", "find_classes"),
+    "locations": ("File", "Source", "is_location", "list_files"),
+    "names": ("find_column",),
+    "opening": ("EmptyTableError", "open_table"),
+    "scan": ("Columns",),
+    "table": ("Table",),
+    "values": ("clean", "joined_spellings", "value_key"),
+}
+__getattr__ = lazy_names(__name__, {name: home for home, names in _HOMES.items() for name in names})

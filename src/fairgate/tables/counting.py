@@ -1,0 +1,160 @@
+"""From a source to evidence: one scan of the raw values, and then the cleaning of the few distinct ones."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from fairgate.errors import InputError
+from fairgate.gate import MISSING, Attribute, Evidence
+from fairgate.gate.evidence import Cell
+from fairgate.metrics.arrays import Integers
+from fairgate.tables.groups import MAX_GROUPS, group_names, too_many_groups
+from fairgate.tables.labels import Classes, Observed, check_class_count, find_classes
+from fairgate.tables.locations import Source
+from fairgate.tables.opening import open_table
+from fairgate.tables.scan import Columns, Tallies, scan
+from fairgate.tables.table import SAMPLE_ROWS, Table
+from fairgate.tables.values import joined_spellings, spell, value_key
+
+_SPELLINGS = 8  # allowed for each value before a column is refused on sight
+_ANSWER_ALL = "Every row needs an answer: fill in what was done for those cases."
+
+
+def count(
+    source: Source,
+    columns: Columns,
+    attributes: Sequence[Attribute],
+    *,
+    positive: object = None,
+    classes: Sequence[str] = (),
+    additive: bool = True,
+) -> Evidence:
+    """Tally the rows by group, label and prediction. `classes` are known to exist even if no row has them.
+
+    Evidence that need not be `additive` keeps apart every score of a small table, which makes its AUROC exact.
+    """
+    _check_roles(columns, attributes)
+    with open_table(source, [*columns.names, *(attribute.name for attribute in attributes)]) as table:
+        small = _inspect_start(table, columns, attributes)
+        tallies = scan(table, columns, attributes, finest_scores=small and not additive)
+        _refuse_unusable(table, columns, attributes, tallies)
+    rows = np.add.reduceat(tallies.fields["rows"], np.cumsum(tallies.sizes) - tallies.sizes).tolist()
+    notes = list(table.notes)
+    groups = [_groups(each, raw, rows, notes) for each, raw in zip(attributes, tallies.keys, strict=False)]
+    cells = sorted(set(zip(*groups, strict=True)), key=_cell_order)
+    places = {cell: place for place, cell in enumerate(cells)}
+    found, label, prediction = _classes(columns, tallies, rows, positive, classes, notes)
+    if columns.subject and (anonymous := int((tallies.fields["subject"] < 0).sum())):
+        notes.append(f"{_rows(anonymous)} no {columns.subject!r}. Each is counted as a different person.")
+
+    def expand(codes: Sequence[int]) -> Integers:
+        return np.repeat(np.array(codes, dtype=np.int64), tallies.sizes)
+
+    return Evidence(
+        attributes=tuple(attribute.name for attribute in attributes),
+        cells=tuple(cells),
+        classes=found.names,
+        cell=expand([places[cell] for cell in zip(*groups, strict=True)]),
+        label=expand(label),
+        prediction=expand(prediction),
+        probabilities=tallies.probabilities,
+        notes=tuple(notes),
+        **tallies.fields,
+    )
+
+
+def _check_roles(columns: Columns, attributes: Sequence[Attribute]) -> None:
+    if not attributes:
+        raise InputError("Name at least one group column, with --group or in the policy.")
+    if not (columns.label or columns.prediction or columns.score):
+        raise InputError("Name a label, a prediction, or a score with its threshold.")
+    if columns.threshold is None:
+        if columns.score and not columns.prediction:
+            raise InputError("A score needs a --threshold: the lowest score that counts as positive.")
+    elif not columns.score or columns.prediction:
+        raise InputError("A threshold makes predictions from a score. Give it with --score, and without --prediction.")
+    elif not math.isfinite(columns.threshold):
+        raise InputError("The threshold must be a finite number.")
+
+
+def _inspect_start(table: Table, columns: Columns, attributes: Sequence[Attribute]) -> bool:
+    """Refuses an identifier before a long scan fills the memory with it. Says whether the table is small."""
+    plain = [attribute.name for attribute in attributes if not attribute.bins]
+    outcomes = [name for name in (columns.label, columns.prediction) if name]
+    distinct = "".join(f", approx_count_distinct({table.column(name)})" for name in [*plain, *outcomes])
+    [(rows, *values)] = table.fetch(f"SELECT count(*){distinct} FROM {table.sample}")
+    for name, found in zip(plain, values, strict=False):
+        if found > MAX_GROUPS * _SPELLINGS:
+            raise too_many_groups(name)
+    for name, found in zip(outcomes, values[len(plain) :], strict=True):
+        check_class_count(name, found // _SPELLINGS)
+    return bool(rows < SAMPLE_ROWS)
+
+
+def _refuse_unusable(table: Table, columns: Columns, attributes: Sequence[Attribute], tallies: Tallies) -> None:
+    """Leaving such rows out would let a model pass by not answering for the people it serves badly."""
+    fields = tallies.fields
+    if columns.weight and not np.isfinite(fields["weight"] + fields["weight_squared"]).all():
+        weight = table.number(columns.weight)
+        where = table.locate(f"NOT coalesce({weight} BETWEEN 0 AND 1e150, false)")
+        raise InputError(f"The weight {columns.weight!r} is missing, negative or not a finite number in {where}.")
+    if columns.weight and not fields["weight"].any():
+        raise InputError(f"Every weight in {columns.weight!r} is zero.")
+    if columns.score and not np.isfinite(fields["score_sum"]).all():
+        where = table.locate(f"NOT coalesce(abs({table.number(columns.score)}) < 1e150, false)")
+        raise InputError(f"The score {columns.score!r} is missing or not a finite number in {where}. {_ANSWER_ALL}")
+    if columns.prediction and not all(map(value_key, set(tallies.keys[-1]))):
+        where = table.locate(f"{table.text(columns.prediction)} IS NULL")
+        raise InputError(f"The prediction {columns.prediction!r} is missing in {where}. {_ANSWER_ALL}")
+    for attribute, raw in zip(attributes, tallies.keys, strict=False):
+        if attribute.bins and "-1" in raw:
+            where = table.locate(f"isinf({table.number(attribute.name)})")
+            raise InputError(f"Column {attribute.name!r} has bins, and is not a finite number in {where}.")
+
+
+def _totals(raw: Sequence[str | None], rows: Sequence[int]) -> Counter[str | None]:
+    totals: Counter[str | None] = Counter()
+    for value, size in zip(raw, rows, strict=True):
+        totals[value] += size
+    return totals
+
+
+def _groups(attribute: Attribute, raw: list[str | None], rows: list[int], notes: list[str]) -> list[str | None]:
+    if attribute.bins:
+        bins = attribute.bin_names()
+        return [None if place is None else bins[int(place)] for place in raw]
+    names = group_names(attribute, _totals(raw, rows))
+    notes += joined_spellings(attribute.name, names)
+    return [names[value] for value in raw]
+
+
+def _cell_order(cell: Cell) -> list[tuple[bool, str]]:
+    return [(group is None, group or "") for group in cell]
+
+
+def _classes(
+    columns: Columns, tallies: Tallies, rows: list[int], positive: object, known: Sequence[str], notes: list[str]
+) -> tuple[Classes, list[int], list[int]]:
+    labels, predictions = tallies.keys[-2:]
+    label = Observed(columns.label, _totals(labels, rows)) if columns.label else None
+    prediction = Observed(columns.prediction, _totals(predictions, rows)) if columns.prediction else None
+    if label and not (label.names() or prediction or columns.score):
+        raise InputError(f"The label {label.column!r} is missing in every row.")
+    classes = find_classes(label, prediction, positive, known)
+    if columns.score and len(classes.names) > 2:
+        raise InputError(f"The label has {len(classes.names)} classes. Say which the score is for, with --positive.")
+    for observed in filter(None, (label, prediction)):
+        notes += joined_spellings(observed.column, spell(observed.rows))
+    codes = {raw: classes.code(raw) for raw in {*labels, *(predictions if prediction else ())}}
+    if label and (unlabelled := sum(size for raw, size in label.rows.items() if codes[raw] == MISSING)):
+        notes.append(f"{_rows(unlabelled)} no {label.column!r}, and so no part in the metrics that need a label.")
+    if label and len(values := label.names()) > len(classes.names):
+        notes.append(f"{label.column!r} has {len(values)} values: {classes.names[1]!r} is compared with the rest.")
+    flags = {"true": 1, "false": 0, None: MISSING}  # whether a score reached the threshold
+    return classes, [codes[raw] for raw in labels], [(codes if prediction else flags)[raw] for raw in predictions]
+
+
+def _rows(number: int) -> str:
+    return "1 row has" if number == 1 else f"{number:,} rows have"

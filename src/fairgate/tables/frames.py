@@ -1,0 +1,162 @@
+"""Rows for training: clean pandas frames, with groups and classes by the same rules as the audit's."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow
+import pyarrow.compute as compute
+
+from fairgate.errors import InputError
+from fairgate.gate import Attribute
+from fairgate.metrics.arrays import Floats, Integers
+from fairgate.tables import engine
+from fairgate.tables.groups import group_names
+from fairgate.tables.labels import Observed, find_classes
+from fairgate.tables.locations import Source, is_location
+from fairgate.tables.memory import as_arrow, frame_columns
+from fairgate.tables.names import find_column
+from fairgate.tables.numbers import Notation
+from fairgate.tables.opening import open_table
+from fairgate.tables.values import MISSING_MARKERS, clean
+
+_LOOKS_NUMERIC = r"(?i)^[+-]?([\d.,]*\d\.?(e[+-]?\d+)?|inf(inity)?)$"
+_LONG_INTEGER = r"^[+-]?\d{16,}$"  # a float would round it
+_MARKERS = pyarrow.array(sorted(MISSING_MARKERS))
+
+
+def read(source: Source, *, columns: Sequence[str] | None = None, text: Sequence[str] = ()) -> pd.DataFrame:
+    """The rows, with tidy names, missing markers as NA and numbers as numbers, except in the `text` columns.
+
+    Columns are named as `columns` spells them. Letter case in values is kept: `group_frame` and `encode_labels`
+    see through it, and `value_key` does so for any other column.
+    """
+    semicolons = False
+    if is_location(source):
+        with open_table(source, columns) as table:
+            found = dict(zip(table.names, table.arrow(f"FROM {table.view}").columns, strict=True))
+            semicolons = table.semicolons
+    else:
+        found = frame_columns(source, columns)
+    kept = {find_column(found, name) for name in text}
+    cleaned = {name: _clean_column(name, data, name in kept, semicolons) for name, data in found.items()}
+    frame = pd.DataFrame(cleaned, copy=False)
+    if not len(frame):
+        raise InputError("The table has no rows.")
+    return frame
+
+
+def _clean_column(name: str, data: Any, keep_text: bool, semicolons: bool) -> "pd.Series[Any]":
+    if isinstance(data, pd.Series) and not keep_text and isinstance(data.dtype, np.dtype) and data.dtype != object:
+        return data.reset_index(drop=True)
+    array = as_arrow(data)
+    if pyarrow.types.is_decimal(array.type) or pyarrow.types.is_null(array.type):
+        array = array.cast("float64")
+    if keep_text or pyarrow.types.is_dictionary(array.type):
+        return as_text(array.to_pandas())
+    if "string" not in str(array.type) or pyarrow.types.is_nested(array.type):
+        return pd.Series(array.to_pandas(date_as_object=False))
+    encoded = array.cast("large_string").combine_chunks().dictionary_encode()
+    numbers = _numbers(name, encoded.dictionary, encoded.null_count > 0, semicolons)
+    if numbers is not None:
+        return pd.Series(numbers.take(encoded.indices).to_numpy(zero_copy_only=False, writable=True))
+    values = [clean(value) for value in encoded.dictionary.to_pylist()]
+    if set(values) <= {"true", "false"} and not encoded.null_count:
+        return pd.Series(np.array([value == "true" for value in values])[encoded.indices.to_numpy()])
+    return pd.Series(pyarrow.array(values, "large_string").take(encoded.indices).to_pandas())
+
+
+def _numbers(name: str, texts: Any, gaps: bool = False, semicolons: bool = False) -> Any:
+    """Distinct texts as Arrow numbers, or None if any is not one."""
+    texts = compute.utf8_trim_whitespace(texts)
+    texts = compute.if_else(compute.is_in(compute.utf8_lower(texts), _MARKERS), None, texts)
+    if not compute.all(compute.match_substring_regex(texts, _LOOKS_NUMERIC), min_count=0).as_py():
+        return None
+    long = compute.any(compute.match_substring_regex(texts, _LONG_INTEGER), min_count=0).as_py()
+    whole = [] if gaps or texts.null_count or not len(texts) else ["int64"]
+    for kind in whole if long else [*whole, "float64"]:
+        try:
+            return texts.cast(kind)
+        except pyarrow.ArrowInvalid:
+            continue
+    if long:
+        return None
+    with engine.borrow() as connection:
+        connection.register("texts", pyarrow.table({"text": texts}))
+        notation = Notation(*connection.execute(Notation.query("text", "texts")).fetchall()[0])
+        sql = f"SELECT {notation.number('text', name, semicolons)} FROM texts"
+        numbers = connection.sql(sql).to_arrow_table().column(0).combine_chunks()
+    return None if compute.any(compute.is_inf(numbers)).as_py() else numbers
+
+
+def _distinct(series: "pd.Series[Any]") -> tuple[Integers, list[str | None], dict[str | None, int]]:
+    """Each row's place among the distinct values, those values as text, and their numbers of rows."""
+    codes, values = pd.factorize(series)
+    texts: list[str | None] = [*map(str, np.asarray(values) if series.dtype == np.float32 else values), None]
+    places = np.where(codes < 0, len(values), codes).astype(np.int64)
+    rows: dict[str | None, int] = {}
+    for text, size in zip(texts, np.bincount(places, minlength=len(texts)).tolist(), strict=True):
+        rows[text] = rows.get(text, 0) + size
+    return places, texts, rows
+
+
+def as_text(series: "pd.Series[Any]") -> "pd.Series[Any]":
+    """A column as clean text: 1.0 is "1", and missing markers are NA."""
+    places, texts, _ = _distinct(series)
+    values = pyarrow.array([clean(text) for text in texts], "large_string").take(places)
+    return pd.Series(values.to_pandas(), name=series.name).set_axis(series.index)
+
+
+def encode_labels(
+    series: "pd.Series[Any]", positive: object = None, known: Sequence[str] = ()
+) -> tuple[Integers, tuple[str, ...]]:
+    """Each row's class (-1 if missing) and the classes, which are (negative, positive) when there are two.
+
+    With `positive`, a label of three or more values is that value against the rest. `known` classes need not occur.
+    """
+    places, texts, rows = _distinct(series)
+    classes = find_classes(Observed(str(series.name or "label"), rows), None, positive, known)
+    return np.array([classes.code(text) for text in texts], dtype=np.int64)[places], classes.names
+
+
+def group_frame(frame: pd.DataFrame, attributes: Sequence[Attribute]) -> pd.DataFrame:
+    """Each row's group for each attribute, after spelling, bins and merges. None is unknown.
+
+    A group that the attribute does not name takes its commonest spelling in `frame`. Pass attributes through
+    `pin_groups` to give one row the answer it would get in any batch.
+    """
+    found = frame_columns(frame, [attribute.name for attribute in attributes])
+    groups = {attribute.name: _groups(found[attribute.name], attribute) for attribute in attributes}
+    return pd.DataFrame(groups, index=frame.index, dtype=object)
+
+
+def pin_groups(frame: pd.DataFrame, attributes: Sequence[Attribute]) -> tuple[Attribute, ...]:
+    """The attributes with every group of `frame` among their expected ones, which fixes its spelling."""
+    groups = group_frame(frame, attributes)
+
+    def pinned(attribute: Attribute) -> Attribute:
+        names = dict.fromkeys([*attribute.expected, *sorted(groups[attribute.name].dropna().unique())])
+        return attribute.model_copy(update={"expected": tuple(names)})
+
+    return tuple(map(pinned, attributes))
+
+
+def _groups(series: "pd.Series[Any]", attribute: Attribute) -> Any:
+    if attribute.bins:
+        numbers = _measurements(series, attribute.name)
+        names: list[str | None] = [*attribute.bin_names(), None]
+        cuts = np.array(attribute.bins, dtype=numbers.dtype)
+        places = np.where(np.isnan(numbers), len(names) - 1, np.searchsorted(cuts, numbers, side="right"))
+    else:
+        places, texts, rows = _distinct(series)
+        spellings = group_names(attribute, rows)
+        names = [spellings[text] for text in texts]
+    return np.array([name and attribute.merged(name) for name in names], dtype=object)[places]
+
+
+def _measurements(series: "pd.Series[Any]", name: str) -> Floats:
+    column = _clean_column(name, series.astype(object) if series.dtype == "category" else series, False, False)
+    if not pd.api.types.is_numeric_dtype(column) or np.isinf(column).any():
+        raise InputError(f"Column {name!r} has bins, so each of its values must be a finite number or missing.")
+    return column.to_numpy(np.float32 if column.dtype == np.float32 else np.float64)  # type: ignore[return-value]

@@ -1,0 +1,67 @@
+"""Where the table lies in a CSV file or a sheet: its separator, its header and its last row."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from fairgate.errors import InputError
+from fairgate.tables.values import is_number, tidy
+
+Row = Sequence[str]
+HEAD_ROWS = 200
+_SEPARATORS = "\t;|,"  # a tie goes to the first, since commas also occur inside names and numbers
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
+
+
+def split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def filled(row: Row) -> int:
+    return sum(1 for cell in row if cell.strip())
+
+
+def find_separator(lines: Sequence[str]) -> str:
+    """The one that splits the most lines into the same number of cells."""
+
+    def agreeing(separator: str) -> tuple[int, bool]:
+        if not any(separator in line for line in lines):
+            return 0, separator == ","
+        rows = list(split(lines, separator))
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        return max(widths.values(), default=0), bool(widths)
+
+    return max(_SEPARATORS, key=agreeing)
+
+
+def find_header(rows: Sequence[Row]) -> int:
+    """The place of the row of column names, below any title. Some row must have a value."""
+    counts = [filled(row) for row in rows]
+    # The widest row that is not a lone stray: titles are narrower, and so are rows with gaps.
+    ordered = sorted(counts, reverse=True)
+    full = ordered[1] if len(ordered) > 2 and ordered[1] else ordered[0]
+    first = next(place for place, count in enumerate(counts) if count >= full)
+    # A header with an unnamed column, such as pandas' index, is narrower than the data below it.
+    above = [place for place in range(first) if counts[place] > full / 2 and not looks_like_data(rows, place)]
+    return above[-1] if above and looks_like_data(rows, first) else first
+
+
+def looks_like_data(rows: Sequence[Row], place: int) -> bool:
+    """Whether a row holds numbers, or values that come again below it, as names of columns seldom do."""
+    return any(
+        is_number(cell) or any(row[column : column + 1] == [cell] for row in rows[place + 1 :])
+        for column, cell in enumerate(rows[place])
+        if cell.strip()
+    )
+
+
+def column_names(header: Row) -> tuple[str, ...]:
+    return tuple(tidy(cell) for cell in header)
+
+
+def refuse_totals(name: str, last_rows: Sequence[Row]) -> None:
+    """A row of totals would be counted as a person."""
+    firsts = [next(cell for cell in row if cell.strip()).strip() for row in last_rows if filled(row)]
+    if len(firsts) > 1 and _TOTAL.fullmatch(firsts[-1]) and firsts[-1] not in firsts[:-1]:
+        raise InputError(f"The last row of {name} looks like a row of totals. Remove it: each row must be one case.")

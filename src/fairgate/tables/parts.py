@@ -1,0 +1,82 @@
+"""One file of a table: its columns, and the SQL that reads it."""
+
+import glob
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from fairgate.errors import InputError
+from fairgate.tables.engine import identifier, literal
+from fairgate.tables.locations import File
+from fairgate.tables.names import find_column, matching_columns
+from fairgate.tables.numbers import trimmed
+from fairgate.tables.values import tidy
+
+_NATIVE_COMPRESSION = {None: "uncompressed", ".gz": "gzip", ".zst": "zstd"}
+
+
+@dataclass(frozen=True)
+class Part:
+    file: File
+    format: str  # csv, parquet or json
+    names: tuple[str, ...]
+    types: tuple[str, ...]
+    separator: str = ","
+    header: int = 0  # rows above the header
+    headless: bool = False  # the header may be a person's row, so no message shows it
+    content: bytes | None = field(default=None, repr=False)  # read in the file's place
+
+    @property
+    def is_native(self) -> bool:
+        return self.file.compression in _NATIVE_COMPRESSION
+
+    @property
+    def compression_option(self) -> str:
+        return f"compression = '{_NATIVE_COMPRESSION[self.file.compression if self.content is None else None]}'"
+
+    @property
+    def columns(self) -> list[str]:
+        """The named columns, and then those that only its folders give."""
+        own = [name for name in map(tidy, self.names) if name]
+        return own + [key for key, _ in self.file.partition if not matching_columns(own, key)]
+
+    def holding(self, content: bytes) -> "Part":
+        return replace(self, content=content)
+
+    def select(self, wanted: str, required: bool) -> tuple[str, str | None]:
+        """A column's SQL and its type, which is None if the file may lack the column and does."""
+        columns = self.columns
+        if not matching_columns(columns, wanted):
+            if not required:
+                return "NULL", None
+            if self.headless:
+                raise InputError(
+                    f"There is no column {wanted!r} in {self.file.name}, whose first row looks like data. "
+                    "The table needs a row of column names."
+                )
+        name = find_column(columns, wanted, self.file.name)
+        own = list(map(tidy, self.names))
+        if name not in own:
+            return literal(dict(self.file.partition)[name]), "VARCHAR"
+        return f"f{own.index(name)}", self.types[own.index(name)]
+
+    def scan(self, addresses: Sequence[str]) -> str:
+        """SQL for the rows of files that are laid out like this one, in columns f0, f1 and so on."""
+        files = f"[{', '.join(map(pattern, addresses))}], hive_partitioning = false"
+        fields = [f"f{place}" for place in range(len(self.names))]
+        if self.format == "parquet":
+            return f"read_parquet({files}) AS file({', '.join(fields)})"
+        names = fields if self.format == "csv" else self.names
+        columns = ", ".join(f"{identifier(name)}: 'VARCHAR'" for name in names)
+        options = f"{files}, {self.compression_option}, columns = {{{columns}}}"
+        if self.format == "json":
+            return f"read_json({options}, format = 'auto', records = true) AS file({', '.join(fields)})"
+        dialect = f"""delim = {literal(self.separator)}, quote = '"', escape = '"', header = true"""
+        # The first test spares nearly every row the second.
+        whole_row = trimmed(f"concat({', '.join(fields)})")
+        has_value = f"CASE WHEN f0 >= '!' THEN true ELSE {whole_row} <> '' END"
+        return f"read_csv({options}, {dialect}, auto_detect = false, strict_mode = true) WHERE {has_value}"
+
+
+def pattern(address: str) -> str:
+    """An address as SQL. DuckDB takes each for a glob."""
+    return literal(glob.escape(address))

@@ -1,0 +1,123 @@
+"""The one GROUP BY that reduces a table to tallies of its raw values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairgate.errors import InputError
+from fairgate.gate import Attribute
+from fairgate.tables.opening import open_table
+from fairgate.tables.table import Table
+from fairgate.tables.views import Files
+from fairgate.workers import has_workers, spread
+
+MAX_COMBINATIONS = 200_000
+_BEYOND_PROBABILITY = 1000  # further than the logit of any float
+_BINS_A_LOGIT = 2**7
+_FINEST_BINS_A_LOGIT = 2**40
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The part that each column plays. With a score and no prediction, the threshold makes the prediction."""
+
+    label: str | None = None
+    prediction: str | None = None
+    score: str | None = None
+    threshold: float | None = None
+    weight: str | None = None
+    subject: str | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in (self.label, self.prediction, self.score, self.weight, self.subject) if name]
+
+
+@dataclass(frozen=True)
+class Tallies:
+    """Each combination of raw groups, label and prediction has `sizes` entries in each of the `fields`."""
+
+    keys: list[list[str | None]]  # a list for each attribute, then the label's and the prediction's
+    sizes: NDArray[np.int64]
+    fields: dict[str, NDArray[Any]]  # named as in Evidence
+    probabilities: bool
+
+
+def scan(table: Table, columns: Columns, attributes: Sequence[Attribute], finest_scores: bool) -> Tallies:
+    resolution = _FINEST_BINS_A_LOGIT if finest_scores else _BINS_A_LOGIT
+    sql = _query(table, columns, attributes, resolution)
+    if table.files and len(table.files.parts) > 1 and has_workers():
+        pieces = spread(partial(_scan_files, sql), [replace(table.files, parts=(part,)) for part in table.files.parts])
+    else:
+        pieces = [table.arrays(sql)]
+    if any(len(piece["rows"]) > MAX_COMBINATIONS for piece in pieces):
+        raise InputError(
+            f"The groups, labels and predictions make more than {MAX_COMBINATIONS:,} combinations, which is the "
+            "limit. Leave out any identifier, give bins to numbers, or audit fewer attributes at a time."
+        )
+    lists = {name: [entry for piece in pieces for entry in piece[name].tolist()] for name in pieces[0]}
+    if not lists["rows"]:
+        raise InputError("The table has no rows.")
+    keys = [lists.pop(f"k{place}") for place in range(len(attributes) + 2)]
+    sizes = np.array([np.size(entry) for entry in lists["rows"]], dtype=np.int64)
+    join = np.concatenate if columns.score or columns.subject else np.array
+    fields = {name: np.asarray(join(entries)) for name, entries in lists.items()}
+    bins = fields.get("score_bin", np.zeros(1))
+    return Tallies(keys, sizes, fields, bool((np.abs(bins) <= _BEYOND_PROBABILITY * resolution).all()))
+
+
+def _scan_files(sql: str, files: Files) -> dict[str, Any]:
+    with open_table(files) as table:
+        return table.arrays(sql)
+
+
+def _query(table: Table, columns: Columns, attributes: Sequence[Attribute], resolution: int) -> str:
+    keys = [table.bin(each.name, each.bins) if each.bins else table.column(each.name) for each in attributes]
+    keys += [table.column(columns.label) if columns.label else "NULL", _prediction(table, columns)]
+    inputs = [f"{key} AS k{place}" for place, key in enumerate(keys)]
+    details: dict[str, str] = {}
+    sums = {"rows": "count(*)"}
+    # A missing or unusable number makes its sum NaN or infinite, which costs nothing to look for.
+    if columns.weight:
+        inputs.append(f"{table.number(columns.weight)} AS w")
+        sums |= {"weight": "sum(CASE WHEN w >= 0 THEN w ELSE 'nan' END)", "weight_squared": "coalesce(sum(w * w), 0)"}
+    if columns.score:
+        inputs.append(f"coalesce({table.number(columns.score)}, 'nan') AS s")
+        weighted = "coalesce(w, 0) * s" if columns.weight else "s"
+        details["score_bin"] = _score_bin(resolution)
+        sums |= {"score_sum": f"sum({weighted})", "score_squared": f"sum({weighted} * s)"}
+    if columns.subject:
+        inputs.append(f"{table.key(columns.subject)} AS who")
+        # A row with no subject stands for a person of its own, and gets a negative number.
+        details["subject"] = "CASE WHEN who IS NULL THEN ~(hash(uuid()) >> 1)::BIGINT ELSE (hash(who) >> 1)::BIGINT END"
+    names = ", ".join(f"k{place}" for place in range(len(keys)))
+    as_text = ", ".join(f"k{place}::VARCHAR AS k{place}" for place in range(len(keys)))
+    rows = f"SELECT {', '.join(inputs)} FROM {table.view}"
+    if details:
+        rows = f"SELECT *, {', '.join(f'{sql} AS {name}' for name, sql in details.items())} FROM ({rows})"
+    totals = ", ".join(f"{sql} AS {name}" for name, sql in sums.items())
+    tallies = f"SELECT {', '.join([names, *details])}, {totals} FROM ({rows}) GROUP BY ALL"
+    # Lists bring each combination's text into Python once, however many subjects and score bins it has.
+    fields = ", ".join(f"list({name}) AS {name}" if details else name for name in [*details, *sums])
+    grouping = f"GROUP BY {names}" if details else ""
+    return f"SELECT {as_text}, {fields} FROM ({tallies}) {grouping} LIMIT {MAX_COMBINATIONS + 1}"
+
+
+def _prediction(table: Table, columns: Columns) -> str:
+    if columns.prediction:
+        return table.column(columns.prediction)
+    if columns.score and columns.threshold is not None:
+        return table.at_least(columns.score, columns.threshold)
+    return "NULL"
+
+
+def _score_bin(resolution: int) -> str:
+    """Even steps of the logit for probabilities, and of the logarithm beyond them, so no scale need be known."""
+    return f"""CASE WHEN s > 0 AND s < 1 THEN floor(ln(s / (1 - s)) * {resolution})
+        WHEN NOT isfinite(s) THEN 0
+        WHEN s >= 1 THEN ceil(({_BEYOND_PROBABILITY} + 8 * ln(s)) * {resolution})
+        ELSE floor((-{_BEYOND_PROBABILITY} - 8 * ln(1 - s)) * {resolution}) END::BIGINT"""
