@@ -22,24 +22,44 @@ class Attribution(Record):
     explained_class: str
     unit: str
     rows: int
-    effects: tuple[FeatureEffect, ...]
+    effects: tuple[FeatureEffect, ...]  # largest first
 
 
 class FeatureShift(Record):
+    """A feature's mean LIME weight towards the true class, over one group's corrected cases.
+
+    Each p-value is of a t-test, Bonferroni-adjusted over the features, and None where nothing varies.
+    """
+
     attribute: str
     group: str
     feature: str
     before: float
     after: float
-    adjusted_p: float | None
+    adjusted_p: float | None  # paired: did the weight change?
+    before_p: float | None = None  # one-sample: does it differ from zero?
+    after_p: float | None = None
+    cases: int = 0
+
+
+class Convergence(Record):
+    """How alike the groups' explanations are, as means over the pairs of groups."""
+
+    attribute: str
+    distance_before: float | None  # cosine distance of the mean weights: 0 alike, 1 unrelated, 2 opposed
+    distance_after: float | None
+    overlap_before: float | None  # Jaccard index of the significant features
+    overlap_after: float | None
 
 
 class CorrectedCases(Record):
     """LIME on the cases that debiasing corrected."""
 
     cases: int
+    explained: int = 0  # a sample of the cases, where there are many
     shifts: tuple[FeatureShift, ...] = ()
-    group_distance_before: float | None = None
+    convergence: tuple[Convergence, ...] = ()
+    group_distance_before: float | None = None  # the mean over the attributes
     group_distance_after: float | None = None
     caveat: str | None = None
 
