@@ -2,21 +2,21 @@
 
 import hashlib
 import math
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from typing import Literal
 
 from pydantic import Field
 
 from fairgate.gate.decision import CalibrationBin, Check, Comparison, Decision, Estimate, GroupResult
 from fairgate.gate.policy import Attribute, name_key
+from fairgate.gate.redaction import Name, Redactor
 from fairgate.gate.suppression import TOTAL, Key, complements
 from fairgate.schema import Record
 
 # Each further rounded figure narrows down the counts behind it, so only these are given.
 _ROUNDED_METRICS = ("selection_rate", "true_positive_rate", "false_positive_rate", "balanced_accuracy")
 _STEPS = (0.01, 0.02, 0.05, 0.1)
-_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 
 
 class ConcealedGroup(Record):
@@ -34,7 +34,7 @@ class ConcealedGroup(Record):
 
 
 class SharedCheck(Check):
-    figures: str = Field("exact", pattern="^(exact|rounded|withheld)$")
+    figures: Literal["exact", "rounded", "withheld"] = "exact"
 
 
 class SharedDecision(Decision):
@@ -88,7 +88,7 @@ class Disclosure:
 
     def is_exact(self, attribute: str | None, group: str | None) -> bool:
         """False for a group that these rows do not hold, since it may be a small one."""
-        return self._inexact.isdisjoint(self._keys.get((attribute, group), [None])) and (attribute, group) in self._keys
+        return (attribute, group) in self._keys and self._inexact.isdisjoint(self._keys[attribute, group])
 
     def is_small(self, attribute: str | None, group: str | None) -> bool:
         return (attribute, group) not in self._keys or not self._small.isdisjoint(self._keys[attribute, group])
@@ -103,20 +103,19 @@ class Disclosure:
         step = 5 * max(self.fewest - 1, 1)
         return round(count / step) * step
 
-    def mentions_concealed(self, text: str) -> bool:
-        return any(self._vocabulary.get(name_key(found), (None, False))[1] for found in self._mentions.findall(text))
+    def total(self, count: int) -> int:
+        """A count over all rows."""
+        return count if self.exact_totals else self.about(count)
 
-    def rename(self, text: str) -> str:
-        return self._mentions.sub(lambda found: self._vocabulary.get(name_key(found[0]), (None,))[0] or found[0], text)
-
-    def redact(self, text: str) -> str:
-        """A sentence that the program wrote, less rare names and any numbers that might count a concealed group."""
-        if not self.mentions_concealed(text) and (self.exact_totals or not re.search(r"\b(rows?|people)\b", text)):
-            return text
-        pieces = self._mentions.split(text)  # names and the words between them, in turn
-        return "".join(
-            self.rename(piece) if place % 2 else _NUMBER.sub("…", piece) for place, piece in enumerate(pieces)
-        )
+    @cached_property
+    def redactor(self) -> Redactor:
+        names = [
+            Name(
+                group.group or "unknown", self._renamed(group)[0] or "unknown", key in self._small, key in self._inexact
+            )
+            for key, group in self._groups.items()
+        ]
+        return Redactor(names, self.exact_totals)
 
     def share(self, decision: Decision) -> SharedDecision:
         """`decision` is the one that this was built from, or another on the same rows."""
@@ -126,7 +125,7 @@ class Disclosure:
         checks = [self._check(check, steps) for check in decision.checks]
         return SharedDecision(
             verdict=decision.verdict,
-            rows=decision.rows if self.exact_totals else self.about(decision.rows),
+            rows=self.total(decision.rows),
             confidence=decision.confidence,
             attempt=decision.attempt,
             classes=decision.classes,
@@ -138,7 +137,7 @@ class Disclosure:
             comparisons=tuple(item for item in decision.comparisons if self._inexact.isdisjoint(self._behind(item))),
             # The gate's order may follow a group's size or spelling.
             checks=tuple(sorted(checks, key=lambda check: check.id if check.figures == "withheld" else "")),
-            notes=tuple(map(self.redact, decision.notes)),
+            notes=tuple(map(self.redactor.redact, decision.notes)),
             min_group_size=self.fewest,
             exact_totals=self.exact_totals,
         )
@@ -160,25 +159,6 @@ class Disclosure:
     def _renamed(self, group: GroupResult) -> tuple[str | None, tuple[str | None, ...]]:
         values = tuple(self._aliases.get(pair, pair[1]) for pair in zip(group.columns, group.values, strict=True))
         return group.group if values == group.values else " & ".join(value or "unknown" for value in values), values
-
-    @cached_property
-    def _vocabulary(self) -> dict[str, tuple[str | None, bool]]:
-        """For each group's name: what replaces it, and whether its figures are concealed."""
-        words: dict[str, tuple[str | None, bool]] = {}
-        # Large groups come last, so that one keeps a name that it shares with a rare group of another attribute.
-        for key, group in sorted(self._groups.items(), key=lambda item: item[0] not in self._small):
-            name, shown = group.group or "unknown", self._renamed(group)[0] or "unknown"
-            for spelling in map(name_key, (name, repr(name)[1:-1])):
-                concealed = key in self._inexact or words.get(spelling, (None, False))[1]
-                words[spelling] = (None if shown == name else shown, concealed)
-        return words
-
-    @cached_property
-    def _mentions(self) -> re.Pattern[str]:
-        spellings = {*self._vocabulary, *(group.group for group in self._groups.values() if group.group)}
-        longest_first = sorted(filter(str.strip, spellings), key=len, reverse=True)
-        names = "|".join(r"\s+".join(map(re.escape, name.split())) for name in longest_first) or "(?!)"
-        return re.compile(rf"(?<![^\W_])({names})(?![^\W_])", re.IGNORECASE)
 
     def _steps(self, decision: Decision) -> dict[Key, float]:
         """For each group, the finest step that a whole small group cannot cross. Infinite where none will do."""
@@ -204,7 +184,7 @@ class Disclosure:
     def _check(self, check: Check, steps: Mapping[Key, float]) -> SharedCheck:
         inexact = self._inexact.intersection(self._behind(check))
         if not inexact:
-            return SharedCheck(**dict(check) | {"reason": check.reason and self.redact(check.reason)})
+            return SharedCheck(**dict(check) | {"reason": check.reason and self.redactor.redact(check.reason)})
         step = math.inf if inexact & self._small else max(steps[key] for key in inexact)
         few = f"A group here has fewer than {self.fewest} people."
         return SharedCheck(

@@ -1,0 +1,143 @@
+"""An evaluation as it may be shared. Cards and MLflow are fed from this, and never from the evaluation itself."""
+
+from fairgate.gate.decision import Decision
+from fairgate.gate.disclosure import Disclosure, SharedDecision
+from fairgate.records.data import DataVersion
+from fairgate.records.evaluation import Champion, Evaluation
+from fairgate.records.explanations import Attribution, Explanations
+from fairgate.records.training import BeforeAndAfter, GroupChange, TrainingReport
+
+
+class SharedChampion(Champion):
+    decision: SharedDecision
+
+
+class SharedBeforeAndAfter(BeforeAndAfter):
+    """A count is rounded wherever the decision rounds the same group, or the total."""
+
+    baseline: SharedDecision
+
+
+class SharedEvaluation(Evaluation):
+    decision: SharedDecision
+    champion: SharedChampion | None = None
+    before_and_after: SharedBeforeAndAfter | None = None
+
+
+def disclosure_of(evaluation: Evaluation) -> Disclosure:
+    return Disclosure(evaluation.decision, evaluation.policy.card.min_group_size, evaluation.policy.attributes)
+
+
+def share(evaluation: Evaluation, disclosure: Disclosure | None = None) -> SharedEvaluation:
+    disclosure = disclosure or disclosure_of(evaluation)
+    decision = disclosure.share(evaluation.decision)
+    attributes = {group.attribute for group in evaluation.decision.groups}
+    concealed = {
+        "decision": decision,
+        "data": _data(evaluation.data, disclosure),
+        "champion": evaluation.champion and _champion(evaluation.champion, evaluation.decision, disclosure),
+        "training": evaluation.training and _training(evaluation.training, decision, attributes, disclosure),
+        "before_and_after": evaluation.before_and_after and _before_and_after(evaluation.before_and_after, disclosure),
+        "explanations": evaluation.explanations and _explanations(evaluation.explanations, disclosure),
+    }
+    return SharedEvaluation(**dict(evaluation) | concealed)
+
+
+def _data(data: DataVersion, disclosure: Disclosure) -> DataVersion:
+    validation = tuple(
+        result.model_copy(update={"unexpected_rows": None})
+        if 0 < (result.unexpected_rows or 0) < disclosure.fewest
+        else result
+        for result in data.validation
+    )
+    # The held-out total is the difference of these two.
+    rows = disclosure.total(data.rows)
+    training_rows = data.training_rows and disclosure.total(data.training_rows)
+    return data.model_copy(update={"validation": validation, "rows": rows, "training_rows": training_rows})
+
+
+def _champion(champion: Champion, current: Decision, disclosure: Disclosure) -> SharedChampion:
+    then, now = ({(g.attribute, g.group): g.people for g in side.groups} for side in (champion.decision, current))
+    if then != now:
+        # On other rows, or under other groups, one decision's exact counts could fill the other's gaps.
+        fewest = max(disclosure.fewest, champion.policy.card.min_group_size)
+        changes = (abs(now.get(label, 0) - then.get(label, 0)) for label in then | now)
+        risky = disclosure.conceals_any or any(0 < size < fewest for size in (*changes, *then.values()))
+        disclosure = Disclosure(champion.decision, fewest, champion.policy.attributes, round_all=risky)
+    return SharedChampion(**dict(champion) | {"decision": disclosure.share(champion.decision)})
+
+
+def _training(
+    report: TrainingReport, decision: SharedDecision, attributes: set[str], disclosure: Disclosure
+) -> TrainingReport:
+    redactor = disclosure.redactor
+    # A candidate's worst value names no group, and the worst is most often the smallest.
+    unsafe = {check.metric for check in decision.checks if check.figures == "withheld" and check.attribute}
+    candidates = tuple(
+        candidate.model_copy(
+            update={
+                "worst": {rule: value for rule, value in candidate.worst.items() if rule not in unsafe},
+                "dropped": candidate.dropped and redactor.redact(candidate.dropped),
+            }
+        )
+        for candidate in report.candidates
+    )
+    proxies = tuple(
+        proxy
+        for proxy in report.screening.proxies
+        if proxy.value is None or proxy.target not in attributes or not disclosure.is_small(proxy.target, proxy.value)
+    )
+    return report.model_copy(
+        update={
+            "candidates": candidates,
+            "cutoffs": {group: value for group, value in report.cutoffs.items() if not redactor.mentions_small(group)},
+            "screening": report.screening.model_copy(update={"proxies": proxies}),
+            "notes": tuple(map(redactor.redact, report.notes)),
+        }
+    )
+
+
+def _before_and_after(comparison: BeforeAndAfter, disclosure: Disclosure) -> SharedBeforeAndAfter:
+    def shared(change: GroupChange) -> GroupChange:
+        if disclosure.is_exact(change.attribute, change.group):
+            return change
+        counts = {"corrected": disclosure.about(change.corrected), "spoiled": disclosure.about(change.spoiled)}
+        return change.model_copy(update=counts)
+
+    return SharedBeforeAndAfter(
+        baseline=disclosure.share(comparison.baseline),
+        corrected=disclosure.total(comparison.corrected),
+        spoiled=disclosure.total(comparison.spoiled),
+        groups=tuple(shared(item) for item in comparison.groups if not disclosure.is_small(item.attribute, item.group)),
+    )
+
+
+def _explanations(explanations: Explanations, disclosure: Disclosure) -> Explanations:
+    def shown(attribute: str | None, group: str | None, rows: int) -> bool:
+        return rows >= disclosure.fewest and (attribute is None or not disclosure.is_small(attribute, group))
+
+    def coarse(attribution: Attribution) -> Attribution:
+        """Means weighted by exact row counts add, just as counts do."""
+        effects = tuple(
+            effect.model_copy(
+                update={
+                    "mean_absolute": float(f"{effect.mean_absolute:.2g}"),
+                    "swarm": effect.swarm if attribution.attribute is None else (),
+                }
+            )
+            for effect in attribution.effects
+        )
+        return attribution.model_copy(update={"rows": disclosure.about(attribution.rows), "effects": effects})
+
+    attributions = [item for item in explanations.attributions if shown(item.attribute, item.group, item.rows)]
+    if disclosure.conceals_any or len(attributions) < len(explanations.attributions):
+        attributions = [coarse(item) for item in attributions]
+    if corrected := explanations.corrected:
+        shifts = tuple(shift for shift in corrected.shifts if shown(shift.attribute, shift.group, shift.cases))
+        if disclosure.conceals_any:
+            shifts = tuple(shift.model_copy(update={"cases": disclosure.about(shift.cases)}) for shift in shifts)
+        counts = {"cases": disclosure.total(corrected.cases), "explained": disclosure.total(corrected.explained)}
+        caveat = corrected.caveat and disclosure.redactor.redact(corrected.caveat)
+        corrected = corrected.model_copy(update={"shifts": shifts, "caveat": caveat, **counts})
+    notes = tuple(map(disclosure.redactor.redact, explanations.notes))
+    return Explanations(attributions=tuple(attributions), corrected=corrected, notes=notes)
