@@ -7,7 +7,7 @@ from fairgate.lazy import lazy_names
 if TYPE_CHECKING:
     from fairgate.tables.counting import count
     from fairgate.tables.export import write_spreadsheet
-    from fairgate.tables.frames import as_text, encode_labels, group_frame, pin_groups, read
+    from fairgate.tables.frames import as_text, encode_labels, group_frame, in_one_spelling, pin_groups, read
     from fairgate.tables.groups import group_names
     from fairgate.tables.labels import Observed, find_classes
     from fairgate.tables.locations import File, Source, is_location, list_files
@@ -32,6 +32,7 @@ __all__ = [
     "find_column",
     "group_frame",
     "group_names",
+    "in_one_spelling",
     "is_location",
     "joined_spellings",
     "list_files",
@@ -45,7 +46,7 @@ __all__ = [
 _HOMES = {
     "counting": ("count",),
     "export": ("write_spreadsheet",),
-    "frames": ("as_text", "encode_labels", "group_frame", "pin_groups", "read"),
+    "frames": ("as_text", "encode_labels", "group_frame", "in_one_spelling", "pin_groups", "read"),
     "groups": ("group_names",),
     "labels": ("Observed", "find_classes"),
     "locations": ("File", "Source", "is_location", "list_files"),

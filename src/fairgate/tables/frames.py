@@ -19,7 +19,7 @@ from fairgate.tables.memory import as_arrow, frame_columns
 from fairgate.tables.names import find_column
 from fairgate.tables.numbers import Notation
 from fairgate.tables.opening import open_table
-from fairgate.tables.values import MISSING_MARKERS, clean
+from fairgate.tables.values import MISSING_MARKERS, clean, spell
 
 _LOOKS_NUMERIC = r"(?i)^[+-]?([\d.,]*\d\.?(e[+-]?\d+)?|inf(inity)?)$"
 _LONG_INTEGER = r"^[+-]?\d{16,}$"  # a float would round it
@@ -106,6 +106,13 @@ def as_text(series: "pd.Series[Any]") -> "pd.Series[Any]":
     places, texts, _ = _distinct(series)
     values = pyarrow.array([clean(text) for text in texts], "large_string").take(places)
     return pd.Series(values.to_pandas(), name=series.name).set_axis(series.index)
+
+
+def in_one_spelling(series: "pd.Series[Any]") -> Any:
+    """A column as an array of text, with each value in its commonest spelling and None where it is missing."""
+    places, texts, rows = _distinct(series)
+    names = spell(rows)
+    return np.array([names[text] for text in texts], dtype=object)[places]
 
 
 def encode_labels(

@@ -56,8 +56,11 @@ class File:
     def open(self) -> Iterator[IO[bytes]]:
         """The bytes, decompressed."""
         with reading(self.name), ExitStack() as stack:
-            stream = stack.enter_context(s3().open(self.address) if self.remote else Path(self.address).open("rb"))
-            yield stack.enter_context(self._decompressed(stream))
+            yield stack.enter_context(self._decompressed(stack.enter_context(self._stored())))
+
+    def _stored(self) -> IO[bytes]:
+        # Mostly only a file's start is read here, and s3fs would fetch 50 MB.
+        return s3().open(self.address, block_size=1 << 20) if self.remote else Path(self.address).open("rb")
 
     def _decompressed(self, stream: IO[bytes]) -> IO[bytes]:
         if self.compression == ".zip":
