@@ -1,7 +1,37 @@
 """The policy, and the pure decision on evidence."""
 
-from fairgate.gate.decision import Check, Decision, Verdict
-from fairgate.gate.evidence import MISSING, Evidence
-from fairgate.gate.policy import Attribute, Policy, Rule, name_key
+from typing import TYPE_CHECKING
 
-__all__ = ["MISSING", "Attribute", "Check", "Decision", "Evidence", "Policy", "Rule", "Verdict", "name_key"]
+from fairgate.gate.decision import Check, Decision, Verdict
+from fairgate.gate.policy import Attribute, Policy, Rule, name_key
+from fairgate.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from fairgate.gate import wording
+    from fairgate.gate.deciding import decide
+    from fairgate.gate.evidence import MISSING, Evidence
+
+__all__ = [
+    "MISSING",
+    "Attribute",
+    "Check",
+    "Decision",
+    "Evidence",
+    "Policy",
+    "Rule",
+    "Verdict",
+    "decide",
+    "name_key",
+    "wording",
+]
+
+# Reading a policy or a stored decision needs neither NumPy nor SciPy.
+__getattr__ = lazy_names(
+    __name__,
+    {
+        "MISSING": "evidence",
+        "Evidence": "evidence",
+        "decide": "deciding",
+        "wording": "",
+    },
+)

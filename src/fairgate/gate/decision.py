@@ -1,9 +1,10 @@
 """What the gate concluded, and the figures behind it. An undefined number and an unknown group are None."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
+from fairgate.metrics.catalogue import Scope
 from fairgate.schema import Record
 
 Verdict = Literal["pass", "fail", "inconclusive"]
@@ -41,6 +42,7 @@ class GroupResult(Record):
 
 class Comparison(Estimate):
     metric: str
+    scope: Scope = "pair"  # `group` is None for the unknown group of a pair or a group, and for every wider scope
     attribute: str | None = None  # None for a figure over all rows
     group: str | None = None
     reference: str | None = None
@@ -51,10 +53,26 @@ class Check(Comparison):
     id: str  # what a waiver names; the same for this check on any data
     min: float | None = None
     max: float | None = None
+    evidence: Literal["interval", "point"] = "interval"
+    against_champion: bool = False  # the figure is then how far the model is behind the champion
     status: Verdict
     blocking: bool = True  # False where being inconclusive does not hold the verdict back
     reason: str | None = None
     rows_needed: dict[str, int] = Field(default_factory=dict)  # by group: about how many more would settle it
+
+    @property
+    def holds_back(self) -> bool:
+        return self.status == "fail" or (self.status == "inconclusive" and self.blocking)
+
+
+class Conflict(Record):
+    """Base rates so far apart that a model which is always right would break the rules."""
+
+    attribute: str
+    class_: str | None = Field(None, alias="class")
+    metrics: tuple[str, ...]
+    best_accuracy: float | None  # None if no model at all can meet the rules
+    best_balanced_accuracy: float | None
 
 
 class Decision(Record):
@@ -66,8 +84,27 @@ class Decision(Record):
     classes: tuple[str, ...]
     positive: str | None
     favourable: str | None
+    has_labels: bool = True
+    has_predictions: bool = True
     overall: dict[str, Estimate]
     groups: tuple[GroupResult, ...]
     comparisons: tuple[Comparison, ...] = ()  # measured, whether or not a rule names them
     checks: tuple[Check, ...]
+    conflicts: tuple[Conflict, ...] = ()
     notes: tuple[str, ...] = ()
+
+    @property
+    def open_checks(self) -> tuple[Check, ...]:
+        """The checks that stand between the model and a pass."""
+        return tuple(check for check in self.checks if check.holds_back)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Strict JSON. `overall` holds plain numbers, and `class` appears only with more than two classes."""
+        content = self.model_dump(mode="json")
+        content["overall_intervals"] = content["overall"]
+        content["overall"] = {name: estimate.value for name, estimate in self.overall.items()}
+        if len(self.classes) <= 2:
+            for part in ("groups", "comparisons", "checks", "conflicts"):
+                for entry in content[part]:
+                    del entry["class"]
+        return content

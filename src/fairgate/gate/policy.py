@@ -1,14 +1,24 @@
 """The policy: everything that can change a verdict."""
 
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from fractions import Fraction
 from itertools import pairwise
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, StringConstraints, field_validator, model_validator
 
+from fairgate.errors import unknown_name
 from fairgate.gate.approval_policy import ApprovalPolicy
 from fairgate.gate.card_policy import CardPolicy
+from fairgate.gate.label_policy import LabelPolicy
 from fairgate.gate.monitor_policy import MonitorPolicy
+from fairgate.metrics.catalogue import METRICS, PARITY_LOSS_PARTS, Metric
 from fairgate.schema import Record, Value
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Number = Annotated[float, Field(strict=True)]  # `true` and "0.8" are slips, not limits
 
 
 def name_key(name: str) -> str:
@@ -16,24 +26,47 @@ def name_key(name: str) -> str:
     return " ".join(name.split()).casefold()
 
 
+def as_written(limit: float) -> Fraction:
+    """The decimal that the policy's author typed, which a float only comes near."""
+    return Fraction(str(limit))
+
+
+def _refuse_repeats(names: Iterable[str], place: str) -> None:
+    if repeated := [name for name, count in Counter(map(name_key, names)).items() if count > 1]:
+        raise ValueError(f"{repeated[0]!r} is named twice in {place}")
+
+
 class Merge(Record):
     groups: tuple[Value, ...] = Field(min_length=1)
     into: Value
-    reason: str = Field(min_length=1)
+    reason: Text
 
 
 class Exclusion(Record):
     group: Value
-    reason: str = Field(min_length=1)
+    reason: Text
 
 
 class Attribute(Record):
-    name: str
+    name: Text
     reference: Value | None = None
     expected: tuple[Value, ...] = ()  # groups that the data must hold
-    bins: tuple[float, ...] = ()  # cut points of a numeric attribute
+    bins: tuple[Number, ...] = ()  # cut points of a numeric attribute
     merge: tuple[Merge, ...] = ()
     exclude: tuple[Exclusion, ...] = ()
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if any(low >= high for low, high in pairwise(self.bins)):
+            raise ValueError("bins must be cut points in rising order")
+        merged = (name for merge in self.merge for name in {*map(name_key, merge.groups), name_key(merge.into)})
+        _refuse_repeats(merged, "the merges")
+        for entry in self.exclude:
+            if name_key(into := self.merged(entry.group)) != name_key(entry.group):
+                raise ValueError(f"{entry.group!r} is both excluded and merged into {into!r}")
+        if self.reference is not None and self.exclusion(self.merged(self.reference)):
+            raise ValueError(f"the reference {self.reference!r} cannot be excluded")
+        return self
 
     def bin_names(self) -> tuple[str, ...]:
         """One name more than there are cut points. A value equal to a cut point falls in the bin above it."""
@@ -54,10 +87,85 @@ class Attribute(Record):
 
 class Rule(Record):
     metric: str
-    min: float | None = None
-    max: float | None = None
+    min: Number | None = None
+    max: Number | None = None
     attributes: tuple[str | tuple[str, ...], ...] | None = None
+    groups: tuple[Value, ...] = ()  # the only groups that a floor or a ceiling is for
+    overall: bool = False  # a group's metric, taken over all rows instead
     evidence: Literal["interval", "point"] = "interval"
+    max_behind_champion: Number | None = Field(None, ge=0)
+
+    @field_validator("metric")
+    @classmethod
+    def _known(cls, name: str) -> str:
+        if name_key(name) == "eod":
+            raise ValueError(
+                "'eod' is ambiguous: write 'equal_opportunity_difference' (the gap in sensitivity) or "
+                "'equalized_odds_difference' (the larger of that and the gap in false positive rate)"
+            )
+        if name not in METRICS:
+            raise unknown_name("metric", name, METRICS)
+        return name
+
+    @model_validator(mode="after")
+    def _sound_limits(self) -> Self:
+        metric = METRICS[self.metric]
+        least, most = metric.range
+        if not self.limits and self.max_behind_champion is None:
+            raise ValueError(f"the rule on {self.metric} has no limit: give min, max or max_behind_champion")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"min ({self.min:g}) is above max ({self.max:g})")
+        if any(not least <= limit <= most for limit in self.limits):
+            raise ValueError(f"{self.metric} lies between {least:g} and {most:g}, so its limits must too")
+        low, high = least if self.min is None else self.min, most if self.max is None else self.max
+        if self.limits and (low, high) == metric.range:
+            raise ValueError(f"no value of {self.metric} can break these limits")
+        if metric.scope != "group" and not low <= metric.parity <= high:
+            raise ValueError(f"the limits shut out {metric.parity:g}, the {self.metric} of groups that are alike")
+        if self.metric == "rows" and self.max is not None:
+            raise ValueError("rows takes a min only")
+        if self.max_behind_champion is not None and metric.ideal is None:
+            raise ValueError(f"no value of {self.metric} is better than another, so it cannot fall behind a champion")
+        return self
+
+    @model_validator(mode="after")
+    def _sound_reach(self) -> Self:
+        scope = METRICS[self.metric].scope
+        if self.attributes is not None and not (self.attributes and all(self.attributes)):
+            raise ValueError("attributes is empty: name some, or leave it out to mean each attribute")
+        for columns in self.column_sets(()):
+            _refuse_repeats(columns, "one intersection")
+        if self.overall and scope not in ("group", "overall"):
+            raise ValueError(f"{self.metric} compares groups, so it cannot be taken overall")
+        if self.is_overall and (self.attributes or self.groups):
+            raise ValueError("a rule over all rows takes no attributes or groups")
+        if self.groups and (scope != "group" or len(self.attributes or ()) != 1):
+            raise ValueError("groups goes with a metric of single groups, and with exactly one entry in attributes")
+        return self
+
+    @property
+    def limits(self) -> tuple[float, ...]:
+        return tuple(limit for limit in (self.min, self.max) if limit is not None)
+
+    @property
+    def is_overall(self) -> bool:
+        return self.overall or METRICS[self.metric].scope == "overall"
+
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether a pair gets the same answer whichever of the two is the reference."""
+        kind = METRICS[self.metric].kind
+        if kind == "largest" or not self.limits:
+            return True
+        if self.min is None or self.max is None:
+            return False
+        return as_written(self.min) * as_written(self.max) == 1 if kind == "ratio" else self.min == -self.max
+
+    def column_sets(self, attributes: Iterable[str]) -> tuple[tuple[str, ...], ...]:
+        """The attributes and intersections that the rule gates, when the data is grouped by `attributes`."""
+        if self.is_overall:
+            return ()
+        return tuple((entry,) if isinstance(entry, str) else entry for entry in self.attributes or attributes)
 
 
 DEFAULT_RULES = (
@@ -65,17 +173,54 @@ DEFAULT_RULES = (
     Rule(metric="equal_opportunity_difference", min=-0.1, max=0.1),
     Rule(metric="false_positive_rate_difference", min=-0.1, max=0.1),
 )
+# A constant model is perfectly fair, so this rule is part of every policy.
+ABOVE_CHANCE = Rule(metric="balanced_accuracy", min=0.5, overall=True)
 
 
 class Policy(Record):
     format: Literal[1] = 1
-    confidence: float = Field(0.95, gt=0.5, lt=1)
+    confidence: Number = Field(0.95, gt=0.5, lt=1)
     protected_attributes_at_decision: Literal["forbid", "allow"] = "forbid"
     support_vectors: Literal["forbid", "allow"] = "forbid"
     favourable: Value | None = None
-    max_unknown_share: float = Field(0.05, ge=0, le=1)
+    max_unknown_share: Number = Field(0.05, ge=0, le=1)
+    parity_loss_metrics: tuple[str, ...] = Field(PARITY_LOSS_PARTS, min_length=1)
     attributes: tuple[Attribute, ...] = Field((), alias="attribute")
-    rules: tuple[Rule, ...] = Field(DEFAULT_RULES, alias="rule", min_length=1)
+    rules: tuple[Rule, ...] = Field(DEFAULT_RULES, alias="rule")
     approval: ApprovalPolicy = ApprovalPolicy()
     card: CardPolicy = CardPolicy()
     monitor: MonitorPolicy = MonitorPolicy()
+    underdiagnosis: LabelPolicy | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not self.rules:
+            raise ValueError("the rule list is empty: add a [[rule]], or leave the list out to get the default rules")
+        if not any(rule.limits for rule in self.rules):
+            raise ValueError("no rule has a min or a max, so the first model would meet no test of fairness")
+        _refuse_repeats((attribute.name for attribute in self.attributes), "the attributes")
+        _refuse_repeats(self.parity_loss_metrics, "parity_loss_metrics")
+        figures = [name for name, metric in METRICS.items() if metric.scope == "group" and name != "rows"]
+        for name in self.parity_loss_metrics:
+            if name not in figures:
+                raise unknown_name("metric of single groups", name, figures, "parity_loss_metrics")
+        return self
+
+    @property
+    def rules_in_force(self) -> tuple[Rule, ...]:
+        return tuple(dict.fromkeys((*self.rules, ABOVE_CHANCE)))
+
+    def settings_for(self, name: str) -> Attribute:
+        """The settings for a column, which are the defaults if the policy does not mention it."""
+        declared = (attribute for attribute in self.attributes if name_key(attribute.name) == name_key(name))
+        return next(declared, None) or Attribute(name=name)
+
+    def metric(self, name: str) -> Metric:
+        if METRICS[name].kind != "cumulative":
+            return METRICS[name]
+        needs = dict.fromkeys(need for part in self.parity_loss_metrics for need in METRICS[part].needs)
+        return replace(METRICS[name], parts=self.parity_loss_metrics, needs=tuple(needs))
+
+    def alpha(self, attempt: int = 1) -> float:
+        """The chance of a false pass that this attempt may spend. Over all attempts it sums to 1.65 times the first."""
+        return float(1 - as_written(self.confidence)) / attempt**2

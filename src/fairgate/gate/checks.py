@@ -1,0 +1,205 @@
+"""From a trial to its checks: the status of each, why, and what would settle it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairgate.gate.champion import lag
+from fairgate.gate.decision import Check
+from fairgate.gate.exact import judge_point
+from fairgate.gate.findings import Findings, plain
+from fairgate.gate.groups import EVERYONE
+from fairgate.gate.judging import INCONCLUSIVE, STATUSES, judge
+from fairgate.gate.policy import ABOVE_CHANCE
+from fairgate.gate.shortfall import MOST_ROWS, about, fewest_rows
+from fairgate.gate.trials import Trial
+from fairgate.metrics.arrays import Flags, Floats, Integers
+from fairgate.metrics.catalogue import Input
+from fairgate.metrics.evaluation import evaluate
+from fairgate.metrics.intervals import Interval
+from fairgate.metrics.measures import Figures
+
+MAX_GROUPS_IN_LISTED_PAIRS = 20
+UNKNOWN = "(unknown)"
+_ROWS_TO_TRUST_A_RATE = 30
+
+# Reasons reach cards, so none holds a figure.
+_LACKING: dict[Input, str] = {
+    "labels": "The data has no labels.",
+    "predictions": "The data has no predictions.",
+    "scores": "The data has no scores of a two-class model.",
+    "probabilities": "The scores are not probabilities between 0 and 1.",
+}
+_ALONE = "There are not two groups to compare."
+_CONSTANT = "The model gives every row the same prediction."
+_SMALL = "There are too few rows to judge."
+_UNDEFINED = "The figure is undefined: a rate behind it has no rows to count, or it is 0/0."
+_NO_CHAMPION_FIGURE = "The figure is undefined for this model or for the champion."
+_WIDE = "The interval reaches both sides of a limit."
+_NEAR = "The value is so near a limit that more rows are unlikely to settle it."
+_MANY = "The interval is outside the limits, but not by enough to rule out chance among so many checks."
+
+
+def check_id(*parts: str | None) -> str:
+    return ":".join(part.replace("%", "%25").replace(":", "%3A") for part in parts if part)
+
+
+@dataclass(frozen=True, eq=False)
+class Examination:
+    trial: Trial
+    findings: Findings
+    champion: Figures | None
+    tests: int  # in the whole decision
+
+    def checks(self) -> list[Check]:
+        """The worst comes first."""
+        trial = self.trial
+        alone = len(trial.partition.gated) < (2 if trial.scope in ("pair", "attribute") else 1)
+        return [*([self._nothing_to_compare()] if alone else []), *(self._judged() if len(trial.members) else [])]
+
+    def _judged(self) -> list[Check]:
+        trial, findings, members = self.trial, self.findings, self.trial.members
+        interval, status = judge(self._bounds, trial.limits, findings.alpha, self.tests)
+        unknown = members[:, 0] == next(iter(trial.partition.unknown), -1)
+        # A handful of unknown rows must not fail a model by chance, so they are always judged by their interval.
+        on_point = ~unknown & (trial.rule.evidence == "point")
+        if on_point.any():
+            metric = None if trial.against_champion else trial.metric
+            status = np.where(on_point, judge_point(metric, findings, members, interval.value, trial.limits), status)
+        blocking = ~unknown & self._can_block()
+        room = np.nan_to_num(trial.limits.room(interval.value), nan=-np.inf)
+        order, owners = self._listed(np.lexsort((room, ~blocking, -status)), unknown)
+        members, interval, status, blocking = members[order], interval.at(order), status[order], blocking[order]
+        needed = self._rows_needed(members, interval.value, (status == INCONCLUSIVE) & blocking)
+        outside = trial.limits.shut_out(interval)
+        checks = []
+        for row, (value, low, high) in enumerate(plain(interval)):
+            places = members[row].tolist()
+            names = [findings.layout.groups[place].name for place in places]
+            undefined, reason = np.isnan(interval.value[row]), None
+            if status[row] == INCONCLUSIVE:
+                reason = self._reason(places, undefined, outside[row], settles=row in needed or not blocking[row])
+            checks.append(
+                Check(
+                    id=self._id(self._named(places, None if owners is None else owners[row])),
+                    metric=trial.metric.name,
+                    scope=trial.scope,
+                    attribute=trial.partition.name or None,
+                    group=names[0] if trial.scope in ("pair", "group") else None,
+                    reference=names[-1] if len(names) > 1 else None,
+                    class_=findings.class_,
+                    value=value,
+                    low=None if undefined else low,
+                    high=None if undefined else high,
+                    min=trial.limits.min,
+                    max=trial.limits.max,
+                    evidence="point" if on_point[order[row]] else "interval",
+                    against_champion=trial.against_champion,
+                    status=STATUSES[status[row]],
+                    blocking=bool(blocking[row]),
+                    reason=reason,
+                    rows_needed=needed.get(row, {}),
+                )
+            )
+        return checks
+
+    def _bounds(self, alpha: float) -> Interval:
+        trial, measures = self.trial, self.findings.measures
+        if trial.against_champion and self.champion is not None:
+            return lag(trial.metric, measures, self.champion, trial.members, alpha)
+        return evaluate(trial.metric, measures, trial.members, alpha)
+
+    def _listed(self, order: Integers, unknown: Flags) -> tuple[Integers, Integers | None]:
+        """Where there are too many pairs to list, each is charged to its smaller group, whose worst stands for all."""
+        trial = self.trial
+        if trial.partition.reference is not None:
+            return order, None
+        if trial.scope == "attribute":
+            return order[:1], None
+        if trial.scope != "pair" or len(trial.partition.gated) <= MAX_GROUPS_IN_LISTED_PAIRS:
+            return order, None
+        first, second = trial.members[order].T
+        rows = self.findings.measures.rows
+        smaller = (rows[first] < rows[second]) | ((rows[first] == rows[second]) & (first < second))
+        owners = np.where(smaller | unknown[order], first, second)
+        worst = np.sort(np.unique(owners, return_index=True)[1])
+        return order[worst], owners[worst]
+
+    def _named(self, places: list[int], owner: int | None) -> list[str]:
+        if self.trial.scope in ("overall", "attribute"):
+            return []
+        return [self.findings.layout.groups[place].name or UNKNOWN for place in (places if owner is None else [owner])]
+
+    def _id(self, groups: list[str]) -> str:
+        trial = self.trial
+        name = "above_chance" if trial.rule == ABOVE_CHANCE else trial.metric.name
+        champion = "champion" if trial.against_champion else None
+        return check_id(name, trial.partition.name, *groups, self.findings.class_, champion)
+
+    def _nothing_to_compare(self) -> Check:
+        trial = self.trial
+        return Check(
+            id=self._id([]),
+            metric=trial.metric.name,
+            scope="attribute",
+            attribute=trial.partition.name,
+            class_=self.findings.class_,
+            min=trial.limits.min,
+            max=trial.limits.max,
+            against_champion=trial.against_champion,
+            status="inconclusive",
+            reason=_ALONE,
+        )
+
+    def _is_constant(self) -> bool:
+        measures = self.findings.measures
+        return float(measures.rates[measures.outcome].value[EVERYONE]) in (0.0, 1.0)
+
+    def _can_block(self) -> bool:
+        """Accuracy is excused only when it cannot be measured, no rule asks for what is missing, and outcomes vary."""
+        findings = self.findings
+        if self.trial.rule != ABOVE_CHANCE or not findings.lacks(self.trial.metric) or self._is_constant():
+            return True
+        return any(findings.lacks(findings.policy.metric(rule.metric)) for rule in findings.policy.rules)
+
+    def _reason(self, places: list[int], undefined: bool, outside: bool, settles: bool) -> str:
+        findings = self.findings
+        if self._is_constant() and "predictions" in findings.inputs and (undefined or self.trial.rule == ABOVE_CHANCE):
+            return _CONSTANT
+        if lacking := findings.lacks(self.trial.metric):
+            return _LACKING[lacking]
+        # Even "it has no positives" would say too much about a group that cards hide.
+        if findings.people[places].min() < findings.policy.card.min_group_size or self.trial.metric.name == "rows":
+            return _SMALL
+        if undefined:
+            return _NO_CHAMPION_FIGURE if self.trial.against_champion else _UNDEFINED
+        if outside:
+            return _MANY
+        return _WIDE if settles or self.trial.against_champion else _NEAR
+
+    def _rows_needed(self, members: Integers, value: Floats, open_: Flags) -> dict[int, dict[str, int]]:
+        """The smaller groups are topped up to one size, with their rates held as they are."""
+        trial, findings = self.trial, self.findings
+        if not open_.any() or trial.against_champion or findings.lacks(trial.metric):
+            return {}
+        members, rows = members[open_], findings.measures.rows[members[open_]]
+        # A tiny group's own rates are noise, so its check is sized for groups that resemble the rows as a whole.
+        guessed = np.isnan(value[open_]) | (rows.min(axis=1) < _ROWS_TO_TRUST_A_RATE)
+        like = np.where(guessed[:, None], EVERYONE, members).ravel()
+        places = np.arange(members.size).reshape(members.shape)
+
+        def settled(size: Floats) -> Flags:
+            grown = findings.measures.resized(like, np.maximum(rows, size[:, None]).ravel())
+            _, status = judge(
+                lambda alpha: evaluate(trial.metric, grown, places, alpha), trial.limits, findings.alpha, self.tests
+            )
+            return np.asarray(status != INCONCLUSIVE)
+
+        most = np.minimum(np.maximum(1000 * rows.max(axis=1), 1e6), MOST_ROWS)
+        extra = fewest_rows(settled, rows.min(axis=1), most)[:, None] - rows
+        names = [group.name or UNKNOWN for group in findings.layout.groups]
+        needed = {
+            int(row): {names[place]: about(more) for place, more in zip(groups, extras, strict=True) if more > 0}
+            for row, groups, extras in zip(np.flatnonzero(open_), members.tolist(), extra.tolist(), strict=True)
+        }
+        return {row: by_group for row, by_group in needed.items() if by_group}

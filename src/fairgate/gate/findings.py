@@ -1,0 +1,93 @@
+"""Everything measured for one class against the rest: what the rules are then held against."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from math import isfinite
+
+import numpy as np
+
+from fairgate.errors import InputError, unknown_name
+from fairgate.gate.evidence import Evidence
+from fairgate.gate.groups import Layout
+from fairgate.gate.policy import Policy, name_key
+from fairgate.gate.tallies import Tallies
+from fairgate.metrics.arrays import Integers
+from fairgate.metrics.catalogue import Input, Metric
+from fairgate.metrics.intervals import Interval
+from fairgate.metrics.measures import Measures
+from fairgate.metrics.rates import Counts
+
+Bounded = tuple[float | None, float | None, float | None]
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    policy: Policy
+    layout: Layout
+    alpha: float
+    class_: str | None  # None when there are two classes
+    counts: Counts
+    people: Integers
+    measures: Measures
+    inputs: frozenset[Input]
+
+    def lacks(self, metric: Metric) -> Input | None:
+        return next((need for need in metric.needs if need not in self.inputs), None)
+
+
+def measure(evidence: Evidence, policy: Policy, attempt: int = 1) -> list[Findings]:
+    """For the positive class, or for each class when there are more than two."""
+    if attempt < 1:
+        raise InputError(f"Attempts count from 1, not {attempt}.")
+    if len(evidence.classes) < 2:
+        raise InputError(f"A verdict needs at least two classes, and there are {len(evidence.classes)}.")
+    if not evidence.rows.sum():
+        raise InputError("There are no rows to judge.")
+    present: dict[Input, bool] = {"labels": evidence.has_labels, "predictions": evidence.has_predictions}
+    if not any(present.values()):
+        raise InputError("No row has a label or a prediction, so there is nothing to measure.")
+    layout = Layout(evidence, policy)
+    tallies = Tallies(evidence, layout)
+    binary, people = len(evidence.classes) == 2, tallies.people()
+    favoured = favourable_class(evidence, policy)
+
+    def of_class(positive: int) -> Findings:
+        counts = tallies.counts(positive)
+        measures = replace(
+            Measures.of(counts),
+            positive_is_favourable=favoured in (None, evidence.classes[positive]),
+            outcome="selection_rate" if present["predictions"] else "prevalence",
+        )
+        if binary:
+            measures = tallies.with_scores(measures)
+        scored = "scoring_rate" in measures.rates
+        given: dict[Input, bool] = {**present, "scores": scored, "probabilities": scored and evidence.probabilities}
+        return Findings(
+            policy,
+            layout,
+            policy.alpha(attempt),
+            None if binary else evidence.classes[positive],
+            counts,
+            measures.rows.astype(np.int64) if people is None else people,
+            measures,
+            frozenset(name for name, there in given.items() if there),
+        )
+
+    return [of_class(positive) for positive in ([1] if binary else range(len(evidence.classes)))]
+
+
+def favourable_class(evidence: Evidence, policy: Policy) -> str | None:
+    """None with more than two classes, where each in turn is taken as the favourable one."""
+    favoured: str | None = evidence.classes[-1]
+    if policy.favourable is not None:
+        favoured = next((name for name in evidence.classes if name_key(name) == name_key(policy.favourable)), None)
+        if favoured is None:
+            error = unknown_name("class", policy.favourable, evidence.classes)
+            raise InputError(f"The favourable outcome must be one of the classes. {error}")
+    return favoured if len(evidence.classes) == 2 else None
+
+
+def plain(interval: Interval) -> Iterator[Bounded]:
+    """Each (value, low, high) as JSON holds it: a number, or None if it is undefined or unbounded."""
+    for value, low, high in zip(*(part.tolist() for part in interval), strict=True):
+        yield value if isfinite(value) else None, low if isfinite(low) else None, high if isfinite(high) else None

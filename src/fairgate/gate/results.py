@@ -1,0 +1,147 @@
+"""The figures that a decision reports, whether or not a rule names them."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from fairgate.gate.decision import CalibrationBin, Comparison, Estimate, GroupResult
+from fairgate.gate.findings import Findings, plain
+from fairgate.gate.groups import EVERYONE, Partition
+from fairgate.gate.trials import lineups, pairs
+from fairgate.metrics.arrays import Integers
+from fairgate.metrics.catalogue import METRICS, Metric, Scope
+from fairgate.metrics.evaluation import evaluate
+from fairgate.metrics.intervals import Interval, mean
+from fairgate.metrics.rates import FN, FP, SELECTED, TN, TP
+
+MAX_GROUPS_IN_REPORTED_PAIRS = 6
+_FIRST = slice(EVERYONE, EVERYONE + 1)
+
+
+def _measurable(findings: Findings, *scopes: Scope) -> list[Metric]:
+    metrics = (findings.policy.metric(name) for name in METRICS if name != "rows")
+    return [metric for metric in metrics if metric.scope in scopes and not findings.lacks(metric)]
+
+
+def _estimates(interval: Interval) -> list[Estimate]:
+    return [Estimate(value=value, low=low, high=high) for value, low, high in plain(interval)]
+
+
+def _over_all_rows(findings: Findings) -> dict[str, Estimate]:
+    everyone = findings.measures.resized(np.array([EVERYONE]), findings.measures.rows[_FIRST])
+    return {
+        metric.name: _estimates(
+            (everyone if metric.scope == "overall" else findings.measures)
+            .interval(metric.name, findings.alpha)
+            .at(_FIRST)
+        )[0]
+        for metric in _measurable(findings, "group", "overall")
+    }
+
+
+def overall(by_class: Sequence[Findings]) -> dict[str, Estimate]:
+    """With more than two classes: the mean sensitivity of the classes, and the mean of their Theil indices."""
+    promised = {"balanced_accuracy": Estimate(), "theil_index": Estimate()}
+    if len(by_class) == 1:
+        return promised | _over_all_rows(by_class[0])
+
+    def of_classes(name: str) -> Interval:
+        each = np.array([findings.measures.interval(name, findings.alpha) for findings in by_class])[:, :, EVERYONE]
+        return Interval(*each[np.isfinite(each[:, 0])].T)
+
+    sensitivity, theil = of_classes("sensitivity"), of_classes("theil_index")
+    if len(sensitivity.value):
+        promised["balanced_accuracy"] = _estimates(mean(sensitivity))[0]
+    if len(theil.value):  # the classes share their rows, so the bounds are averaged whole
+        promised["theil_index"] = _estimates(Interval(*(part.mean(keepdims=True) for part in theil)))[0]
+    return promised
+
+
+def group_results(findings: Findings) -> Iterator[GroupResult]:
+    measures, rows = findings.measures, findings.counts.rows.astype(np.int64)
+    figures = {m.name: _estimates(measures.interval(m.name, findings.alpha)) for m in _measurable(findings, "group")}
+    totals, selected, people = (
+        rows.sum(axis=1).tolist(),
+        rows[:, SELECTED].sum(axis=1).tolist(),
+        findings.people.tolist(),
+    )
+    curves, counts = _calibration_curves(findings), rows.tolist()
+    for partition in findings.layout.partitions:
+        for place, group in enumerate(partition.groups, partition.start):
+            yield GroupResult(
+                attribute=partition.name,
+                group=group.name,
+                columns=partition.columns,
+                values=group.values,
+                class_=findings.class_,
+                rows=totals[place],
+                people=people[place],
+                selected=selected[place],
+                tp=counts[place][TP],
+                fn=counts[place][FN],
+                fp=counts[place][FP],
+                tn=counts[place][TN],
+                metrics={name: estimates[place] for name, estimates in figures.items()},
+                calibration=tuple(curves.get(place, ())),
+                excluded=group.excluded,
+            )
+
+
+def _calibration_curves(findings: Findings) -> dict[int, list[CalibrationBin]]:
+    calibration = findings.measures.calibration
+    curves: dict[int, list[CalibrationBin]] = {}
+    if calibration is not None:
+        filled = calibration.rows > 0
+        observed = _estimates(calibration.bounds(findings.alpha).at(filled))
+        parts = (
+            np.nonzero(filled)[0].tolist(),
+            calibration.rows[filled].tolist(),
+            calibration.mean_score[filled].tolist(),
+        )
+        for place, rows, score, estimate in zip(*parts, observed, strict=True):
+            curves.setdefault(place, []).append(CalibrationBin(rows=int(rows), mean_score=score, observed=estimate))
+    return curves
+
+
+def comparisons(findings: Findings) -> Iterator[Comparison]:
+    partitions = findings.layout.partitions
+    paired = [pairs(part.known, part.unknown, _shown_reference(findings, part)) for part in partitions]
+    attributes = [part.name for part, members in zip(partitions, paired, strict=True) for _ in members]
+    every_pair = np.concatenate(paired)
+    for metric in _measurable(findings, "pair"):
+        yield from _compare(findings, metric, every_pair, attributes)
+    for metric in _measurable(findings, "attribute"):
+        for partition in partitions:
+            members = lineups(partition.gated, partition.reference or _largest(findings, partition))
+            if len(partition.columns) == 1 and len(members):
+                yield from _compare(findings, metric, members, [partition.name])
+    if findings.class_ is not None:
+        for name, estimate in _over_all_rows(findings).items():
+            yield Comparison(metric=name, scope="overall", class_=findings.class_, **estimate.model_dump())
+
+
+def _largest(findings: Findings, partition: Partition) -> int | None:
+    return max(partition.gated or partition.known, key=findings.measures.rows.__getitem__, default=None)
+
+
+def _shown_reference(findings: Findings, partition: Partition) -> int | None:
+    if partition.reference is None and len(partition.known) > MAX_GROUPS_IN_REPORTED_PAIRS:
+        return _largest(findings, partition)
+    return partition.reference
+
+
+def _compare(findings: Findings, metric: Metric, members: Integers, attributes: list[str]) -> Iterator[Comparison]:
+    groups, scope = findings.layout.groups, metric.scope
+    figures = plain(evaluate(metric, findings.measures, members, findings.alpha))
+    for attribute, places, (value, low, high) in zip(attributes, members.tolist(), figures, strict=True):
+        yield Comparison(
+            metric=metric.name,
+            scope=scope,
+            attribute=attribute,
+            group=groups[places[0]].name if scope == "pair" else None,
+            reference=groups[places[-1]].name,
+            class_=findings.class_,
+            value=value,
+            low=low,
+            high=high,
+        )

@@ -1,0 +1,183 @@
+"""A decision in plain words, written once for the command, the cards and the alerts."""
+
+from collections.abc import Iterable, Iterator
+
+from fairgate.gate.decision import Check, Comparison, Conflict, Decision, Estimate
+from fairgate.metrics.catalogue import METRICS
+
+_GUARD_TITLES = {
+    "unknown_share": "share of rows with an unknown group",
+    "missing_prediction_share": "share of rows with no prediction",
+    "expected_group": "expected group",
+}
+_NAMES_SHOWN = 5
+
+
+def metric_title(metric: str) -> str:
+    """In lower case, but for names and initials."""
+    return METRICS[metric].title if metric in METRICS else _GUARD_TITLES.get(metric, metric.replace("_", " "))
+
+
+def capitalized(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def group_title(group: str | None) -> str:
+    return "(unknown)" if group is None else group
+
+
+def compared(comparison: Comparison) -> str:
+    """Whom a figure is about, such as "sex: F against M"."""
+    group, reference = group_title(comparison.group), comparison.reference
+    if comparison.attribute is None:
+        whom = "all rows"
+    elif comparison.scope == "attribute":
+        whom = comparison.attribute + ("" if reference is None else f": all groups against {reference}")
+    else:
+        whom = f"{comparison.attribute}: {group}" + ("" if reference is None else f" against {reference}")
+    return whom if comparison.class_ is None else f"{whom}, class {comparison.class_}"
+
+
+def figure(estimate: Estimate) -> str:
+    """Such as "0.912 (0.850 to 0.981)"."""
+    value, low, high = (None if x is None else f"{x:z.3f}" for x in (estimate.value, estimate.low, estimate.high))
+    if value is None:
+        return "undefined" if low is None else f"at least {low}"
+    if low is None or estimate.low == estimate.high:
+        return value
+    return f"{value} ({low} or more)" if high is None else f"{value} ({low} to {high})"
+
+
+def allowed(check: Check) -> str:
+    """Such as "0.8 to 1.25"."""
+    if check.min is None:
+        return "present" if check.max is None else f"at most {check.max:g}"
+    if check.id.startswith("above_chance"):
+        return f"above {check.min:g}"
+    return f"at least {check.min:g}" if check.max is None else f"{check.min:g} to {check.max:g}"
+
+
+def check_title(check: Check) -> str:
+    title = metric_title(check.metric)
+    return f"lag behind the champion in {title}" if check.against_champion else title
+
+
+def describe(check: Check) -> str:
+    subject = f"{capitalized(check_title(check))} ({compared(check)})"
+    if check.value is None and check.low is None:
+        return f"{subject} {_OUTCOMES[check.status]}. {check.reason or ''}".rstrip()
+    sentence = f"{subject} is {figure(check)}, and must be {allowed(check)}: it {_OUTCOMES[check.status]}."
+    return f"{sentence} {check.reason}" if check.reason else sentence
+
+
+_OUTCOMES = {"pass": "passes", "fail": "fails", "inconclusive": "is inconclusive"}
+
+
+def describe_conflict(conflict: Conflict) -> str:
+    about = conflict.attribute if conflict.class_ is None else f"{conflict.attribute} (class {conflict.class_})"
+    rules = _listed(map(metric_title, conflict.metrics))
+    opening = f"Base rates differ so much by {about} that a model which is always right would break the policy."
+    if conflict.best_accuracy is None:
+        return f"{opening} The rules on {rules} conflict: no model can meet them all."
+    best = f"an accuracy of {conflict.best_accuracy:.3f}"
+    if conflict.best_balanced_accuracy is not None:
+        best += f" and a balanced accuracy of {conflict.best_balanced_accuracy:.3f}"
+    return f"{opening} The rules on {rules} conflict with the labels, and leave at best {best}."
+
+
+def worst_checks(decision: Decision) -> list[Check]:
+    """The worst group or pair under each rule, for each attribute and class."""
+    worst: dict[tuple[object, ...], Check] = {}
+    for check in decision.checks:  # each rule's checks come worst first
+        key = (check.metric, check.attribute, check.class_, check.min, check.max, check.against_champion)
+        if key not in worst or (check.holds_back and not worst[key].holds_back):
+            worst[key] = check
+    return list(worst.values())
+
+
+def verdict_sentence(decision: Decision) -> str:
+    if decision.verdict == "pass":
+        subject = "the model meets" if decision.has_predictions else "the labels meet"
+        rules = [check for check in decision.checks if check.metric in METRICS and check.blocking]
+        basis = f"at {100 * decision.confidence:.6g}% confidence"
+        if any(check.evidence == "point" for check in rules):
+            basis = f"on the observed rates where it asks for those, and otherwise {basis}"
+        caveat = "" if decision.has_labels else " With no labels, the model's accuracy is unknown."
+        return f"Pass: {subject} the policy, {basis}.{caveat}"
+    deciding = [check for check in decision.open_checks if check.status == decision.verdict]
+    share = f"{len(deciding):,} of {len(decision.checks):,} checks"
+    topics = _listed(f"{check_title(c)}{f' by {c.attribute}' if c.attribute else ''}" for c in deciding)
+    if decision.verdict == "fail":
+        return f"Fail: the evidence shows that the policy is broken in {share}: {topics}."
+    return f"Inconclusive: the evidence can neither pass nor fail {share}: {topics}."
+
+
+def next_steps(decision: Decision) -> list[str]:
+    """What would lead to a pass, the most pressing first."""
+    if decision.verdict == "pass":
+        return []
+    steps = _after_failure(decision) if decision.verdict == "fail" else _to_settle(decision)
+    return [*dict.fromkeys(steps), *_on_conflicts(decision)]
+
+
+def _after_failure(decision: Decision) -> Iterator[str]:
+    for check in decision.open_checks:
+        if check.status != "fail":
+            continue
+        if check.metric == "unknown_share":
+            yield f"Fill in the missing values of {check.attribute}, or have max_unknown_share raised in the policy."
+        elif not decision.has_predictions:
+            yield "Find out why the labels differ between groups before training on them: a model will learn the gap."
+        elif check.against_champion:
+            yield "Keep the champion, or improve the model where it has fallen behind."
+        elif check.attribute is None:
+            yield "Improve the model as a whole, and confirm that the right value is declared as positive."
+        else:
+            yield (
+                "Change the model: retrain it with a mitigation, or with better data on the groups that it serves "
+                "worse. A failed check cannot be waived."
+            )
+
+
+def _to_settle(decision: Decision) -> Iterator[str]:
+    checks = decision.open_checks
+    if not decision.has_labels:
+        yield "Add the true labels. If there are none, use a policy whose rules need none, such as disparate impact."
+    if not decision.has_predictions:
+        yield "Add a model's predictions: labels alone cannot show that a model meets these rules."
+    needed: dict[str | None, dict[str, int]] = {}
+    for check in checks:
+        for group, rows in check.rows_needed.items():
+            by_group = needed.setdefault(check.attribute, {})
+            by_group[group] = max(rows, by_group.get(group, 0))
+    for attribute, by_group in needed.items():
+        ranked = sorted(by_group.items(), key=lambda entry: -entry[1])
+        amounts = _listed(f"{rows:,} more rows" + (f" of {group}" if attribute else "") for group, rows in ranked)
+        purpose = f"the checks by {attribute}" if attribute else "the checks over all rows"
+        yield f"Collect about {amounts}: if the rates hold, that would settle {purpose}."
+    for check in checks:
+        if check.metric == "expected_group":
+            yield f"Add rows of {check.group} ({check.attribute}), which the policy expects."
+        elif check.metric == "missing_prediction_share":
+            yield "Give every row a prediction."
+        elif check.reason and not check.rows_needed and decision.has_labels and decision.has_predictions:
+            yield f"{capitalized(check_title(check))}: {check.reason[0].lower()}{check.reason[1:]}"
+    if any(check.scope in ("pair", "group") and check.rows_needed for check in checks):
+        yield "Or, in the policy, merge a small group into another or exclude it, with a reason."
+    yield "Or have the inconclusive checks waived, with a reason and an end date: `fairgate waive`."
+
+
+def _on_conflicts(decision: Decision) -> Iterator[str]:
+    if decision.conflicts:
+        yield (
+            f"Base rates differ by {_listed(conflict.attribute for conflict in decision.conflicts)}, so the policy's "
+            "owners should choose between equal outcomes (disparate impact) and equal error rates, or accept the cost "
+            "in accuracy of both."
+        )
+
+
+def _listed(names: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    if len(distinct) > _NAMES_SHOWN + 1:
+        distinct[_NAMES_SHOWN:] = [f"{len(distinct) - _NAMES_SHOWN} others"]
+    return " and ".join(filter(None, [", ".join(distinct[:-1]), *distinct[-1:]]))

@@ -1,0 +1,107 @@
+"""Every figure of a single group, for many groups at once."""
+
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+import numpy as np
+
+from fairgate.metrics.arrays import Floats, Integers
+from fairgate.metrics.intervals import Interval, Rate, midpoint, quietly, rate_interval, ratio
+from fairgate.metrics.rates import Counts, odds_correlation, rates
+from fairgate.metrics.scores import Calibration, calibration_error, calibration_gap
+
+COMPLEMENTS = {"specificity": "false_positive_rate", "false_negative_rate": "sensitivity"}
+
+
+class Figures(Protocol):
+    """Whatever can bound a figure for each group: counts, or an earlier decision."""
+
+    @property
+    def odds_correlation(self) -> Floats: ...
+
+    def interval(self, name: str, alpha: float) -> Interval: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Measures:
+    rows: Floats
+    rates: dict[str, Rate]
+    odds_correlation: Floats
+    calibration: Calibration | None = None
+    positive_is_favourable: bool = True
+    outcome: str = "selection_rate"  # what disparate impact is taken on: "prevalence" when there are labels alone
+    _known: dict[tuple[str, float], Interval] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def of(cls, counts: Counts) -> "Measures":
+        return cls(counts.rows.sum(axis=1), rates(counts), odds_correlation(counts))
+
+    def interval(self, name: str, alpha: float) -> Interval:
+        """A figure that the evidence cannot give is undefined."""
+        if (name, alpha) not in self._known:
+            self._known[name, alpha] = self._measure(name, alpha)
+        return self._known[name, alpha]
+
+    @quietly
+    def resized(self, groups: Integers, rows: Floats) -> "Measures":
+        """Groups with the rates of `groups`, but with `rows` rows."""
+        growth = rows / self.rows[groups]
+        grown = {name: Rate(rate.value[groups], rate.size[groups] * growth) for name, rate in self.rates.items()}
+        calibration = None
+        if self.calibration is not None:
+            calibration = Calibration(*(part[groups] for part in self.calibration))
+            calibration = calibration._replace(size=calibration.size * growth[:, None])
+        correlation = self.odds_correlation[groups]
+        return replace(self, rows=rows, rates=grown, odds_correlation=correlation, calibration=calibration)
+
+    def _measure(self, name: str, alpha: float) -> Interval:
+        if name in self.rates:
+            return rate_interval(self.rates[name], alpha)
+        if name in COMPLEMENTS:
+            return self.interval(COMPLEMENTS[name], alpha).complement()
+        match name:
+            case "rows":  # more can always be collected, so too few is never a failure
+                return Interval(self.rows, self.rows, np.full_like(self.rows, np.inf))
+            case "favourable_rate" | "favourable_label_rate":
+                positive = self.interval(self.outcome if name == "favourable_rate" else "prevalence", alpha)
+                return positive if self.positive_is_favourable else positive.complement()
+            case "balanced_accuracy":
+                sensitivity, specificity = self.interval("sensitivity", alpha), self.interval("specificity", alpha)
+                return midpoint(sensitivity, specificity, -self.odds_correlation)
+            case "group_benefit":
+                return _benefit(
+                    self.interval("selected_of_involved", alpha), self.interval("positive_of_involved", alpha)
+                )
+            case "theil_index":
+                return _theil(
+                    self.interval("false_positive_share", alpha), self.interval("false_negative_share", alpha)
+                )
+            case "calibration_gap" if self.calibration is not None:
+                return calibration_gap(self.calibration, self.interval("scored_prevalence", alpha))
+            case "calibration_error" if self.calibration is not None:
+                return calibration_error(self.calibration, alpha)
+            case "scoring_rate" | "auroc" | "aucpr" | "brier_score" | "calibration_gap" | "calibration_error":
+                return Interval(*np.full((3, len(self.rows)), np.nan))
+        raise KeyError(name)
+
+
+@quietly
+def _benefit(selected: Interval, positive: Interval) -> Interval:
+    """Predicted over actual positives. Among rows that are either, a row that is not one must be the other."""
+    odds = (1 - selected.value) * (1 - positive.value) / (selected.value * positive.value)
+    return ratio(selected, positive, -np.sqrt(np.fmin(odds, 1)))
+
+
+@quietly
+def _theil(false_positives: Interval, false_negatives: Interval) -> Interval:
+    """The entropy of benefit, which is 2 for a false positive, 0 for a false negative, and else 1."""
+
+    def index(gain: Floats, loss: Floats) -> Floats:
+        mean = 1 + gain - loss
+        return np.maximum(np.where(gain > 0, np.log(4) * gain / mean, 0) - np.log(mean), 0)
+
+    # The index rises with false negatives. With false positives it rises to one peak, then falls.
+    peak = np.clip((np.log(4) - 1) * (1 - false_negatives.high), false_positives.low, false_positives.high)
+    low = np.minimum(index(false_positives.low, false_negatives.low), index(false_positives.high, false_negatives.low))
+    value = index(false_positives.value, false_negatives.value)
+    return Interval(np.where(np.isfinite(value), value, np.nan), low, index(peak, false_negatives.high))

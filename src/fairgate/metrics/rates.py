@@ -1,0 +1,126 @@
+"""Rates from counts of the nine outcomes that a row can have, and how much weights and repeated subjects cost them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fairgate.metrics.arrays import Floats, Integers, divide
+from fairgate.metrics.intervals import Rate, quietly
+
+# An outcome is 3 * label + prediction, where each is 0 (negative), 1 (positive) or 2 (missing).
+OUTCOMES = 9
+TN, FP, NEGATIVE_UNSCORED, FN, TP, POSITIVE_UNSCORED, UNLABELLED_PASSED_OVER, UNLABELLED_SELECTED, BLANK = range(9)
+
+POSITIVE = (TP, FN, POSITIVE_UNSCORED)
+NEGATIVE = (TN, FP, NEGATIVE_UNSCORED)
+SELECTED = (TP, FP, UNLABELLED_SELECTED)
+UNSCORED = (NEGATIVE_UNSCORED, POSITIVE_UNSCORED, BLANK)
+_JUDGED = (TP, FN, FP, TN)
+
+# How many subjects' worth of evidence it takes to half believe that a subject's rows do not simply repeat each other.
+_SCEPTICISM = 3.0
+
+
+class Share(NamedTuple):
+    hits: tuple[int, ...]
+    among: tuple[int, ...]
+
+
+RATES = {
+    "prevalence": Share(POSITIVE, POSITIVE + NEGATIVE),
+    "selection_rate": Share(SELECTED, (*SELECTED, TN, FN, UNLABELLED_PASSED_OVER)),
+    "sensitivity": Share((TP,), (TP, FN)),
+    "false_positive_rate": Share((FP,), (FP, TN)),
+    "positive_predictive_value": Share((TP,), (TP, FP)),
+    "negative_predictive_value": Share((TN,), (TN, FN)),
+    "accuracy": Share((TP, TN), _JUDGED),
+    # The parts of group benefit and of the Theil index.
+    "selected_of_involved": Share((TP, FP), (TP, FP, FN)),
+    "positive_of_involved": Share((TP, FN), (TP, FP, FN)),
+    "false_positive_share": Share((FP,), _JUDGED),
+    "false_negative_share": Share((FN,), _JUDGED),
+}
+_HITS = np.array([[outcome in share.hits for share in RATES.values()] for outcome in range(OUTCOMES)], dtype=float)
+_AMONG = np.array([[outcome in share.among for share in RATES.values()] for outcome in range(OUTCOMES)], dtype=float)
+
+
+class Counts(NamedTuple):
+    """A row for each group and a column for each outcome."""
+
+    rows: Floats
+    weight: Floats
+    weight_squared: Floats
+    products: Floats | None = None  # for each pair of outcomes, the sum over subjects of their weights' product
+
+    @classmethod
+    def from_confusion(cls, confusion: Floats | Integers) -> "Counts":
+        """From independent, unweighted rows: a (tp, fn, fp, tn) for each group."""
+        rows = np.zeros((len(confusion), OUTCOMES))
+        rows[:, _JUDGED] = confusion
+        return cls(rows, rows, rows)
+
+
+def outcomes(label: Integers, prediction: Integers, positive: int) -> Integers:
+    """One class against the rest. A negative code is a missing value."""
+    label, prediction = (np.where(codes < 0, 2, codes == positive) for codes in (label, prediction))
+    return 3 * label + prediction
+
+
+def totals(group: Integers, outcome: Integers, amount: Floats | Integers, groups: int) -> Floats:
+    sums = np.bincount(group * OUTCOMES + outcome, amount, groups * OUTCOMES)
+    return sums.astype(np.float64).reshape(groups, OUTCOMES)
+
+
+def subject_products(group: Integers, by_subject: Floats, groups: int) -> Floats:
+    """`Counts.products`, from each subject's group and its weight in each outcome."""
+    products = np.zeros((groups, OUTCOMES, OUTCOMES))
+    seen = np.flatnonzero(by_subject.any(axis=0))
+    for place, first in enumerate(seen):
+        for second in seen[place:]:
+            sums = np.bincount(group, by_subject[:, first] * by_subject[:, second], groups)
+            products[:, first, second] = products[:, second, first] = sums
+    return products
+
+
+@quietly
+def rates(counts: Counts) -> dict[str, Rate]:
+    total = counts.weight @ _AMONG
+    value = np.minimum(counts.weight @ _HITS / total, 1)
+    size = total**2 / (counts.weight_squared @ _AMONG)  # Kish's effective size
+    if counts.products is not None or not np.array_equal(counts.weight, counts.weight_squared):
+        size = np.fmin(size, _size_from_spread(counts, value, total))
+    return {name: Rate(value[:, column], size[:, column]) for column, name in enumerate(RATES)}
+
+
+def independent_size(counts: Counts, among: tuple[int, ...]) -> Floats:
+    """The effective size if all of a subject's rows say the same."""
+    squares = _products(counts)[:, among][:, :, among].sum(axis=(1, 2))
+    return divide(counts.weight[:, among].sum(axis=1) ** 2, squares)
+
+
+@quietly
+def odds_correlation(counts: Counts) -> Floats:
+    """Of sensitivity with the false positive rate. It is zero unless a subject has rows with both labels."""
+    if counts.products is None:
+        return np.zeros(len(counts.rows))
+    residuals = np.zeros((len(counts.rows), OUTCOMES, 2))
+    for column, (hit, miss) in enumerate(((TP, FN), (FP, TN))):
+        residuals[:, hit, column], residuals[:, miss, column] = counts.weight[:, miss], -counts.weight[:, hit]
+    covariance = residuals.transpose(0, 2, 1) @ counts.products @ residuals
+    correlation = covariance[:, 0, 1] / np.sqrt(covariance[:, 0, 0] * covariance[:, 1, 1])
+    return np.asarray(np.clip(np.nan_to_num(correlation), -1, 1))
+
+
+def _products(counts: Counts) -> Floats:
+    return counts.weight_squared[:, :, None] * np.eye(OUTCOMES) if counts.products is None else counts.products
+
+
+def _size_from_spread(counts: Counts, value: Floats, total: Floats) -> Floats:
+    """The size that gives the variance seen between subjects (Korn and Graubard's), distrusted while hits are few."""
+    products = _products(counts)
+    residuals = _HITS - value[:, None, :] * _AMONG
+    spread = np.maximum((residuals * (products @ residuals)).sum(axis=1), 0)
+    squares = (_AMONG * (products @ _AMONG)).sum(axis=1)
+    binomial, subjects = value * (1 - value) * total**2, total**2 / squares
+    cautious = (binomial + _SCEPTICISM * squares) / (spread + _SCEPTICISM * squares / subjects)
+    return np.asarray(np.fmin(np.where(binomial > 0, binomial / spread, np.nan), cautious))
