@@ -164,6 +164,15 @@ def test_a_workbook_with_a_title_and_a_sheet_of_notes(tmp_path):
     assert_clean(f"{path}#Data")
 
 
+def test_a_cell_merged_down_a_column_holds_for_each_row(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [[], [None, "sex", "y"], [None, "F", 1], [None, None, 0], [None, "M", 1]]:
+        book.active.append(row)
+    book.active.merge_cells("B3:B4")
+    book.save(tmp_path / "book.xlsx")
+    assert tables.read(tmp_path / "book.xlsx").to_dict("list") == {"sex": ["F", "F", "M"], "y": [1, 0, 1]}
+
+
 def test_a_workbook_with_two_tables_asks_which(tmp_path):
     rows = [list(EXPECTED), *EXPECTED.to_numpy().tolist()]
     path = workbook(tmp_path / "book.xlsx", {"May": rows, "June": rows})

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fairgate.errors import InputError
-from fairgate.gate import MISSING, Attribute, Evidence
+from fairgate.gate import MISSING, Attribute, Evidence, name_key
 from fairgate.gate.evidence import Cell
 from fairgate.metrics.arrays import Integers
 from fairgate.tables.groups import MAX_GROUPS, group_names, too_many_groups
@@ -46,8 +46,8 @@ def count(
     cells = sorted(set(zip(*groups, strict=True)), key=_cell_order)
     places = {cell: place for place, cell in enumerate(cells)}
     found, label, prediction = _classes(columns, tallies, rows, positive, classes, notes)
-    if columns.subject and (anonymous := int((tallies.fields["subject"] < 0).sum())):
-        notes.append(f"{_rows(anonymous)} no {columns.subject!r}. Each is counted as a different person.")
+    if columns.subject and (tallies.fields["subject"] < 0).any():
+        notes.append(f"Some rows have no {columns.subject!r}. Each is counted as a different person.")
 
     def expand(codes: Sequence[int]) -> Integers:
         return np.repeat(np.array(codes, dtype=np.int64), tallies.sizes)
@@ -148,13 +148,9 @@ def _classes(
     for observed in filter(None, (label, prediction)):
         notes += joined_spellings(observed.column, spell(observed.rows))
     codes = {raw: classes.code(raw) for raw in {*labels, *(predictions if prediction else ())}}
-    if label and (unlabelled := sum(size for raw, size in label.rows.items() if codes[raw] == MISSING)):
-        notes.append(f"{_rows(unlabelled)} no {label.column!r}, and so no part in the metrics that need a label.")
     if label and len(values := label.names()) > len(classes.names):
         notes.append(f"{label.column!r} has {len(values)} values: {classes.names[1]!r} is compared with the rest.")
+    if label and prediction and name_key(label.column) == name_key(prediction.column):
+        notes.append("The label and the prediction are the same column, so this describes no real model.")
     flags = {"true": 1, "false": 0, None: MISSING}  # whether a score reached the threshold
     return classes, [codes[raw] for raw in labels], [(codes if prediction else flags)[raw] for raw in predictions]
-
-
-def _rows(number: int) -> str:
-    return "1 row has" if number == 1 else f"{number:,} rows have"

@@ -1,0 +1,52 @@
+"""An audit as a notebook shows it: tables, with each interval drawn over its limits."""
+
+from html import escape
+
+from fairgate import pages
+from fairgate.auditing import summary
+from fairgate.auditing.result import Audit
+from fairgate.gate import Check, wording
+
+_MAX_HEIGHT = 900
+
+
+def to_html(audit: Audit) -> str:
+    decision = audit.decision
+    checks = [_check_row(check) for check in wording.worst_checks(decision)]
+    titles, groups = summary.group_table(decision)
+    blocks: list[pages.Block] = [
+        pages.Banner(decision.verdict, wording.verdict_sentence(decision), wording.next_steps(decision)),
+        pages.Table(
+            "The worst check of each rule", ("Rule", "Groups", "Value", "Interval and limits", "Status"), checks
+        ),
+        pages.Table("Groups", titles, groups, figures=True),
+    ]
+    if audit.slices:
+        blocks.append(pages.Text(summary.slice_sentence(audit.slices)))
+        if rows := [summary.slice_row(found) for found in audit.slices.found]:
+            blocks.append(pages.Table("Slices", summary.SLICE_COLUMNS, rows, figures=True))
+    if decision.notes:
+        blocks.append(pages.Bullets(decision.notes))
+    page = pages.to_html(pages.Page("Audit", f"{decision.rows:,} rows", opening=blocks))
+    height = min(_MAX_HEIGHT, 420 + 56 * len(checks) + 32 * len(groups))
+    # The frame keeps the page's styles away from the notebook's.
+    frame = f'title="Fairness audit" sandbox="" style="width: 100%; height: {height}px; border: 0"'
+    return f'<iframe {frame} srcdoc="{escape(page)}"></iframe>'
+
+
+def _check_row(check: Check) -> list[pages.Cell]:
+    chart = pages.charts.interval(
+        check.value,
+        check.low,
+        check.high,
+        limits=(check.min, check.max),
+        span=(check.value, check.low, check.high),
+        description=wording.describe(check),
+    )
+    return [
+        wording.capitalized(wording.check_title(check)),
+        wording.compared(check),
+        pages.Value(wording.figure(check), f"allowed: {wording.allowed(check)}"),
+        chart,
+        pages.Status(check.status, summary.status(check)),
+    ]

@@ -1,0 +1,65 @@
+"""Count, then decide."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from fairgate import gate, tables
+from fairgate.auditing.result import Audit
+from fairgate.auditing.settings import in_words_of, policy_for
+
+
+def audit(
+    table: tables.Source,
+    *,
+    label: str | None = None,
+    prediction: str | None = None,
+    score: str | None = None,
+    threshold: float | None = None,
+    groups: Sequence[str] | None = None,
+    reference: Mapping[str, object] | None = None,
+    bins: Mapping[str, Sequence[float]] | None = None,
+    positive: object = None,
+    favourable: object = None,
+    policy: gate.Policy | Path | str | None = None,
+    weight: str | None = None,
+    subject: str | None = None,
+    classes: Sequence[str] = (),
+    attempt: int = 1,
+    champion: gate.Decision | None = None,
+    slices: bool | Sequence[str] = False,
+) -> Audit:
+    """Measure a table of predictions by group, and judge it against a policy.
+
+    Args:
+        table: A path, folder, glob or s3:// address, a list of them, or a pandas, Polars or Arrow table.
+        label: The column of true outcomes. Without it, only the metrics that need none are defined.
+        prediction: The column of decisions, in the label's values. With no score either, the labels are audited.
+        score: The column of scores for the positive class.
+        threshold: The lowest score that counts as positive, where there is no `prediction`.
+        groups: Columns of protected attributes, besides those that the policy declares.
+        reference: The group to compare the others with, by attribute. Without one, every pair is compared.
+        bins: Cut points, by numeric attribute.
+        positive: The label's positive value. It may be left out for 0/1, true/false and multi-class labels.
+        favourable: The outcome that people want, on which disparate impact is taken. By default, the positive one.
+        policy: A policy or its file. By default, the default policy.
+        weight: The column of sample weights.
+        subject: The column that tells which rows are of one person.
+        classes: Values of the label that exist even if no row has them.
+        attempt: Which try this is on the same data. Later ones are judged more strictly.
+        champion: The live model's decision, for rules that forbid falling behind it.
+        slices: Also search every other column, or the named ones, for slices that the model serves badly.
+    """
+    given = policy_for(policy)
+    asked = policy_for(given, groups, reference, favourable, bins)
+    columns = tables.Columns(label, prediction, score, threshold, weight, subject)
+    # Only a policy's own spelling of a group outranks the data's.
+    attributes = policy_for(given, groups, bins=bins).attributes
+    evidence = tables.count(table, columns, attributes, positive=positive, classes=classes, additive=False)
+    applied = in_words_of(evidence, asked, given)
+    decision = gate.decide(evidence, applied, attempt=attempt, champion=champion)
+    if not slices:
+        return Audit(decision, evidence, applied)
+    from fairgate.auditing.slices import find_slices
+
+    within = None if slices is True else [slices] if isinstance(slices, str) else slices
+    return Audit(decision, evidence, applied, find_slices(table, columns, evidence.classes, applied, within))

@@ -1,0 +1,77 @@
+"""The policy that an audit's arguments stand for. They may add to a policy, and never contradict it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from fairgate.errors import InputError, unknown_name
+from fairgate.gate import Attribute, Evidence, Policy, name_key
+from fairgate.tables import clean, value_key
+
+
+def policy_for(
+    policy: Policy | Path | str | None = None,
+    groups: Sequence[str] | str | None = None,
+    reference: Mapping[str, object] | None = None,
+    favourable: object = None,
+    bins: Mapping[str, Sequence[float]] | None = None,
+) -> Policy:
+    """The given policy, or the default one, with these attributes and choices added."""
+    base = policy if isinstance(policy, Policy) else Policy() if policy is None else Policy.from_toml(policy)
+    names = [groups] if isinstance(groups, str) else [] if groups is None else list(map(str, groups))
+    if not (names or reference or bins or favourable is not None):
+        return base
+    content = base.model_dump(exclude_unset=True)
+    attributes = {name_key(each.name): each.model_dump(exclude_unset=True) for each in base.attributes}
+    for name in names:
+        attributes.setdefault(name_key(name), {"name": name})
+    for name, group in (reference or {}).items():
+        _settle(_attribute(attributes, name), "reference", _text(group, f"The reference for {name!r}"))
+    for name, cuts in (bins or {}).items():
+        _settle(_attribute(attributes, name), "bins", tuple(cuts))
+    if favourable is not None:
+        _settle(content, "favourable", _text(favourable, "The favourable outcome"))
+    return Policy.parse(content | {"attribute": list(attributes.values())}, "The audit's settings")
+
+
+def in_words_of(evidence: Evidence, policy: Policy, given: Policy) -> Policy:
+    """With the favourable outcome, and references that `given` does not declare, spelt as the data spells them."""
+    declared = {attribute.name for attribute in given.attributes if attribute.reference is not None}
+
+    def respelt(place: int, attribute: Attribute) -> Attribute:
+        if attribute.reference is None or attribute.name in declared:
+            return attribute
+        found = sorted({attribute.merged(group) for cell in evidence.cells if (group := cell[place]) is not None})
+        reference = _spelling(attribute.reference, found)
+        if reference is None:
+            raise unknown_name("group", attribute.reference, found, f"column {attribute.name!r}")
+        return attribute.model_copy(update={"reference": reference})
+
+    changes: dict[str, Any] = {"attributes": tuple(respelt(*entry) for entry in enumerate(policy.attributes))}
+    if policy.favourable is not None:
+        changes["favourable"] = _spelling(policy.favourable, evidence.classes) or policy.favourable
+    return policy.model_copy(update=changes)
+
+
+def _spelling(value: str, known: Iterable[str]) -> str | None:
+    return next((name for name in known if value_key(name) == value_key(value)), None)
+
+
+def _attribute(attributes: Mapping[str, dict[str, Any]], name: str) -> dict[str, Any]:
+    if name_key(str(name)) not in attributes:
+        raise unknown_name("group column", str(name), (each["name"] for each in attributes.values()), "this audit")
+    return attributes[name_key(str(name))]
+
+
+def _text(value: object, what: str) -> str:
+    if (text := clean(value)) is None:
+        raise InputError(f"{what} cannot be {value!r}, which counts as missing.")
+    return text
+
+
+def _settle(settings: dict[str, Any], key: str, value: str | tuple[float, ...]) -> None:
+    stated = settings.get(key)
+    if not stated:
+        settings[key] = value
+    elif stated != value and value_key(stated) != value_key(value):
+        raise InputError(f"The policy sets {key} to {stated!r}, and an argument cannot change that to {value!r}.")

@@ -1,0 +1,27 @@
+"""An audit as one long table."""
+
+from typing import Any
+
+from fairgate.auditing.result import Audit
+
+_COLUMNS = "kind attribute group reference class metric value low high min max status rows remark"
+
+
+def sheet_rows(audit: Audit) -> list[dict[str, Any]]:
+    rows: list[dict[str, Any]] = [{"kind": "verdict", "status": audit.verdict, "rows": audit.decision.rows}]
+    rows += [{**check, "kind": "check", "remark": check["reason"]} for check in _dumped(audit.decision.checks)]
+    rows += [{**comparison, "kind": "comparison"} for comparison in _dumped(audit.decision.comparisons)]
+    rows += [{"kind": "overall", "metric": name, **each.model_dump()} for name, each in audit.decision.overall.items()]
+    for group in _dumped(audit.decision.groups):
+        counts = {name: {"value": group[name]} for name in ("tp", "fn", "fp", "tn")}
+        about = {**group, "kind": "group", "remark": group["excluded"]}
+        rows += [{**about, "metric": name, **figure} for name, figure in (counts | group["metrics"]).items()]
+    for found in _dumped(audit.slices.found if audit.slices else ()):
+        where = " and ".join(found["conditions"])
+        rows.append({**found, "kind": "slice", "group": where, "metric": "error_rate", "value": found["error_rate"]})
+    rows += [{"kind": "note", "remark": note} for note in audit.decision.notes]
+    return [{name: row.get(name) for name in _COLUMNS.split()} for row in rows]
+
+
+def _dumped(records: tuple[Any, ...]) -> list[dict[str, Any]]:
+    return [record.model_dump() for record in records]

@@ -1,0 +1,46 @@
+"""The few figures of a decision that a person reads first, as text for a terminal or a notebook."""
+
+from collections.abc import Sequence
+
+from fairgate.auditing.result import Slice, SliceSearch
+from fairgate.gate import Check, Decision, wording
+from fairgate.gate.decision import Estimate, GroupResult
+
+GROUP_METRICS = ("prevalence", "selection_rate", "sensitivity", "specificity")
+SLICE_COLUMNS = ("Slice", "True class", "Rows", "Wrong", "Wrong elsewhere", "Corrected p")
+
+
+def status(check: Check) -> str:
+    return "not blocking" if check.status == "inconclusive" and not check.blocking else check.status
+
+
+def group_table(decision: Decision) -> tuple[list[str], list[list[str]]]:
+    """The titles, and a row for each group of each single attribute."""
+    groups = [group for group in decision.groups if len(group.columns) == 1]
+    metrics = [name for name in GROUP_METRICS if any(_value(group, name) is not None for group in groups)]
+    titles = ["Group", "Rows", *(wording.capitalized(wording.metric_title(name)) for name in metrics)]
+    return titles, [[_title(group), f"{group.rows:,}", *(_rate(group, name) for name in metrics)] for group in groups]
+
+
+def _rate(group: GroupResult, metric: str) -> str:
+    return wording.figure(Estimate(value=_value(group, metric)))
+
+
+def _value(group: GroupResult, metric: str) -> float | None:
+    return group.metrics[metric].value if metric in group.metrics else None
+
+
+def _title(group: GroupResult) -> str:
+    remarks = [f"class {group.class_}"] * (group.class_ is not None) + ["excluded"] * bool(group.excluded)
+    return f"{group.attribute}: {wording.group_title(group.group)}" + (f" ({', '.join(remarks)})" if remarks else "")
+
+
+def slice_sentence(search: SliceSearch) -> str:
+    if not search.found:
+        return f"None of {search.tested:,} slices is served surely worse than the rest."
+    return f"Served surely worse than the rest, of {search.tested:,} slices. This does not change the verdict."
+
+
+def slice_row(found: Slice) -> Sequence[str]:
+    rates = (f"{found.error_rate:.1%}", f"{found.error_rate_elsewhere:.1%}")
+    return (" and ".join(found.conditions), found.class_, f"{found.rows:,}", *rates, f"{found.p_value:.1g}")
