@@ -62,6 +62,12 @@ def as_text_frame(sensitive_features: Any) -> pd.DataFrame:
     return pd.DataFrame(sensitive_features).reset_index(drop=True).rename(columns=str).astype("string")
 
 
+def only_known(sensitive_features: Any, levels: Levels) -> pd.DataFrame:
+    """The groups, with those that are not among `levels` made missing."""
+    frame = as_text_frame(sensitive_features)
+    return frame.where(frame.isin(dict(levels)))
+
+
 def refuse_unseen(frame: pd.DataFrame, levels: Levels) -> None:
     for name, known in levels.items():
         if unseen := sorted(set(frame[name].dropna().unique()) - set(known)):

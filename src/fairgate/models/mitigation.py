@@ -10,9 +10,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fairgate.errors import InputError
 from fairgate.models.arrays import Codes, Floats
-from fairgate.models.groups import Groups, as_text_frame
+from fairgate.models.groups import Groups, only_known
 
 if TYPE_CHECKING:
+    from fairgate.gate.policy import Policy
     from fairgate.models.goal import Goal
 
 
@@ -26,6 +27,10 @@ class Mitigation(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     binary_only: ClassVar[bool] = True
     variants: ClassVar[Sequence[Mapping[str, Any]]] = ({},)  # the settings that the search tries, out of fold
+
+    @classmethod
+    def variants_under(cls, policy: "Policy") -> Sequence[Mapping[str, Any]]:
+        return cls.variants
 
     @property
     def reads_groups(self) -> bool:
@@ -44,6 +49,11 @@ class Mitigation(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         X, groups = self._request(X, sensitive_features)
         return self.classes_[self._decide(self._scores(X, groups), X, groups)]
 
+    def margins(self, X: Any, *, sensitive_features: Any = None) -> Floats:
+        """The log score of each class, shifted by any cut-offs."""
+        X, groups = self._request(X, sensitive_features)
+        return self._margins(self._scores(X, groups), X, groups)
+
     def learner_input(self, X: Any, *, sensitive_features: Any = None) -> Floats:
         """The rows as `estimator_` receives them."""
         return self._transform(*self._request(X, sensitive_features))
@@ -58,8 +68,11 @@ class Mitigation(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """A probability for each class. `groups` is None unless `reads_groups`."""
         return scores_of(self.estimator_, self._transform(X, groups), None if groups is None else groups.frame())
 
+    def _margins(self, scores: Floats, X: Floats, groups: Groups | None) -> Floats:
+        return np.log(scores.clip(min=1e-6))
+
     def _decide(self, scores: Floats, X: Floats, groups: Groups | None) -> Codes:
-        codes: Codes = scores.argmax(axis=1)
+        codes: Codes = self._margins(scores, X, groups).argmax(axis=1)
         return codes
 
     def _begin(self, X: Any, y: Any, sensitive_features: Any) -> tuple[Floats, Codes, Groups]:
@@ -143,6 +156,5 @@ def fit_learner(estimator: Any, X: Floats, y: Codes, weight: Floats | None = Non
 def scores_of(estimator: Any, X: Floats, groups: Any = None) -> Floats:
     """Class probabilities from a learner or a mitigation. A group that it never saw counts as missing."""
     if isinstance(estimator, Mitigation) and estimator.reads_groups:
-        frame = as_text_frame(groups)
-        return estimator.predict_proba(X, sensitive_features=frame.where(frame.isin(dict(estimator.levels_))))
+        return estimator.predict_proba(X, sensitive_features=only_known(groups, estimator.levels_))
     return np.asarray(estimator.predict_proba(X), dtype=float)

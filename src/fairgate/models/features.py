@@ -1,0 +1,48 @@
+"""Which columns a model may learn from."""
+
+import re
+
+import pandas as pd
+
+from fairgate.errors import InputError
+from fairgate.gate.policy import Policy
+from fairgate.models import modes
+from fairgate.project.config import Config
+from fairgate.tables import find_column
+
+_IDENTIFIER_NAME = re.compile(r"(^|[\W_])(?i:id|nbr|no|num|number|key|mrn|ssn|seqn|index|row)$|[a-z]I[dD]$")
+_ROWS_TO_TELL = 50
+
+
+def feature_columns(frame: pd.DataFrame, config: Config, policy: Policy) -> list[str]:
+    """`data.features`, or else each column that has no other role and is no identifier."""
+    names, data = list(frame.columns), config.data
+    roles = dict.fromkeys(modes.reserved_columns(config, policy), "kept for the study")
+    roles |= {
+        name: f"the {role}"
+        for name, role in ((data.weight, "weight"), (data.subject, "subject"), (data.label, "label"))
+        if name
+    }
+    roles = {find_column(names, name): role for name, role in roles.items()}
+    protected = {find_column(names, attribute.name) for attribute in policy.attributes}
+    dropped = {find_column(names, name) for name in data.drop}
+    listed = [name for name in dict.fromkeys(find_column(names, name) for name in data.features) if name not in dropped]
+    for name in listed:
+        if name in roles:
+            raise InputError(f"data.features lists {name!r}, which is {roles[name]} and so cannot be a feature.")
+        if name in protected and policy.protected_attributes_at_decision == "forbid":
+            raise InputError(
+                f"data.features lists {name!r}, a protected attribute that the policy forbids at decision."
+            )
+    taken = {*roles, *protected, *dropped}
+    features = listed if data.features else [n for n in names if n not in taken and not _is_identifier(frame[n])]
+    if not features:
+        raise InputError("No column is left to learn from. Check data.features and data.drop in fairgate.toml.")
+    return features
+
+
+def _is_identifier(column: pd.Series) -> bool:
+    """Whole numbers that never repeat, and are either named like a key or in order. Trees would keep them."""
+    if len(column) < _ROWS_TO_TELL or not pd.api.types.is_integer_dtype(column) or not column.is_unique:
+        return False
+    return bool(_IDENTIFIER_NAME.search(str(column.name))) or column.is_monotonic_increasing

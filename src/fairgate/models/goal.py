@@ -1,0 +1,190 @@
+"""What the search maximises: the objective, less a price for the risk of not passing the gate."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from fairgate.gate import Attribute, Evidence, Policy
+from fairgate.models.arrays import Codes, Floats
+from fairgate.models.groups import Groups, distinct_rows
+from fairgate.models.membership import Membership, infer_membership
+from fairgate.models.outlook import Outlook
+
+if TYPE_CHECKING:
+    from fairgate.models.rows import TrainingRows
+
+PRICE = 0.03  # of the objective, for each unit of log probability: going from 90% to 99% is worth 0.003
+_HOPELESS = np.log(0.01)  # below this chance, a smaller one is no worse
+_PRICE_OF_EXCESS = 0.25  # for each unit by which the rules' worst values lie outside their limits, on average
+_USEFUL = 0.5  # of the plain model's gain over guessing: fairness is not bought with more than the rest
+_OPTIMISM = 0.5  # for each tuned value, over the rows of the rarest class
+_HELD_OUT_FOR_TRAINING = 3 / 7
+
+
+@dataclass(frozen=True)
+class Assessment:
+    merit: float
+    objective: float
+    log_chance: float  # of passing the checks that are within any model's reach
+    pass_probability: float
+    balanced_accuracy: float
+    accuracy: float
+    worst: dict[str, float | None]
+
+
+class Goal:
+    """Judges decisions on the training rows. `scores` are plain learners' out-of-fold scores, which set the scale."""
+
+    def __init__(
+        self,
+        y: Codes,
+        groups: Groups,
+        policy: Policy,
+        scores: Sequence[Floats],
+        *,
+        classes: Sequence[str],
+        held_out_rows: float,
+        objective: str = "balanced_accuracy",
+        attempt: int = 1,
+        weight: Floats | None = None,
+        subjects: Codes | None = None,
+    ) -> None:
+        self.classes, self.has_rules = tuple(classes), True
+        self._y, self._groups, self._subjects = y, groups, subjects
+        self._weight = np.ones(len(y)) if weight is None else weight
+        self._totals = np.bincount(y, self._weight, len(classes))
+        self._worth = 1 / (len(classes) * self._totals)  # of one right decision, by label
+        if objective == "accuracy":
+            self._worth = np.full(len(classes), 1 / self._totals.sum())
+        self._membership: Membership | None = None
+
+        cells, cell = distinct_rows(groups.codes)
+        self._key = cell * len(classes) + y
+        self._by_key = csr_array((self._weight, (self._key, np.arange(len(y)))), (len(cells) * len(classes), len(y)))
+        plain = max(map(self._neutral_decisions, scores), key=lambda decisions: self._right(decisions).sum())
+        guessing = (self._worth * self._totals).max()
+        self._least_useful = guessing + _USEFUL * (self._right(plain).sum() - guessing)
+
+        names = [[*known, None] for known in groups.levels.values()]
+        evidence = Evidence(
+            tuple(groups.levels),
+            tuple(tuple(known[code] for known, code in zip(names, codes, strict=True)) for codes in cells),
+            self.classes,
+            cell,
+            y,
+            plain,
+            np.ones(len(y), dtype=np.int64),
+            weight=weight,
+            weight_squared=None if weight is None else weight**2,
+            subject=subjects,
+        )
+        self._outlook = Outlook(evidence, policy, attempt, max(held_out_rows, 1) / len(y))
+        self._members = self._outlook.members
+
+    @classmethod
+    def of(
+        cls, rows: "TrainingRows", policy: Policy, scores: Sequence[Floats], objective: str, held_out: int, attempt: int
+    ) -> "Goal":
+        return cls(
+            rows.y,
+            Groups.learn(rows.groups),
+            policy,
+            scores,
+            classes=rows.classes,
+            held_out_rows=held_out,
+            objective=objective,
+            attempt=attempt,
+            weight=rows.weight,
+            subjects=rows.subjects,
+        )
+
+    @classmethod
+    def by_default(cls, y: Codes, groups: Groups, scores: Floats, weight: Floats | None = None) -> "Goal":
+        """Outside a project: the default rules on every pair of groups, after a 70/30 split."""
+        policy = Policy(attributes=tuple(Attribute(name=name) for name in groups.levels))
+        classes = [str(code) for code in range(scores.shape[1])]
+        held_out = len(y) * _HELD_OUT_FOR_TRAINING
+        return cls(y, groups, policy, [scores], classes=classes, held_out_rows=held_out, weight=weight)
+
+    @property
+    def notes(self) -> list[str]:
+        return self._outlook.notes
+
+    def without_rules(self) -> "Goal":
+        plain = copy(self)
+        plain.has_rules = False
+        return plain
+
+    def merit(self, decisions: Codes) -> float:
+        return self.assess(decisions).merit
+
+    def assess(self, decisions: Codes, tuned_values: int = 0) -> Assessment:
+        confusion = self._confusion(decisions)
+        right = confusion[0].diagonal()
+        objective = float(right @ self._worth)
+        forecast = self._outlook.forecast(confusion)
+        merit = objective - _OPTIMISM * tuned_values / np.bincount(self._y).min()
+        if self.has_rules:
+            chance = max(forecast.log_chance, _HOPELESS) if objective >= self._least_useful else _HOPELESS
+            merit += PRICE * chance - _PRICE_OF_EXCESS * forecast.excess - (objective < self._least_useful)
+        return Assessment(
+            merit=float(merit),
+            objective=objective,
+            log_chance=forecast.log_chance,
+            pass_probability=forecast.pass_probability,
+            balanced_accuracy=float((right / self._totals).mean()),
+            accuracy=float(right.sum() / self._totals.sum()),
+            worst=forecast.worst,
+        )
+
+    def blurred_merit(self, shares: Floats, care: float) -> tuple[float, Floats]:
+        """The merit of decisions split between classes, shaped (classes, rows), and its gradient in them."""
+        confusion = self._sum_cells(self._by_key @ shares.T)
+        value, slope = float(confusion[0].diagonal() @ self._worth), np.zeros_like(confusion)
+        slope[0] = np.diag(self._worth)
+        if care:
+            log_chance, gradient = self._outlook.log_chance_and_gradient(confusion)
+            value += care * PRICE * log_chance
+            slope += care * PRICE * gradient
+        by_key = np.tensordot(self._members.T, slope, 1).reshape(-1, len(shares))
+        return value, by_key.T.take(self._key, axis=1) * self._weight
+
+    def neutral_shifts(self) -> Floats:
+        """The shifts of log scores that are best for the objective when the scores are calibrated."""
+        return np.log(self._worth / self._worth[0])
+
+    def greatest_gain(self, scores: Floats, plain: Floats, rows: Codes) -> float:
+        """How far the objective of `scores` may lie above that of `plain`, judging by these rows alone."""
+        own, other = (self._right(self._neutral_decisions(of, rows), rows) for of in (scores, plain))
+        gain = (own - other) * len(self._y) / len(rows)
+        return min(float(gain.sum() + gain.std() * np.sqrt(len(rows))), 0.0) if gain.sum() < 0 else float(gain.sum())
+
+    def membership(self, X: Floats) -> Membership:
+        """Inferred once, for every learner's cut-offs."""
+        if self._membership is None:
+            self._membership = infer_membership(X, self._y, self._groups, self._subjects)
+        return self._membership
+
+    def _neutral_decisions(self, scores: Floats, rows: Codes | slice = slice(None)) -> Codes:
+        """Decisions for the objective alone, after moving the mean score to the class shares."""
+        shares = np.bincount(self._y[rows], self._weight[rows], len(self.classes))
+        predicted = (self._weight[rows] @ scores).clip(min=1e-9)
+        return np.asarray((scores * self._worth * shares / predicted).argmax(axis=1))
+
+    def _right(self, decisions: Codes, rows: Codes | slice = slice(None)) -> Floats:
+        """Each row's part in the objective."""
+        return np.asarray((decisions == self._y[rows]) * self._weight[rows] * self._worth[self._y[rows]])
+
+    def _confusion(self, decisions: Codes) -> Floats:
+        classes = len(self.classes)
+        return self._sum_cells(
+            np.bincount(self._key * classes + decisions, self._weight, self._by_key.shape[0] * classes)
+        )
+
+    def _sum_cells(self, by_key: Floats) -> Floats:
+        """Weighted counts by compared group (everyone first), label and decision."""
+        return np.tensordot(self._members, by_key.reshape(-1, len(self.classes), len(self.classes)), 1)

@@ -1,0 +1,36 @@
+"""Finding training rows inside a fitted estimator, as nearest neighbours and support vectors keep them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from fairgate.models.arrays import Floats
+
+_COINCIDENCE = 0.5  # a table of parameters may match a row by chance, but not in most of its lines
+
+
+def holds_rows(estimator: Any, X: Floats) -> bool:
+    tables = [table for table in _tables(estimator) if table.shape[1] == X.shape[1] and len(table) > 1]
+    if not tables:
+        return False
+    rows = _as_items(X)
+    # SMOTE's synthetic rows dilute the real ones, so a long table is suspect with any match at all.
+    shares = ((np.isin(_as_items(table), rows).mean(), len(table)) for table in tables)
+    return any(share > _COINCIDENCE or (share > 0 and lines > len(X) / 10 > 10) for share, lines in shares)
+
+
+def _as_items(table: Floats) -> Any:
+    return np.ascontiguousarray(table, dtype=np.float32).view(f"V{4 * table.shape[1]}").ravel()
+
+
+def _tables(thing: Any) -> Iterator[Floats]:
+    if isinstance(thing, np.ndarray) and thing.dtype.kind == "f":
+        if thing.ndim == 2:
+            yield thing
+    elif isinstance(thing, BaseEstimator):
+        yield from _tables(list(vars(thing).values()))
+    elif isinstance(thing, list | tuple):
+        for part in thing:
+            yield from _tables(part)
