@@ -223,3 +223,32 @@ def test_workers_get_one_file_each_and_change_nothing(partitions):
 def test_another_process_counts_the_same(partitions):
     with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
         assert_same_with(lambda work, items: list(pool.map(work, items)), partitions)
+
+
+GROUP_COLUMNS = {
+    "objects": pd.Series([1, "1", 2.0, None], dtype=object),
+    "nullable": pd.Series([1, 1, 2, None], dtype="Int64"),
+    "floats": pd.Series([1, 1, 2, None], dtype="float16"),
+    "number categories": pd.Series([1, 1, 2, None], dtype="category"),
+    "text categories": pd.Series(["1", "1", "2", None], dtype=pd.CategoricalDtype(["1", "2", "unused"])),
+    "strings": pd.Series(["1", "1", "2", None], dtype="string"),
+    "arrow": pd.Series([1, 1, 2, None], dtype="int8[pyarrow]"),
+    "sparse": pd.Series([1, 1, 2, None], dtype="Sparse[float]"),
+}
+
+
+@pytest.mark.parametrize("kind", GROUP_COLUMNS)
+def test_any_pandas_type_gives_the_same_groups(kind):
+    frame = pd.DataFrame({"g": GROUP_COLUMNS[kind], "y": True, "p": 1.0}).set_axis([5, 5, 3, 3])
+    assert totals(tables.count(frame, PLAIN, BY_GROUP)) == {("1", 1, 1): 2, ("2", 1, 1): 1, (None, 1, 1): 1}
+    assert tables.group_frame(tables.read(frame), BY_GROUP)["g"].tolist() == ["1", "1", "2", None]
+
+
+def test_bins_cut_by_pandas_keep_their_names():
+    frame = pd.DataFrame({"g": pd.cut([20, 70], [0, 40, 100]), "y": 1, "p": 1})
+    assert tables.count(frame, PLAIN, BY_GROUP).cells == (("(0, 40]",), ("(40, 100]",))
+
+
+def test_a_late_change_of_type_among_python_objects_loses_nothing():
+    frame = pd.DataFrame({"g": pd.Series([1] * 5000 + [1.5, "b", pd.NA] + [1] * 5000, dtype=object), "y": 1, "p": 1})
+    assert tables.count(frame, PLAIN, BY_GROUP).cells == (("1",), ("1.5",), ("b",), (None,))

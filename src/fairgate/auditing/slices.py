@@ -85,7 +85,7 @@ def _outcomes(frame: pd.DataFrame, columns: tables.Columns, classes: tuple[str, 
     label, _ = tables.encode_labels(column(columns.label), positive, classes)
     if columns.threshold is None:
         return label, tables.encode_labels(column(columns.prediction), positive, classes)[0]
-    return label, (pd.to_numeric(column(columns.score)) >= columns.threshold).to_numpy(np.int64)
+    return label, np.asarray(pd.to_numeric(column(columns.score)) >= columns.threshold, dtype=np.int64)
 
 
 def _one_row_each(rows: Integers, people: "pd.Series[Any] | None") -> Integers:

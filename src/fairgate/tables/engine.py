@@ -14,6 +14,7 @@ def connect() -> Connection:
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "enable_external_file_cache": False,  # each file is read once
+            "pandas_analyze_sample": 0,  # Python objects are read as text, since a sample can miss a late change
             "python_enable_replacements": False,
             "temp_directory": "",  # spilling would leave people's rows in the working folder
         }

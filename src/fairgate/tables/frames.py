@@ -166,4 +166,4 @@ def _measurements(series: "pd.Series[Any]", name: str) -> Floats:
     column = _clean_column(name, series.astype(object) if series.dtype == "category" else series, False, False)
     if not pd.api.types.is_numeric_dtype(column) or np.isinf(column).any():
         raise InputError(f"Column {name!r} has bins, so each of its values must be a finite number or missing.")
-    return column.to_numpy(np.float32 if column.dtype == np.float32 else np.float64)  # type: ignore[return-value]
+    return column.to_numpy(np.float32 if column.dtype == np.float32 else np.float64)

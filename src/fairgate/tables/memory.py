@@ -1,16 +1,18 @@
-"""pandas, Polars and Arrow tables, as Arrow. Only the columns that are used are converted."""
+"""pandas, Polars and Arrow tables. Only the columns that are used are touched."""
 
+import re
 import sys
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow
 
 from fairgate.errors import InputError
 from fairgate.tables.names import find_column, matching_columns
 from fairgate.tables.values import tidy
 
-WHERE = "the table"
+_PLAIN_TYPE = re.compile(r"object|str|string|bool|u?int\d+|float(32|64)")
 _BATCH_ROWS = 1 << 16  # DuckDB gives each batch to one thread
 
 
@@ -30,7 +32,7 @@ def frame_columns(source: Any, wanted: Sequence[str] | None, optional: Sequence[
     tidied = [tidy(str(name)) for name in names]
     chosen = [name for name in tidied if name] if wanted is None else wanted
     present = [*chosen, *(name for name in optional if matching_columns(tidied, name))]
-    return {name: source[names[tidied.index(find_column(tidied, name, WHERE))]] for name in present}
+    return {name: source[names[tidied.index(find_column(tidied, name, "the table"))]] for name in present}
 
 
 def _arrow_table(source: Any) -> Any:
@@ -49,15 +51,30 @@ def _arrow_table(source: Any) -> Any:
 def as_arrow(column: Any) -> Any:
     if isinstance(column, pyarrow.ChunkedArray):
         return column
+    if hasattr(column, "cat") and column.cat.categories.dtype.name.startswith(("interval", "period")):
+        column = column.cat.rename_categories(str)  # as pandas.cut names its bins
     try:
         array = pyarrow.array(column, from_pandas=True)
-    except (pyarrow.ArrowException, OverflowError):  # a mixture, such as 1 beside "1"
-        array = pyarrow.array(list(map(str, column)), pyarrow.string(), mask=column.isna().to_numpy())
+    except (pyarrow.ArrowException, OverflowError, TypeError):  # a mixture, such as 1 beside "1"
+        array = pyarrow.array(list(map(str, column)), pyarrow.string(), mask=np.asarray(column.isna()))
     return array if isinstance(array, pyarrow.ChunkedArray) else pyarrow.chunked_array([array])
 
 
-def in_batches(columns: dict[str, Any]) -> Any:
+def for_duckdb(columns: dict[str, Any]) -> Any:
+    """One table of these columns, with nothing copied that need not be."""
+    if all(map(_scans_directly, columns.values())):
+        unindexed = {name: series.reset_index(drop=True) for name, series in columns.items()}
+        return sys.modules["pandas"].DataFrame(unindexed, copy=False)
     arrays = {name: as_arrow(column) for name, column in columns.items()}
     # DuckDB has no 16-bit float.
     table = pyarrow.table({name: a.cast("float32") if a.type == "float16" else a for name, a in arrays.items()})
     return pyarrow.Table.from_batches(table.to_batches(_BATCH_ROWS), table.schema)
+
+
+def _scans_directly(column: Any) -> bool:
+    """For Python strings and categories, DuckDB's own pandas scan is several times faster than a trip through Arrow."""
+    if isinstance(column, pyarrow.ChunkedArray):
+        return False
+    if column.dtype.name == "category":
+        return bool(column.cat.categories.inferred_type == "string")
+    return bool(_PLAIN_TYPE.fullmatch(column.dtype.name))

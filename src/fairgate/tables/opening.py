@@ -72,7 +72,7 @@ def _survey(
 def _show_frame(
     session: Session, view: str, source: Source, columns: Sequence[str] | None, optional: Sequence[str]
 ) -> dict[str, str]:
-    from fairgate.tables.memory import frame_columns, in_batches
+    from fairgate.tables.memory import for_duckdb, frame_columns
 
     found = frame_columns(source, columns, optional)
     if not found:
@@ -80,7 +80,7 @@ def _show_frame(
     names = list(dict.fromkeys([*found, *optional]))
     fields = [f"{view}_{place}" for place in range(len(names))]
     nulls = "".join(f", NULL::VARCHAR AS {field}" for field in fields[len(found) :])
-    session.connection.register(f"{view}_frame", in_batches(dict(zip(fields, found.values(), strict=False))))
+    session.connection.register(f"{view}_frame", for_duckdb(dict(zip(fields, found.values(), strict=False))))
     relation = session.connection.sql(f"SELECT *{nulls} FROM {view}_frame")
     session.connection.execute(f"CREATE TEMP VIEW {view} AS SELECT *{nulls} FROM {view}_frame")
     return dict(zip(names, map(str, relation.types), strict=True))
