@@ -30,12 +30,14 @@ class Evaluation(Record):
     model: str
     version: str
     model_digest: str
+    alias: str = "champion"
     label: str
     label_basis: Literal["recorded", "proxy-validated", "none"] = "recorded"
     data: DataVersion
     policy: Policy
     decision: Decision
     submitter: str
+    threshold: float | None = None  # where the model gives scores, the cut-off that its callers must apply
     prose: CardProse = CardProse()
     code_revision: str | None = None
     packages: dict[str, str] = Field(default_factory=dict)
@@ -64,6 +66,12 @@ class Move(Record):
     version: str
     time: datetime
     signer: str
+    reason: str | None = None
+
+
+class Acknowledgement(Record):
+    alert: str  # its id
+    comment: str | None = None
 
 
 class Dossier(Record):

@@ -1,0 +1,62 @@
+"""What the ledger's own kinds of entry hold. The others hold a policy, an evaluation, an alert or a report."""
+
+from datetime import date
+
+from fairgate.schema import Record
+
+
+class Consent(Record):
+    """An approver's signature on one change of policy."""
+
+    replaces: str  # the hash of the entry in force, so that the signature cannot be used a second time
+    policy: str
+    comment: str | None = None
+
+
+class RowSketch(Record):
+    columns: tuple[str, ...]
+    digits: str
+
+
+class Attempt(Record):
+    number: int
+    blocked: bool
+    data: str
+    sketches: tuple[RowSketch, ...]
+
+
+class Binding(Record):
+    """What a signature is for. It lapses when any of these changes."""
+
+    model: str
+    data: str
+    policy: str
+    trial: str  # of the label, the rows judged and the predictions
+
+
+class Seal(Record):
+    """Comes just before each evaluation. Its subject is where the files are: the server refuses writes there."""
+
+    trial: str
+
+
+class SignedApproval(Record):
+    binding: Binding
+    comment: str | None = None
+
+
+class SignedWaiver(Record):
+    binding: Binding
+    checks: tuple[str, ...]
+    reason: str
+    expires: date
+
+
+class Step(Record):
+    """A move of the alias: entered once as an intent before MLflow is asked, and again once it has moved."""
+
+    rollback: bool
+    alias: str
+    evaluation: int  # the number of the entry that it rests on
+    replaces: str | None
+    reason: str | None = None

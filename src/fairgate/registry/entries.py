@@ -1,0 +1,114 @@
+"""One entry of the ledger, and what makes a run of them an unbroken chain."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple, Self, TypeVar
+
+from fairgate.errors import RefusedError
+from fairgate.registry.keys import Key, is_signed
+from fairgate.schema import Record
+
+FORMAT = 1
+Content = TypeVar("Content", bound=Record)
+Kind = Literal[
+    "policy",
+    "consent",
+    "attempt",
+    "seal",
+    "evaluation",
+    "prose",
+    "approval",
+    "waiver",
+    "intent",
+    "promotion",
+    "rollback",
+    "alert",
+    "acknowledgement",
+    "monitoring",
+    "study",
+]
+
+
+def sha256(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def timestamp(time: datetime) -> str:
+    """Of fixed width and in UTC, so that the text sorts as the time does."""
+    return time.astimezone(UTC).isoformat(timespec="microseconds")
+
+
+class Head(NamedTuple):
+    """The ledger's last entry at some moment. Kept elsewhere, it shows whether the tail was cut off since."""
+
+    entries: int = 0
+    hash: str = "0" * 64
+
+    def __str__(self) -> str:
+        return f"{self.entries}:{self.hash}"
+
+
+class Entry(NamedTuple):
+    """The hash covers the content through its digest, so that a bundle can withhold another model's content."""
+
+    format: int
+    number: int
+    previous: str
+    time: str
+    kind: str
+    model: str
+    version: str  # empty for what concerns every version
+    subject: str  # what else entries of this kind are looked up by
+    key: str
+    digest: str
+    hash: str = ""
+    signature: str = ""
+    content: str = ""
+
+    @property
+    def when(self) -> datetime:
+        return datetime.fromisoformat(self.time)
+
+    @property
+    def head(self) -> Head:
+        return Head(self.number, self.hash)
+
+    def read(self, kind: type[Content]) -> Content:
+        try:
+            return kind.model_validate_json(self.content)
+        except ValueError:
+            raise RefusedError(f"Entry {self.number} of the ledger is not a {self.kind} that can be read.") from None
+
+    def signed(self, key: Key) -> Self:
+        entry = self._replace(key=key.public, digest=sha256(self.content))
+        hashed = entry._true_hash()
+        return entry._replace(hash=hashed, signature=key.sign(hashed))
+
+    def fault(self, *, may_withhold: bool = False) -> str | None:
+        if self.format != FORMAT:
+            return f"Entry {self.number} has format {self.format}, which this version of fairgate cannot check."
+        content_matches = (may_withhold and not self.content) or sha256(self.content) == self.digest
+        if not content_matches or self._true_hash() != self.hash:
+            return f"Entry {self.number} was edited or moved: it does not match its hash."
+        if not is_signed(self.key, self.hash, self.signature):
+            return f"Entry {self.number} was edited: its signature does not hold."
+        return None
+
+    def _true_hash(self) -> str:
+        return sha256(json.dumps(["fairgate ledger", *self[: self._fields.index("hash")]], separators=(",", ":")))
+
+
+def chain_faults(entries: Iterable[Entry], *, may_withhold: bool = False) -> Iterator[str]:
+    last, last_time = Head(), ""
+    for entry in entries:
+        if fault := entry.fault(may_withhold=may_withhold):
+            yield fault
+        elif entry.number != last.entries + 1:
+            yield f"An entry was removed: entry {entry.number} comes after entry {last.entries}."
+        elif entry.previous != last.hash:
+            yield f"Entry {entry.number} does not follow entry {last.entries}: one of them was replaced or reordered."
+        elif entry.time < last_time:
+            yield f"Entry {entry.number} is dated before the one that it follows."
+        last, last_time = entry.head, entry.time

@@ -1,0 +1,129 @@
+"""One project's models: registering, judging and promoting them."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from fairgate.errors import InputError
+from fairgate.project import Project
+from fairgate.records.data import DataVersion
+from fairgate.records.evaluation import Evaluation
+from fairgate.records.explanations import Explanations
+from fairgate.records.training import BeforeAndAfter, TrainingReport
+from fairgate.registry.keys import Key
+from fairgate.registry.locations import mlflow_uris, open_ledger
+from fairgate.registry.policies import adopt
+from fairgate.registry.promotion import Mover
+from fairgate.registry.reading import judged_version
+from fairgate.registry.runs import Runs
+from fairgate.registry.tracking import Copy, Tracking
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from fairgate.models import Model
+    from fairgate.registry.judging import Trial
+
+
+class Registry:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.ledger = open_ledger(project)
+        self.tracking_uri, self.registry_uri = mlflow_uris(project)
+        self.tracking = Tracking(self.tracking_uri, self.registry_uri)
+        self.runs = Runs(self.tracking, project.config.name)
+
+    @cached_property
+    def key(self) -> Key:
+        return Key.open()
+
+    def prepare(self) -> None:
+        """Find out before any training whether the key, the ledger, the policy and MLflow will do."""
+        with self.ledger.writing(self.key) as writer:
+            adopt(writer, self.project)
+        self.tracking.aliased(self.project.config.name, self.project.config.registry.alias)
+
+    def next_attempt(self, source: "pd.DataFrame") -> int:
+        from fairgate.registry.attempts import Source, next_attempt
+
+        return next_attempt(self.ledger, Source(source))
+
+    def register(self, model: "Model") -> str:
+        """Save a model as the next version. Its parameters and candidates are logged when it is judged."""
+        from fairgate.registry.packaging import write_model
+
+        with TemporaryDirectory() as folder:
+            write_model(model, Path(folder))
+            return self.runs.register(Path(folder))
+
+    def evaluate(
+        self,
+        model: str | int,
+        rows: "pd.DataFrame",
+        *,
+        data: DataVersion,
+        source: "pd.DataFrame | None" = None,
+        training: TrainingReport | None = None,
+        before_and_after: BeforeAndAfter | None = None,
+        explanations: Explanations | None = None,
+        threshold: float | None = None,
+        output: str | None = None,
+    ) -> Evaluation:
+        """Judge the saved files of a version, or of any model URI, on `rows`, which are drawn from `source`.
+
+        A model that is not yet a version of the project's model is copied in as one.
+        """
+        from fairgate.registry.attempts import Source
+        from fairgate.registry.judging import enter, try_out
+
+        name, key = self.project.config.name, self.key
+        uri = f"models:/{name}/{model}" if str(model).isdigit() else str(model)
+        found_under, version, location = self.tracking.resolve(uri)
+        copy = self.tracking.copy(location)
+        trial = try_out(self.project, copy, rows, data, threshold, output)
+        if found_under != name or version is None:
+            trial.decide()  # bad input must leave no version behind
+            self.prepare()
+            version = self._copy_in(trial, copy)
+        sealed = self.tracking.root.sealed_name(self.tracking.storage(name, version))
+        reports = {"training": training, "before_and_after": before_and_after, "explanations": explanations}
+        sketched = Source(rows if source is None else source)
+        with self.ledger.writing(key) as writer:
+            self._refuse_other_files(version, trial)
+            evaluation = enter(writer, trial, sketched, version, sealed, **reports)
+        self.runs.log(evaluation)
+        return evaluation
+
+    def attach(self, version: str, files: Mapping[str, str | bytes]) -> None:
+        """Put files, such as plots and the card, in the version's run. The model's own files stay as they are."""
+        self.runs.attach(version, files)
+
+    def promote(self, version: str | int | None = None) -> str:
+        """Make a version live, by default the one judged last. Raises `RefusedError` with what stands in the way."""
+        number = judged_version(self.ledger, self.project.config.name, None) if version is None else str(version)
+        with self.ledger.writing(self.key) as writer:
+            return Mover(self.project, writer, self.tracking).promote(number.removeprefix("v"))
+
+    def rollback(self, reason: str | None = None) -> str:
+        """Return to the last version whose decision still holds, and say which that is."""
+        with self.ledger.writing(self.key) as writer:
+            return Mover(self.project, writer, self.tracking).rollback(reason)
+
+    def _copy_in(self, trial: "Trial", copy: Copy) -> str:
+        name = self.project.config.name
+        for entry in reversed(self.ledger.find("evaluation", subject=trial.substance)):
+            is_same = entry.model == name and entry.read(Evaluation).model_digest == trial.model_digest
+            if is_same and self.tracking.location(name, entry.version):
+                return entry.version
+        return self.runs.register(copy.folder)
+
+    def _refuse_other_files(self, version: str, trial: "Trial") -> None:
+        """Otherwise gating overwritten files would make them live without a promotion."""
+        earlier = self.ledger.last("evaluation", model=self.project.config.name, version=version)
+        if earlier and earlier.read(Evaluation).model_digest != trial.model_digest:
+            raise InputError(
+                f"The ledger already holds a decision on other files as version {version} of {earlier.model}. "
+                "They were overwritten, or this MLflow is not the ledger's. Register the model as a new version."
+            )

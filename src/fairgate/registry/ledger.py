@@ -1,0 +1,210 @@
+"""The append-only ledger, in SQLite or PostgreSQL. Every look-up uses an index, and checks what it returns."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from copy import copy
+from datetime import UTC, datetime
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Self
+
+from sqlalchemy import Connection, Engine, NullPool, Select, create_engine, func, insert, make_url, select
+from sqlalchemy.exc import DBAPIError
+
+from fairgate.errors import InputError, MissingExtraError, RefusedError
+from fairgate.files import write_whole
+from fairgate.registry.entries import FORMAT, Entry, Head, Kind, timestamp
+from fairgate.registry.keys import Key
+from fairgate.registry.migrations import ENTRIES, migrate, schema_version
+from fairgate.schema import Record
+
+_LOCK_ID = int.from_bytes(b"fairgate")
+_LOCK_SECONDS = 600
+_ALTERED = "The ledger was altered, so nothing in it is trusted. {} `fairgate verify` lists every fault."
+
+
+@lru_cache(maxsize=32)
+def _engine(uri: str) -> Engine:
+    if uri.startswith("sqlite"):
+        return create_engine(uri, poolclass=NullPool, connect_args={"timeout": 60})
+    try:
+        return create_engine(uri, pool_pre_ping=True, connect_args={"connect_timeout": 10})
+    except ImportError:
+        raise MissingExtraError("postgres", "A ledger in PostgreSQL") from None
+
+
+class Ledger:
+    def __init__(self, uri: str, witness: Path | None = None) -> None:
+        """`witness` is a file, outside the database, that remembers the last head written from here."""
+        self.uri = uri
+        self.witness = witness
+        self._file = Path(make_url(uri).database or "") if uri.startswith("sqlite") else None
+        self._exists = False
+        self._before: int | None = None
+
+    def __str__(self) -> str:
+        return str(self._file or make_url(self.uri).set(query={}))  # the password is masked
+
+    def before(self, number: int) -> Self:
+        """The ledger as it stood when entry `number` was written."""
+        earlier = copy(self)
+        earlier._before = number
+        return earlier
+
+    def exists(self) -> bool:
+        if not self._exists and (self._file is None or self._file.exists()):
+            with self._connection() as connection:
+                self._exists = schema_version(connection) > 0
+        return self._exists
+
+    def head(self) -> Head:
+        last = self._checked(select(ENTRIES).order_by(ENTRIES.c.number.desc()).limit(1))
+        return last[0].head if last else Head()
+
+    def entry(self, number: int) -> Entry | None:
+        return next(iter(self._checked(select(ENTRIES).where(ENTRIES.c.number == number))), None)
+
+    def find(self, kind: Kind, **equal: str) -> list[Entry]:
+        """Oldest first. `equal` names a model, a version or a subject."""
+        return self._checked(_matching(kind, equal).order_by(ENTRIES.c.number))
+
+    def last(self, *kinds: Kind, **equal: str) -> Entry | None:
+        newest = [_matching(kind, equal).order_by(ENTRIES.c.number.desc()).limit(1) for kind in kinds]
+        return max((entry for query in newest for entry in self._checked(query)), key=lambda e: e.number, default=None)
+
+    def has_subject(self, kind: Kind, among: list[str], starting: str | None = None) -> bool:
+        wanted: Any = ENTRIES.c.subject.in_(among)
+        if starting is not None:
+            wanted |= ENTRIES.c.subject.startswith(starting, autoescape=True)
+        return bool(self._rows(select(ENTRIES.c.number).where(ENTRIES.c.kind == kind, wanted).limit(1)))
+
+    def models(self) -> list[str]:
+        return sorted(name for (name,) in self._rows(_matching("policy", {}, ENTRIES.c.model).distinct()))
+
+    def scan(self) -> Iterator[Entry]:
+        """Every entry in order, unchecked, without holding them all."""
+        query = select(ENTRIES).order_by(ENTRIES.c.number).limit(2000)
+        rows = self._rows(query)
+        while rows:
+            yield from map(Entry._make, rows)
+            rows = self._rows(query.where(ENTRIES.c.number > rows[-1].number))
+
+    def tail_fault(self, head: Head, recorder: str) -> str | None:
+        held = self._rows(select(ENTRIES.c.hash).where(ENTRIES.c.number == head.entries))
+        if head.entries == 0 or (held and held[0].hash == head.hash):
+            return None
+        if held:
+            return f"The ledger was rewritten: its entry {head.entries} is not the one that {recorder} records."
+        return f"The ledger's tail was cut off: {recorder} records entry {head.entries}, which it no longer holds."
+
+    def witness_fault(self) -> str | None:
+        if self.witness is None or not self.witness.exists():
+            return None
+        entries, _, hashed = self.witness.read_text().strip().partition(":")
+        if not entries.isdigit():
+            return f"{self.witness} does not hold a head."
+        return self.tail_fault(Head(int(entries), hashed), str(self.witness))
+
+    def check_tail(self) -> None:
+        if fault := self.witness_fault():
+            raise RefusedError(_ALTERED.format(fault))
+
+    @contextmanager
+    def locked(self) -> Iterator[Connection]:
+        """One writer at a time, across machines. The lock goes with the process or connection that holds it."""
+        with ExitStack() as stack:
+            if self._file:
+                from filelock import FileLock
+
+                try:
+                    stack.enter_context(FileLock(f"{self._file}.lock", timeout=_LOCK_SECONDS))
+                except OSError as error:
+                    raise InputError(f"Cannot lock the ledger {self}: {error}") from None
+            connection = stack.enter_context(self._connection())
+            if not self._file:
+                connection.detach()  # so that closing it ends the session, and frees the lock
+                connection.exec_driver_sql(f"SET lock_timeout = '{_LOCK_SECONDS}s'")
+                connection.exec_driver_sql("SET synchronous_commit = on")
+                connection.execute(select(func.pg_advisory_lock(_LOCK_ID)))
+                connection.commit()
+            migrate(connection)
+            yield connection
+
+    @contextmanager
+    def writing(self, key: Key) -> Iterator["Writer"]:
+        """What is appended lands together when the block ends, or at `Writer.commit`."""
+        with self.locked() as connection:
+            self.check_tail()
+            writer = Writer(self, connection, key)
+            yield writer
+            writer.commit()
+
+    @contextmanager
+    def _connection(self) -> Iterator[Connection]:
+        try:
+            with _engine(self.uri).connect() as connection:
+                yield connection
+        except DBAPIError as error:
+            cause = str(error.orig).partition("\n")[0]
+            raise InputError(f"Cannot use the ledger at {self}: {cause}. Once it is back, run this again.") from None
+
+    def _rows(self, query: Select[Any]) -> list[Any]:
+        if not self.exists():
+            return []
+        if self._before is not None:
+            query = query.where(ENTRIES.c.number < self._before)
+        with self._connection() as connection:
+            return list(connection.execute(query))
+
+    def _checked(self, query: Select[Any]) -> list[Entry]:
+        following = ENTRIES.alias("following")
+        link = select(following.c.previous).where(following.c.number == ENTRIES.c.number + 1).scalar_subquery()
+        entries = []
+        for *fields, named_by_next in self._rows(query.add_columns(link)):
+            entry = Entry._make(fields)
+            if fault := entry.fault():
+                raise RefusedError(_ALTERED.format(fault))
+            if named_by_next not in (None, entry.hash):
+                raise RefusedError(_ALTERED.format(f"Entry {entry.number} is not the one that the next entry follows."))
+            entries.append(entry)
+        return entries
+
+
+def _matching(kind: Kind, equal: dict[str, str], what: Any = ENTRIES) -> Select[Any]:
+    return select(what).where(ENTRIES.c.kind == kind, *(ENTRIES.c[name] == value for name, value in equal.items()))
+
+
+class Writer:
+    """Appends while the lock is held. Look-ups see an entry once it is committed."""
+
+    def __init__(self, ledger: Ledger, connection: Connection, key: Key) -> None:
+        self.ledger = ledger
+        self.key = key
+        self._connection = connection
+        self._head = ledger.head()
+        self._time = last.time if (last := ledger.entry(self._head.entries)) else ""
+        self._waiting: list[Entry] = []
+
+    def append(self, kind: Kind, model: str, version: str, content: Record, subject: str = "") -> Entry:
+        self._time = max(self._time, timestamp(self._now()))
+        number, previous = self._head.entries + 1, self._head.hash
+        draft = Entry(FORMAT, number, previous, self._time, kind, model, version, subject, key="", digest="")
+        entry = draft._replace(content=content.model_dump_json()).signed(self.key)
+        self._waiting.append(entry)
+        self._head = entry.head
+        return entry
+
+    def commit(self) -> None:
+        if not self._waiting:
+            return
+        self._connection.execute(insert(ENTRIES), [entry._asdict() for entry in self._waiting])
+        self._connection.commit()
+        self._waiting.clear()
+        if self.ledger.witness:
+            write_whole(self.ledger.witness, f"{self._head}\n")
+
+    def _now(self) -> datetime:
+        if self._connection.dialect.name == "sqlite":
+            return datetime.now(UTC)
+        shared_clock: datetime = self._connection.execute(select(func.clock_timestamp())).scalar_one()
+        return shared_clock

@@ -1,0 +1,89 @@
+"""The policy in force is the last one that the ledger accepted, whatever the file says now."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from fairgate import gate
+from fairgate.errors import RefusedError
+from fairgate.gate.policy import Policy
+from fairgate.registry.contents import Consent
+from fairgate.registry.entries import Entry
+from fairgate.registry.ledger import Ledger, Writer
+from fairgate.registry.locations import chosen_ledger
+
+if TYPE_CHECKING:
+    from fairgate.project import Project
+
+
+@dataclass(frozen=True)
+class InForce:
+    entry: Entry
+    policy: Policy
+    until: float = float("inf")  # the number of the entry that replaced it
+
+    def covers(self, entry: Entry) -> bool:
+        return self.entry.number < entry.number < self.until
+
+
+def judging_digest(policy: Policy) -> str:
+    """Of the parts that bear on a verdict. Changing how readily the monitor alerts undoes no decision."""
+    others = {name: Policy.model_fields[name].default for name in ("approval", "card", "monitor")}
+    return policy.model_copy(update=others).digest()
+
+
+def accepted_policies(ledger: Ledger, model: str) -> list[InForce]:
+    """Anyone can sign an entry, so each change is checked against the approvers named before it."""
+    accepted: list[InForce] = []
+    for entry in ledger.find("policy", model=model):
+        policy = entry.read(Policy)
+        if accepted:
+            if missing_consents(ledger.before(entry.number), accepted[-1], policy):
+                continue
+            accepted[-1] = replace(accepted[-1], until=entry.number)
+        accepted.append(InForce(entry, policy))
+    return accepted
+
+
+def in_force(ledger: Ledger, model: str) -> InForce:
+    if accepted := accepted_policies(ledger, model):
+        return accepted[-1]
+    raise RefusedError(f"The ledger {ledger} holds no decision on {model}. Run `fairgate run` or `fairgate gate`.")
+
+
+def missing_consents(ledger: Ledger, current: InForce, proposed: Policy) -> int:
+    approval = current.policy.approval
+    if not approval.approvers or not gate.loosened(current.policy, proposed):
+        return 0
+    wanted = (current.entry.hash, proposed.digest())
+    signers = {
+        entry.key
+        for entry in ledger.find("consent", model=current.entry.model)
+        if approval.approver(entry.key) and ((consent := entry.read(Consent)).replaces, consent.policy) == wanted
+    }
+    return max(0, max(1, approval.required) - len(signers))
+
+
+def current_policy(writer: Writer, project: "Project") -> InForce:
+    """The policy in force. A model's first is its file's; in a project's own ledger, a new name inherits one."""
+    name, ledger = project.config.name, writer.ledger
+    if not ledger.last("policy", model=name):
+        earlier = None if chosen_ledger(project) else ledger.last("policy")
+        writer.append("policy", name, "", in_force(ledger, earlier.model).policy if earlier else project.policy)
+        writer.commit()
+    return in_force(ledger, name)
+
+
+def adopt(writer: Writer, project: "Project") -> InForce:
+    """Enter the project's policy if it has changed. A looser one needs the signatures of the approvers in force."""
+    current = current_policy(writer, project)
+    if current.policy.digest() == project.policy.digest():
+        return current
+    if missing := missing_consents(writer.ledger, current, project.policy):
+        changes = "".join(f"\n  - {change}" for change in gate.loosened(current.policy, project.policy))
+        raise RefusedError(
+            f"The policy's file is looser than the policy in force:{changes}\nUndo that, or have {missing} more of "
+            f"its approvers ({', '.join(current.policy.approval.approvers)}) run `fairgate approve --policy`."
+        )
+    entry = writer.append("policy", project.config.name, "", project.policy)
+    writer.commit()
+    return InForce(entry, project.policy)

@@ -1,0 +1,114 @@
+"""Moves the alias. An intent is entered first and the move last, so a command cut short can be run again."""
+
+from contextlib import suppress
+
+from fairgate.errors import InputError, RefusedError
+from fairgate.project import Project
+from fairgate.registry.contents import Step
+from fairgate.registry.entries import Entry
+from fairgate.registry.ledger import Writer
+from fairgate.registry.policies import adopt
+from fairgate.registry.reading import moves
+from fairgate.registry.standing import Standing, latest_standing, live_move, unfinished_move
+from fairgate.registry.tracking import Tracking
+
+
+class Mover:
+    """Works under the ledger's lock, so that moves happen one at a time."""
+
+    def __init__(self, project: Project, writer: Writer, tracking: Tracking) -> None:
+        self._project = project
+        self._model = project.config.name
+        self._alias = project.config.registry.alias
+        self._writer = writer
+        self._ledger = writer.ledger
+        self._tracking = tracking
+
+    def promote(self, version: str | None) -> str:
+        self._settle()
+        standing = latest_standing(self._ledger, self._model, version)
+        adopt(self._writer, self._project)
+        version = standing.entry.version
+        if standing.prose.missing(self._project.policy.card.required_fields) and standing.prose != self._project.prose:
+            self._writer.append("prose", self._model, version, self._project.prose)
+            self._writer.commit()
+        standing = self._fit_to_be_live(version)
+        live = live_move(self._ledger, self._model)
+        is_done = live and live.read(Step).evaluation == standing.entry.number and self._points_at(version)
+        if not is_done or unfinished_move(self._ledger, self._model):
+            self._move(standing, rollback=False, reason=None)
+        return version
+
+    def rollback(self, reason: str | None) -> str:
+        if (settled := self._settle()) and settled.kind == "rollback":
+            return settled.version
+        if live_move(self._ledger, self._model) is None:
+            raise InputError(f"No version of {self._model} has been promoted, so there is nothing to roll back.")
+        with suppress(RefusedError):  # an unsigned edit of the policy must not keep a bad model live
+            adopt(self._writer, self._project)
+        passed_over = []
+        for version in self._earlier_versions():
+            try:
+                standing = self._fit_to_be_live(version)
+            except RefusedError as refusal:
+                passed_over.append(f"\n{refusal}")
+                continue
+            self._move(standing, rollback=True, reason=reason)
+            return version
+        raise RefusedError(
+            f"No earlier version of {self._model} has a decision that still holds, so the live one stays."
+            + "".join(passed_over)
+        )
+
+    def _earlier_versions(self) -> list[str]:
+        """Newest first, without the live one and those that were rolled back from."""
+        history = moves(self._ledger, self._model)
+        seen, earlier = {history[-1].version}, []
+        for move in reversed(history):
+            if move.version not in seen:
+                earlier.append(move.version)
+            step = move.read(Step)
+            seen |= {move.version, step.replaces} if step.rollback and step.replaces else {move.version}
+        return earlier
+
+    def _fit_to_be_live(self, version: str) -> Standing:
+        standing = latest_standing(self._ledger, self._model, version).require()
+        self._tracking.verified_copy(standing.evaluation).discard()
+        return standing
+
+    def _points_at(self, version: str) -> bool:
+        staged = self._tracking.in_production(self._model)
+        return self._tracking.aliased(self._model, self._alias) == version and staged in (None, version)
+
+    def _move(self, standing: Standing, *, rollback: bool, reason: str | None) -> None:
+        live = live_move(self._ledger, self._model)
+        step = Step(
+            rollback=rollback,
+            alias=self._alias,
+            evaluation=standing.entry.number,
+            replaces=live.version if live else None,
+            reason=reason,
+        )
+        intent = self._writer.append("intent", self._model, standing.entry.version, step)
+        self._writer.commit()
+        self._tracking.point(self._model, self._alias, intent.version)
+        self._finish(intent)
+
+    def _settle(self) -> Entry | None:
+        """Record a move that reached MLflow before its process died."""
+        intent = unfinished_move(self._ledger, self._model)
+        if intent and self._tracking.aliased(self._model, intent.read(Step).alias) == intent.version:
+            with suppress(RefusedError):  # anyone can sign an intent; only one that was in order is confirmed
+                then = self._ledger.before(intent.number)
+                latest_standing(then, self._model, intent.version, intent.when.date()).require()
+                return self._finish(intent)
+        return None
+
+    def _finish(self, intent: Entry) -> Entry:
+        # Where a team still serves the Production stage, it follows the alias.
+        if self._tracking.in_production(self._model) not in (None, intent.version):
+            self._tracking.stage(self._model, intent.version)
+        step = intent.read(Step)
+        move = self._writer.append("rollback" if step.rollback else "promotion", self._model, intent.version, step)
+        self._writer.commit()
+        return move

@@ -1,0 +1,160 @@
+"""MLflow's registry and a model's files, with plain errors and none of MLflow's noise."""
+
+import os
+import shutil
+import sqlite3
+import weakref
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+from typing import Any
+
+import mlflow
+from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.utils.models import get_model_name_and_version
+from sqlalchemy import create_engine
+from sqlalchemy.exc import SQLAlchemyError
+
+from fairgate.errors import FairgateError, InputError, RefusedError
+from fairgate.quiet import quiet_libraries
+from fairgate.records.evaluation import Evaluation
+from fairgate.registry.artifacts import ArtifactRoot
+from fairgate.registry.digests import is_left_by_loading, require_gated_files
+from fairgate.registry.locations import sqlite_file, without_password
+
+_ABSENT = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")  # MLflow gives the second for a missing alias
+# Left to itself, MLflow draws progress bars and waits four minutes for a server that is down.
+_DEFAULTS = {"MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2"}
+REFUSAL = "fairgate refuses this. "
+
+
+def create_store(uri: str) -> None:
+    """Make a SQLite store whole or not at all. MLflow's migrations are far quicker in memory than on a disk."""
+    file = sqlite_file(uri)
+    if file is None or file.exists():
+        return
+    from mlflow.store.db.utils import _initialize_tables
+
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        closing(sqlite3.connect(":memory:")) as memory,
+        TemporaryDirectory(dir=file.parent) as folder,
+        quiet_libraries(),
+    ):
+        _initialize_tables(create_engine("sqlite://", creator=lambda: memory))
+        draft = Path(folder, file.name)
+        with closing(sqlite3.connect(draft)) as disk:
+            memory.backup(disk)
+        with suppress(FileExistsError):  # another process came first
+            os.link(draft, file)
+
+
+class Copy:
+    """A model's files in a folder that nobody else can write. It lasts as long as this object."""
+
+    def __init__(self) -> None:
+        self.folder = Path(mkdtemp(prefix="fairgate-"))
+        self.discard = weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+
+
+class Tracking:
+    def __init__(self, tracking_uri: str, registry_uri: str) -> None:
+        self.tracking_uri = tracking_uri
+        self.registry_uri = registry_uri
+        self.root = ArtifactRoot.beside(registry_uri)
+        self._client: Any = None
+        for name, value in _DEFAULTS.items():
+            os.environ.setdefault(name, value)
+
+    @contextmanager
+    def calling(self) -> Iterator[Any]:
+        """An `MlflowClient`."""
+        try:
+            with quiet_libraries():
+                self._client = self._client or mlflow.MlflowClient(self.tracking_uri, self.registry_uri)
+                yield self._client
+        except (MlflowException, SQLAlchemyError, OSError) as error:
+            raise self._explained(error) from None
+
+    def aliased(self, model: str, alias: str) -> str | None:
+        with self.calling() as client, ignoring(*_ABSENT):
+            return str(client.get_model_version_by_alias(model, alias).version)
+        return None
+
+    def in_production(self, model: str) -> str | None:
+        with self.calling() as client, ignoring(*_ABSENT):
+            return next((str(each.version) for each in client.get_latest_versions(model, ["Production"])), None)
+        return None
+
+    def point(self, model: str, alias: str, version: str) -> None:
+        with self.calling() as client:
+            client.set_registered_model_alias(model, alias, version)
+
+    def stage(self, model: str, version: str) -> None:
+        with self.calling() as client:
+            client.transition_model_version_stage(model, version, "Production", archive_existing_versions=True)
+
+    def resolve(self, model_uri: str) -> tuple[str | None, str | None, str]:
+        """The registered model and version that a URI names, if it names one, and where its files are."""
+        if not model_uri.startswith("models:"):
+            return None, None, model_uri
+        with self.calling() as client:
+            named = get_model_name_and_version(client, model_uri)
+            if len(named) == 1:
+                return None, None, client.get_logged_model(named[0]).artifact_location
+            model, version = named[0], str(int(named[1]))
+            return model, version, client.get_model_version_download_uri(model, version)
+
+    def location(self, model: str, version: str) -> str | None:
+        with self.calling() as client, ignoring(*_ABSENT):
+            return str(client.get_model_version_download_uri(model, version))
+        return None
+
+    def storage(self, model: str, version: str) -> str:
+        """Where a version's files really are, even if it was registered by its run."""
+        with self.calling() as client:
+            location: str = client.get_model_version_download_uri(model, version)
+            if location.startswith("runs:/"):
+                run, _, path = location.removeprefix("runs:/").partition("/")
+                return f"{client.get_run(run).info.artifact_uri}/{path}"
+            return location
+
+    def copy(self, location: str) -> Copy:
+        copy = Copy()
+        with self.calling():
+            found = mlflow.artifacts.download_artifacts(
+                location, dst_path=str(copy.folder), tracking_uri=self.tracking_uri, registry_uri=self.registry_uri
+            )
+        copy.folder = Path(found)
+        if not (copy.folder / "MLmodel").is_file():
+            raise InputError(f"There is no MLflow model at {without_password(location)}: it has no MLmodel file.")
+        for path in list(copy.folder.rglob("*")):
+            if path.is_file() and is_left_by_loading(path.relative_to(copy.folder)):
+                path.unlink()
+        return copy
+
+    def verified_copy(self, evaluation: Evaluation) -> Copy:
+        subject = f"version {evaluation.version} of {evaluation.model}"
+        location = self.location(evaluation.model, evaluation.version)
+        if location is None:
+            raise RefusedError(f"MLflow no longer holds {subject}.")
+        copy = self.copy(location)
+        require_gated_files(copy.folder, evaluation)
+        return copy
+
+    def _explained(self, error: Exception) -> FairgateError:
+        message = str(getattr(error, "message", error))
+        if REFUSAL in message:
+            return RefusedError(f"The registry refused. {message.partition(REFUSAL)[2]}")
+        cause = without_password(message.partition("\n")[0])[:400]
+        return InputError(f"MLflow at {without_password(self.tracking_uri)} says: {cause}")
+
+
+@contextmanager
+def ignoring(*codes: str) -> Iterator[None]:
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code not in codes:
+            raise

@@ -1,0 +1,133 @@
+"""Checks the whole ledger, the heads recorded outside it, and that MLflow serves what the ledger says."""
+
+import re
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fairgate.errors import InputError, RefusedError
+from fairgate.project import Project
+from fairgate.records.evaluation import Evaluation
+from fairgate.registry.artifacts import ArtifactRoot, plain
+from fairgate.registry.contents import Step
+from fairgate.registry.digests import require_gated_files
+from fairgate.registry.entries import Head, chain_faults
+from fairgate.registry.ledger import Ledger
+from fairgate.registry.locations import mlflow_uris, open_ledger, sqlite_file
+from fairgate.registry.policies import accepted_policies
+from fairgate.registry.reading import moves
+from fairgate.registry.standing import latest_standing, live_move, live_standing, unfinished_move
+
+if TYPE_CHECKING:
+    from fairgate.registry.tracking import Tracking
+
+_HEAD_ON_A_CARD = re.compile(rb'"ledger_entries":\s*(\d+),\s*"ledger_head":\s*"([0-9a-f]{64})"')
+
+
+def verify(project: Project, heads: Mapping[str, Head] | None = None) -> list[str]:
+    """Every fault found. `heads` are heads kept elsewhere, by who kept them."""
+    ledger = open_ledger(project)
+    recorded = _heads_on_cards(project) | dict(heads or {})
+    tails = (ledger.witness_fault(), *(ledger.tail_fault(head, recorder) for recorder, head in recorded.items()))
+    if faults := [*chain_faults(ledger.scan()), *filter(None, tails)]:
+        return faults
+    faults = [fault for model in ledger.models() for fault in rule_faults(ledger, model)]
+    if mismatch := live_mismatch(project):
+        faults.append(mismatch)
+    if live := live_move(ledger, project.config.name):
+        obstacles = live_standing(ledger, live).obstacles
+        faults += [f"Version {live.version} is live, but its decision no longer holds. {each}" for each in obstacles]
+    return faults
+
+
+def rule_faults(ledger: Ledger, model: str) -> Iterator[str]:
+    """Replays a model's history: a sound chain can still hold entries that broke the rules."""
+    accepted = {rules.entry.number for rules in accepted_policies(ledger, model)}
+    for entry in ledger.find("policy", model=model):
+        if entry.number not in accepted:
+            yield f"Entry {entry.number} loosens the policy of {model} without its approvers' signatures."
+    for move in moves(ledger, model):
+        # A move cut short is recorded later, and is judged as things stood when it began.
+        began = ledger.before(move.number).last("intent", model=model, version=move.version) or move
+        try:
+            latest_standing(ledger.before(began.number), model, move.version, began.when.date()).require()
+        except RefusedError as refusal:
+            yield f"Entry {move.number} made a version live without a valid decision. {refusal}"
+
+
+def live_mismatch(project: Project) -> str | None:
+    """How what MLflow serves differs from what the ledger says is live, if it does."""
+    ledger, model = open_ledger(project), project.config.name
+    live, intent = live_move(ledger, model), unfinished_move(ledger, model)
+    alias = live.read(Step).alias if live else project.config.registry.alias
+    store = _Store(project)
+    aliased, staged = store.aliased(model, alias), store.in_production(model)
+    if live != live_move(ledger, model):  # a promotion finished meanwhile
+        return live_mismatch(project)
+    expected = live.version if live else None
+    if intent and aliased == intent.version != expected:
+        again = "rollback" if intent.read(Step).rollback else f"promote {aliased}"
+        return f"The move of {model}@{alias} to version {aliased} was cut short. Run `fairgate {again}` to finish it."
+    says = f"the ledger says that version {expected} is live" if live else "the ledger records no promotion"
+    if aliased != expected:
+        return f"{model}@{alias} points to {f'version {aliased}' if aliased else 'nothing'}, but {says}."
+    if staged not in (None, expected):
+        return f"{model}'s Production stage holds version {staged}, but {says}."
+    if live:
+        try:
+            store.require_gated_files(live_standing(ledger, live).evaluation)
+        except RefusedError as refusal:
+            return str(refusal)
+    return None
+
+
+def _heads_on_cards(project: Project) -> dict[str, Head]:
+    cards = sorted(project.cards.rglob("*.json"))
+    found = ((card, _HEAD_ON_A_CARD.search(card.read_bytes())) for card in cards)
+    return {str(card): Head(int(match[1]), match[2].decode()) for card, match in found if match}
+
+
+class _Store:
+    """An embedded store is read directly, since starting MLflow would take most of the command's time."""
+
+    def __init__(self, project: Project) -> None:
+        self._uris = mlflow_uris(project)
+        self._file = sqlite_file(self._uris[1])
+
+    def aliased(self, model: str, alias: str) -> str | None:
+        if self._file is None:
+            return self._mlflow().aliased(model, alias)
+        return self._one("SELECT version FROM registered_model_aliases WHERE name = ? AND alias = ?", model, alias)
+
+    def in_production(self, model: str) -> str | None:
+        if self._file is None:
+            return self._mlflow().in_production(model)
+        return self._one(
+            "SELECT max(version) FROM model_versions WHERE name = ? AND current_stage = 'Production'", model
+        )
+
+    def require_gated_files(self, evaluation: Evaluation) -> None:
+        query = "SELECT coalesce(storage_location, source) FROM model_versions WHERE name = ? AND version = ?"
+        location = self._one(query, evaluation.model, evaluation.version) or "absent:"
+        folder = Path(plain(ArtifactRoot.beside(self._uris[1]).direct(location)))
+        if folder.is_absolute():
+            require_gated_files(folder, evaluation)
+        else:
+            self._mlflow().verified_copy(evaluation)
+
+    def _mlflow(self) -> "Tracking":
+        from fairgate.registry.tracking import Tracking
+
+        return Tracking(*self._uris)
+
+    def _one(self, query: str, *values: str) -> str | None:
+        if self._file is None or not self._file.exists():
+            return None
+        try:
+            with closing(sqlite3.connect(self._file, timeout=60)) as connection:
+                row = connection.execute(query, values).fetchone()
+        except sqlite3.Error as error:
+            raise InputError(f"Cannot read MLflow's store {self._file}: {error}.") from None
+        return None if row is None or row[0] is None else str(row[0])
