@@ -1,6 +1,8 @@
 import os
 import shutil
 from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -21,6 +23,11 @@ def require(present, reason):
     pytest.skip(reason)
 
 
+def require_module(name):
+    require(find_spec(name), f"needs the package {name}")
+    return import_module(name)
+
+
 def require_program(name):
     require(shutil.which(name), f"needs {name} on PATH")
     return shutil.which(name)
@@ -36,6 +43,7 @@ def private_environment(tmp_path_factory):
             "PREFECT_API_URL",
             "FAIRGATE_LEDGER",
             "FAIRGATE_KEY",
+            "FAIRGATE_WEBHOOK_URL",
         ):
             patch.delenv(name, raising=False)
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))

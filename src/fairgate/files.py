@@ -1,8 +1,12 @@
-"""Writing a file whole or not at all."""
+"""Writing a file whole or not at all, and fingerprinting what was read."""
 
+import hashlib
+import json
 import os
 from pathlib import Path
 from uuid import uuid4
+
+from fairgate.errors import InputError
 
 
 def write_whole(path: Path, content: str | bytes) -> Path:
@@ -18,3 +22,17 @@ def write_whole(path: Path, content: str | bytes) -> Path:
     finally:
         draft.unlink(missing_ok=True)
     return path
+
+
+def digest(path: Path) -> str:
+    """SHA-256 of a file; for a folder, of the names and digests of the files in it."""
+    if path.is_dir():
+        listing = sorted(
+            (file.relative_to(path).as_posix(), digest(file)) for file in path.rglob("*") if file.is_file()
+        )
+        return hashlib.sha256(json.dumps(listing).encode()).hexdigest()
+    try:
+        with path.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None

@@ -1,12 +1,14 @@
 """The `fairgate` command. Only the module of the subcommand that was asked for is imported."""
 
 import sys
+from contextlib import nullcontext
 from importlib import import_module
 
 import typer
 
 from fairgate import __version__
 from fairgate.errors import FairgateError
+from fairgate.quiet import quiet_libraries
 
 # Each name is a function, or a Typer app, in its module.
 _COMMANDS = {
@@ -32,6 +34,7 @@ _COMMANDS = {
     "serve": ("serving", "Verify the live model, then serve it."),
     "server": ("serving", "Start an MLflow server that refuses ungated promotions."),
 }
+_SERVICES = {"serve", "server"}  # their logs are their output
 
 
 def _show_version(asked: bool) -> None:
@@ -69,7 +72,8 @@ def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     asked = next((word for word in arguments if not word.startswith("-")), None)
     try:
-        _application(asked)(arguments, prog_name="fairgate")
+        with nullcontext() if asked in _SERVICES else quiet_libraries():
+            _application(asked)(arguments, prog_name="fairgate")
     except FairgateError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(error.exit_code)

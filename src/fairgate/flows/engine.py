@@ -43,7 +43,7 @@ def step(name: str, work: Callable[[], Result]) -> Result:
 
 
 @contextmanager
-def orchestration(project: Project, preload: Sequence[str] = ()) -> Iterator[None]:
+def orchestration(project: Project, preload: Sequence[str] = (), *, schedules: bool = False) -> Iterator[None]:
     """Flows called in here report to `PREFECT_API_URL` or, without it, to a temporary server.
 
     The modules in `preload` are imported while that server starts.
@@ -52,11 +52,12 @@ def orchestration(project: Project, preload: Sequence[str] = ()) -> Iterator[Non
         stack.enter_context(quiet_libraries())
         server = None
         if not os.environ.get("PREFECT_API_URL"):
-            server = stack.enter_context(temporary_server(project.state / "prefect"))
+            server = stack.enter_context(temporary_server(project.state / "prefect", schedules=schedules))
         for module in ("prefect.flow_engine", "prefect.task_engine", *preload):
             import_module(module)
         stack.enter_context(_reporting_to(server) if server else _team_server())
-        stack.enter_context(lent_workers(project))
+        if not schedules:  # each scheduled run connects for itself
+            stack.enter_context(lent_workers(project))
         try:
             yield
         except StepError as error:

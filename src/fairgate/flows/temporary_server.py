@@ -20,6 +20,7 @@ from pathlib import Path
 from fairgate.errors import FairgateError
 
 _LOG = "server.log"
+_SCHEDULES = "--schedules"
 _STOP_SECONDS = 20
 
 
@@ -39,7 +40,8 @@ class TemporaryServer:
 
 
 @contextmanager
-def temporary_server(home: Path) -> Iterator[TemporaryServer]:
+def temporary_server(home: Path, *, schedules: bool = False) -> Iterator[TemporaryServer]:
+    """With `schedules`, it also runs the services that make deployments fire."""
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     credentials = f"fairgate:{secrets.token_urlsafe()}"  # other users of this machine can reach loopback too
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")} | {
@@ -51,7 +53,7 @@ def temporary_server(home: Path) -> Iterator[TemporaryServer]:
     }
     with (home / _LOG).open("w") as log:
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
+            [sys.executable, "-P", "-m", __name__, *([_SCHEDULES] if schedules else [])],
             env=environment,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -86,7 +88,8 @@ def _serve() -> None:
             gc.enable()
             print(self.servers[0].sockets[0].getsockname()[1], file=port_pipe, flush=True)
 
-    server = Server(uvicorn.Config(create_app(ephemeral=True, final=True), host="127.0.0.1", port=0, log_level="error"))
+    app = create_app(ephemeral=_SCHEDULES not in sys.argv, final=True)
+    server = Server(uvicorn.Config(app, host="127.0.0.1", port=0, log_level="error"))
 
     def stop_with_parent() -> None:
         sys.stdin.read()  # returns when the parent closes the pipe, or dies

@@ -34,7 +34,18 @@ class Project:
         if not policy.attributes:
             raise InputError(f"{root / POLICY_FILE} declares no [[attribute]], so there are no groups to compare.")
         prose = CardProse.from_toml(root / PROSE_FILE) if (root / PROSE_FILE).exists() else CardProse()
+        prose.missing(policy.card.required_fields)  # a misspelt field stops here, not after training
         return cls(root, Config.from_toml(root / CONFIG_FILE), policy, prose)
+
+    @property
+    def subject(self) -> str | None:
+        """The column whose rows belong together."""
+        return self.config.data.subject or (self.config.bags.id if self.config.bags else None)
+
+    @property
+    def text_columns(self) -> tuple[str, ...]:
+        """Identifiers are read as text: as numbers, 007 would be 7 and long ones would collide."""
+        return (self.subject,) if self.subject else ()
 
     @property
     def cards(self) -> Path:

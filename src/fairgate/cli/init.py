@@ -1,0 +1,72 @@
+"""`fairgate init`."""
+
+import shlex
+import textwrap
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fairgate.cli.audit import by_column
+from fairgate.cli.common import out
+from fairgate.errors import InputError
+from fairgate.scaffold import Answers, Created, Domain, create, create_example, model_name
+
+_FEATURES_SHOWN = 40
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write the project.")],
+    example: Annotated[bool, typer.Option("--example", help="Use a synthetic memory-clinic cohort.")] = False,
+    data: Annotated[Path | None, typer.Option(metavar="FILE", help="Your table of labelled people.")] = None,
+    label: Annotated[str | None, typer.Option(metavar="COL", help="The column to predict.")] = None,
+    group: Annotated[list[str] | None, typer.Option(metavar="COL", help="A protected attribute. Repeatable.")] = None,
+    positive: Annotated[str | None, typer.Option(metavar="VALUE", help="The label's positive value.")] = None,
+    favourable: Annotated[
+        str | None, typer.Option(metavar="VALUE", help="The outcome that people want, if not the positive one.")
+    ] = None,
+    reference: Annotated[
+        list[str] | None, typer.Option(metavar="COL=VALUE", help="The group that others are compared with.")
+    ] = None,
+    subject: Annotated[str | None, typer.Option(metavar="COL", help="Identifies people who have several rows.")] = None,
+    drop: Annotated[list[str] | None, typer.Option(metavar="COL", help="Not a feature. Repeatable.")] = None,
+    domain: Annotated[Domain | None, typer.Option(help="Only clinical allows a cut-off for each group.")] = None,
+    name: Annotated[str | None, typer.Option(help="The registered model's name. Default: the file's.")] = None,
+) -> None:
+    """Write a project: settings, a policy, a first expectation suite, and the data under DVC."""
+    if example:
+        if any((data, label, group, positive, favourable, reference, subject, drop, domain, name)):
+            raise InputError("--example brings its own data and settings, so it takes no other option.")
+        created = create_example(folder)
+    elif data and label and group:
+        answers = Answers(
+            name=name or model_name(data),
+            label=label,
+            groups=group,
+            positive=positive,
+            favourable=favourable,
+            references=by_column("--reference", reference),
+            subject=subject,
+            drop=drop or (),
+            domain=domain,
+        )
+        created = create(folder, data, answers)
+    else:
+        raise InputError("Give --data, --label and at least one --group; or --example.")
+    _print(created, "synthetic rows" if example else "rows")
+
+
+def _print(created: Created, kind: str) -> None:
+    features = created.features
+    listed = ", ".join(features[:_FEATURES_SHOWN]) + (", ..." if len(features) > _FEATURES_SHOWN else "")
+    out.print(f"Wrote a project in {created.root} from {created.rows:,} {kind}.", style="bold")
+    out.print(f"Features ({len(features)}): {listed}")
+    for note in created.notes:
+        out.print(note)
+    for obstacle in created.obstacles:
+        out.print(f"\n{obstacle.message}", style="yellow")
+        if obstacle.policy_lines:
+            out.print("In governance/policy.toml, choose between:")
+            out.print("\n  or\n".join(textwrap.indent(lines.rstrip(), "    ") for lines in obstacle.policy_lines))
+    out.print("\nNext: review governance/policy.toml, describe the model in governance/card.toml, and run")
+    out.print(f"  fairgate run --project {shlex.quote(str(created.root))}")

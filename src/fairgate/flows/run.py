@@ -1,0 +1,115 @@
+"""The main job: from labelled rows to a card and, on a pass, a promoted model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from fairgate.flows.engine import orchestration, step
+from fairgate.project import Project
+from fairgate.records.evaluation import Dossier
+
+Result = TypeVar("Result")
+Progress = Callable[[str], None]
+_NEEDED_FIRST = ("dvc.repo", "fairgate.validation.expectations")
+
+
+@dataclass(frozen=True)
+class Run:
+    dossier: Dossier
+    card: Path
+    tracking_uri: str
+    registry_uri: str
+
+    def to_dict(self) -> dict[str, Any]:
+        evaluation = self.dossier.evaluation
+        return evaluation.decision.to_dict() | {
+            "model": evaluation.model,
+            "version": evaluation.version,
+            "promoted": self.dossier.live,
+            "obstacles": list(self.dossier.obstacles),
+            "card": str(self.card),
+            "tracking_uri": self.tracking_uri,
+            "registry_uri": self.registry_uri,
+        }
+
+
+def run(project_dir: Path | str | None = None, seed: int | None = None, progress: Progress = lambda _: None) -> Run:
+    """Version, validate, split, train, explain, gate, log, write the card and promote, as one Prefect flow."""
+    project = Project.open(project_dir)
+    progress("Starting Prefect")
+    with orchestration(project, preload=_NEEDED_FIRST):
+        from prefect import flow
+
+        results = []
+
+        @flow(name="fairgate-run", persist_result=False)
+        def job(model: str, seed: int) -> None:
+            results.append(_steps(project, seed, progress))
+
+        job(project.config.name, project.config.seed if seed is None else seed)
+    return results[0]
+
+
+def _steps(project: Project, seed: int, progress: Progress) -> Run:
+    from fairgate import cards, explain, models, registry, validation
+
+    def do(name: str, work: Callable[[], Result]) -> Result:
+        progress(name)
+        return step(name, work)
+
+    config, policy = project.config, project.policy
+    source, data = do("Checking the data's version", lambda: validation.load(project))
+    checks = do("Validating the data", lambda: validation.validate(project, source))
+    training, held_out = do("Holding out rows", lambda: validation.split(project, source, seed))
+    data = data.model_copy(update={"validation": checks, "training_rows": len(training), "seed": seed})
+
+    store = do("Opening the registry", lambda: registry.Registry(project))
+    trained = do(
+        "Training",
+        lambda: models.train(
+            training,
+            config,
+            policy,
+            seed=seed,
+            held_out_rows=len(held_out),
+            attempt=store.next_attempt(source),
+            progress=progress,
+            all_groups=source,
+        ),
+    )
+    change = do("Comparing with the plain model", lambda: models.compare(trained, held_out, config, policy))
+    explanations = do("Explaining", lambda: explain.explain_model(trained, held_out, config, policy, seed=seed))
+    version = do("Logging to MLflow", lambda: store.register(trained.model, trained.report))
+    evaluation = do(
+        "Gating the saved model",
+        lambda: store.evaluate(
+            version,
+            held_out,
+            source=source,
+            data=data,
+            training=trained.report,
+            before_and_after=change,
+            explanations=explanations,
+        ),
+    )
+
+    def write_card() -> Path:
+        return cards.publish(project, version)
+
+    card = do("Writing the card", write_card)
+    if not step("Reading the decision", lambda: registry.dossier(project, version)).obstacles:
+        do("Promoting", lambda: store.promote(version))
+        step("Marking the card as live", write_card)
+    dossier = registry.dossier(project, version)
+
+    def attach() -> None:
+        from fairgate.records.sharing import share
+
+        shared = share(evaluation).explanations
+        pages = {f"card/{name}": text.encode() for name, text in cards.files(dossier).items()}
+        plots = {f"plots/{name}": image for name, image in (explain.plots(shared) if shared else {}).items()}
+        store.attach(version, pages | plots)
+
+    do("Logging the card and the plots", attach)
+    return Run(dossier, card, store.tracking_uri, store.registry_uri)

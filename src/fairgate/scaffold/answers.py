@@ -1,0 +1,93 @@
+"""What a user tells `init`, and the settings that follow from it once the data has been seen."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import Self
+
+import pandas as pd
+
+from fairgate import tables
+from fairgate.errors import unknown_name
+from fairgate.gate import Policy
+from fairgate.gate.policy import Attribute
+
+_MOST_NUMERIC_GROUPS = 12
+_FEWEST_ROWS_TO_SPOT_IDENTIFIERS = 100
+
+
+class Domain(StrEnum):
+    CLINICAL = "clinical"
+    CREDIT = "credit"
+    HIRING = "hiring"
+
+
+@dataclass(frozen=True)
+class Answers:
+    name: str
+    label: str
+    groups: Sequence[str]
+    positive: str | None = None
+    favourable: str | None = None
+    references: Mapping[str, str] = field(default_factory=dict)
+    subject: str | None = None
+    drop: Sequence[str] = ()
+    domain: Domain | None = None
+    synthetic: bool = False
+
+    def spelt_as_in(self, frame: pd.DataFrame) -> Self:
+        def column(name: str) -> str:
+            return tables.find_column(frame.columns, name)
+
+        groups = list(dict.fromkeys(map(column, self.groups)))
+        references = {column(name): value for name, value in self.references.items()}
+        for name in references.keys() - set(groups):
+            raise unknown_name("--group", name, groups)
+        return replace(
+            self,
+            label=column(self.label),
+            groups=groups,
+            references=references,
+            subject=self.subject and column(self.subject),
+            drop=list(dict.fromkeys(map(column, self.drop))),
+        )
+
+    def features(self, frame: pd.DataFrame) -> list[str]:
+        return [name for name in frame.columns if name not in {self.label, self.subject, *self.groups, *self.drop}]
+
+    def identifiers(self, frame: pd.DataFrame) -> list[str]:
+        """Features in which no text or whole number occurs twice."""
+        if len(frame) < _FEWEST_ROWS_TO_SPOT_IDENTIFIERS:
+            return []
+        candidates = frame[self.features(frame)].select_dtypes(exclude=["float", "datetime"])
+        return [name for name in candidates.columns if candidates[name].is_unique and _could_identify(candidates[name])]
+
+    def attributes(self, frame: pd.DataFrame) -> list[Attribute]:
+        drafts = [
+            Attribute(name=name, reference=self.references.get(name), bins=_first_bins(frame[name]))
+            for name in self.groups
+        ]
+        groups = tables.group_frame(frame, drafts)
+        smallest = Policy().card.min_group_size  # the policy goes into git, so it names no rare group
+        counts = {name: groups[name].value_counts() for name in self.groups}
+        return [
+            draft.model_copy(update={"expected": tuple(sorted(count.index[count >= smallest]))})
+            for draft, count in zip(drafts, counts.values(), strict=True)
+        ]
+
+
+def _could_identify(column: pd.Series) -> bool:
+    """An amount, such as an income, can be unique by chance; a serial number is also in order, or dense."""
+    if not pd.api.types.is_numeric_dtype(column):
+        return True
+    return bool(column.is_monotonic_increasing or column.max() - column.min() < 10 * len(column))
+
+
+def _first_bins(column: pd.Series) -> tuple[float, ...]:
+    """Round cut points near the thirds, for an attribute such as age."""
+    if not pd.api.types.is_numeric_dtype(column) or column.nunique() <= _MOST_NUMERIC_GROUPS:
+        return ()
+    low, high = (float(column.quantile(share)) for share in (1 / 3, 2 / 3))
+    digits = -math.floor(math.log10(high - low)) if high > low else 0
+    return tuple(sorted({round(low, digits), round(high, digits)}))

@@ -1,0 +1,156 @@
+"""Builds a project in a scratch folder, and moves it into place only when it is whole."""
+
+import json
+import re
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+
+from fairgate import example, gate, tables
+from fairgate.errors import InputError
+from fairgate.files import write_whole
+from fairgate.project import Project
+from fairgate.project.folder import CONFIG_FILE, POLICY_FILE, PROSE_FILE
+from fairgate.records import prose
+from fairgate.scaffold import texts
+from fairgate.scaffold.answers import Answers, Domain
+from fairgate.validation.checks import SUITES_FOLDER, check_roles
+from fairgate.validation.first_suite import first_suite
+from fairgate.validation.versions import DATA_FOLDER, POINTER_FILE, track
+
+_SUITE_FILE = f"{SUITES_FOLDER}/data.json"
+_FIXED_FILES = {
+    ".dvc/config": "dvc_config",
+    "flows/deployments.toml": "deployments.toml",
+    "model_cards/README.md": "cards_readme.md",
+}
+_EXAMPLE = Answers(
+    name="synthetic-memory-clinic",
+    label="diagnosis",
+    positive=example.DISEASE,
+    groups=["sex"],
+    references={"sex": "male"},
+    subject="patient_id",
+    drop=["visit_date"],
+    domain=Domain.CLINICAL,
+    synthetic=True,
+)
+_EXAMPLE_PROSE = {
+    "title": "Alzheimer's triage on a synthetic memory clinic",
+    "summary": "Flags visits that should be referred for a full work-up. Trained and judged on synthetic data.",
+    "intended_use": "To show how fairgate works, on synthetic data. In the story, a flag leads to a specialist's review.",
+    "intended_users": "People trying fairgate.",
+    "population": "Synthetic memory-clinic patients aged 55 to 91.",
+    "out_of_scope": "Any decision about a real person.",
+    "outcome": "with the disease",
+    "data_source": "Synthetic: drawn from a seeded simulation by `fairgate init --example`. No row is a real person.",
+    "why_these_metrics": "A missed case delays care, and a false flag costs a work-up. Neither should fall more on one sex.",
+    "caveats": "The bias is planted: women score higher on verbal memory at every stage, which masks their disease.",
+    "group_names": {"sex": {"female": "women", "male": "men"}},
+}
+
+
+@dataclass(frozen=True)
+class Created:
+    root: Path
+    rows: int
+    features: list[str]
+    notes: list[str]
+    obstacles: list[gate.Obstacle]
+
+
+def model_name(data: Path) -> str:
+    return re.sub(r"[^\w-]+", "-", data.name.partition(".")[0]).strip("-") or "model"
+
+
+def create_example(root: Path) -> Created:
+    with TemporaryDirectory() as scratch:
+        return create(root, example.write_cohort(Path(scratch) / "synthetic_cohort.csv"), _EXAMPLE, _EXAMPLE_PROSE)
+
+
+def create(root: Path, data: Path, answers: Answers, card: Mapping[str, object] | None = None) -> Created:
+    _refuse_to_overwrite(root, data)
+    frame = tables.read(data, text=[answers.subject] if answers.subject else [])
+    answers = answers.spelt_as_in(frame)
+    identifiers = answers.identifiers(frame)
+    answers = replace(answers, drop=[*answers.drop, *identifiers])
+    attributes = answers.attributes(frame)
+    features = answers.features(frame)
+    suite = first_suite(frame, answers.label, [*answers.groups, *features], gate.Policy().card.min_group_size)
+    contents = {
+        CONFIG_FILE: texts.config_text(answers, f"{DATA_FOLDER}/{data.name}"),
+        POLICY_FILE: texts.policy_text(answers, attributes),
+        PROSE_FILE: prose.template(card),
+        _SUITE_FILE: json.dumps(suite, indent=2, ensure_ascii=False) + "\n",
+    } | {path: texts.template(name) for path, name in _FIXED_FILES.items() if not (root / path).exists()}
+
+    with TemporaryDirectory() as scratch:
+        draft = Path(scratch)
+        for path, text in contents.items():
+            write_whole(draft / path, text)
+        project = Project.open(draft)
+        check_roles(project, frame)
+        obstacles = _obstacles(project, frame)
+    _install(root, data, contents)
+
+    notes = [f"{name!r} looks like an identifier, so it is under `drop` in {CONFIG_FILE}." for name in identifiers]
+    notes += [
+        f"{attribute.name!r} is numeric, so it is compared in bins: {', '.join(attribute.bin_names())}."
+        for attribute in attributes
+        if attribute.bins
+    ]
+    return Created(root, len(frame), features, notes, obstacles)
+
+
+def _obstacles(project: Project, frame: pd.DataFrame) -> list[gate.Obstacle]:
+    data = project.config.data
+    columns = tables.Columns(label=data.label, subject=data.subject)
+    evidence = tables.count(frame, columns, project.policy.attributes, positive=data.positive)
+    return gate.foresee(evidence, project.policy, share=data.held_out)
+
+
+def _refuse_to_overwrite(root: Path, data: Path) -> None:
+    if not data.exists():
+        raise InputError(f"The data file {data} does not exist.")
+    copy = root / DATA_FOLDER / data.name
+    taken = [root / name for name in (CONFIG_FILE, POLICY_FILE, PROSE_FILE, _SUITE_FILE, POINTER_FILE)]
+    if copy.resolve() != data.resolve():
+        taken.append(copy)
+        if copy.resolve().is_relative_to(data.resolve()):
+            raise InputError(f"{root} is inside the data folder {data}. Name a file, or put the project elsewhere.")
+    for path in taken:
+        if path.exists():
+            raise InputError(f"{path} already exists, and `init` overwrites nothing. Choose another folder.")
+
+
+def _install(root: Path, data: Path, contents: Mapping[str, str]) -> None:
+    from dvc.exceptions import DvcException
+
+    copy = root / DATA_FOLDER / data.name
+    targets = [copy, root / POINTER_FILE, *(root / path for path in contents)]
+    # The outermost file or folder that each target adds: removing those undoes everything.
+    added = {
+        next((place for place in [*target.parents[::-1], target] if not place.exists()), None) for target in targets
+    }
+    try:
+        if not copy.exists():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            (shutil.copytree if data.is_dir() else shutil.copyfile)(data, copy)
+        for path, text in contents.items():
+            write_whole(root / path, text)
+        track(root.resolve())
+        with (root / ".gitignore").open("a", encoding="utf-8") as ignored:
+            ignored.write(("\n" if ignored.tell() else "") + texts.template("gitignore"))
+    except BaseException as error:
+        for place in filter(None, added):
+            if place.is_dir():
+                shutil.rmtree(place)
+            elif place.exists():
+                place.unlink()
+        if isinstance(error, OSError | DvcException):
+            raise InputError(f"Cannot write the project in {root}: {error}") from None
+        raise

@@ -1,0 +1,112 @@
+"""Reads the project's data, and says exactly which version was read."""
+
+import hashlib
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+
+from fairgate import tables
+from fairgate.errors import InputError, MissingExtraError
+from fairgate.files import digest
+from fairgate.project import Project
+from fairgate.records.data import DataVersion
+
+DATA_FOLDER = "data"
+POINTER_FILE = "data.dvc"
+
+
+def track(root: Path) -> None:
+    """Put `root`/data under DVC, as `dvc add data` does."""
+    from dvc.repo import Repo
+
+    with Repo(str(root)) as repo:
+        repo.add(str(root / DATA_FOLDER))
+
+
+def load(project: Project) -> tuple[pd.DataFrame, DataVersion]:
+    settings = project.config.data
+    if settings.path is None:
+        raise InputError("fairgate.toml names no data: set `path` under [data].")
+    with _local_copy(project, settings.path) as path:
+        if not path.exists():
+            raise InputError(f"The data file {path} does not exist. If it is kept in DVC, run: dvc pull")
+        sha256 = digest(path)
+        dvc_hash = _recorded_hash(project.root, path) if path == project.root / settings.path else None
+        frame = tables.read(path, text=project.text_columns)
+        if digest(path) != sha256:
+            raise InputError(f"{settings.path} changed while it was being read. Run again once it is complete.")
+    return frame, DataVersion(
+        name=PurePosixPath(settings.path).name,
+        sha256=sha256,
+        rows=len(frame),
+        dvc_hash=dvc_hash,
+        revision=settings.revision,
+        synthetic=settings.synthetic,
+    )
+
+
+@contextmanager
+def _local_copy(project: Project, path: str) -> Iterator[Path]:
+    revision = project.config.data.revision
+    if revision is None and not path.startswith("s3://"):
+        yield project.root / path
+        return
+    with TemporaryDirectory(dir=project.state) as folder:
+        copy = Path(folder) / PurePosixPath(path).name
+        if revision is None:
+            _download(path, copy)
+        else:
+            _fetch_revision(project.root, path, revision, copy)
+        yield copy
+
+
+def _download(url: str, copy: Path) -> None:
+    try:
+        from botocore.exceptions import BotoCoreError
+        from s3fs import S3FileSystem
+    except ImportError:
+        raise MissingExtraError("s3", "Data in object storage") from None
+    try:
+        S3FileSystem(use_listings_cache=False).get(url.rstrip("/"), str(copy), recursive=True)
+    except (OSError, BotoCoreError) as error:
+        raise InputError(f"Cannot read {url}: {type(error).__name__}: {error}") from None
+
+
+def _fetch_revision(root: Path, path: str, revision: str, copy: Path) -> None:
+    from dvc.api import DVCFileSystem
+    from dvc.exceptions import DvcException
+
+    try:
+        # Projects work without git, so their DVC configuration turns it off; a revision needs it.
+        files = DVCFileSystem(str(root), rev=revision, config={"core": {"no_scm": False}})
+        files.get(path, str(copy), recursive=True)
+    except (DvcException, OSError) as error:
+        raise InputError(f"Cannot get {path} at revision {revision!r} from DVC: {error}") from None
+
+
+def _recorded_hash(root: Path, path: Path) -> str:
+    """The hash in data.dvc, once DVC agrees that the files still have it."""
+    from dvc.exceptions import DvcException
+    from dvc.repo import Repo
+
+    record = f"cd {shlex.quote(str(root))} && dvc add {DATA_FOLDER}"
+    if not path.resolve().is_relative_to((root / DATA_FOLDER).resolve()):
+        raise InputError(f"{path} is not versioned. Move it into {DATA_FOLDER}/, change `path`, and run: {record}")
+    try:
+        with Repo(str(root)) as repo:
+            (output,) = repo.stage.load_one(str(root / POINTER_FILE)).outs
+            # Repo.status() would also object to an empty cache, as in every fresh clone.
+            changed, recorded = output.workspace_status(), output.hash_info.value
+    except DvcException as error:
+        raise InputError(f"DVC cannot read {POINTER_FILE} ({error}). To record the data, run: {record}") from None
+    if changed:
+        raise InputError(
+            f"The files in {DATA_FOLDER}/ differ from the version in {POINTER_FILE}.\n"
+            f"To record them as they are now, run: {record}\n"
+            f"To discard the change instead, run: dvc checkout --force {POINTER_FILE}"
+        )
+    return str(recorded)
