@@ -10,16 +10,15 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from fairgate import tables
 from fairgate.errors import InputError
 from fairgate.gate.policy import Policy
+from fairgate.models.arrays import Codes, Floats
+from fairgate.models.rows import subject_codes
+from fairgate.models.values import Kind, as_keys, as_numbers, kinds_of
 from fairgate.project.config import Config
 from fairgate.records.screening import Association, Screening
-
-Codes = NDArray[np.intp]
-Counts = NDArray[np.float64]
 
 PROXY_AUROC = 0.65
 LEAK_AUROC = 0.98
@@ -56,9 +55,14 @@ class _Feature:
     ranks: Codes | None  # of a number without gaps, where plain order can beat coarse bins
 
     @classmethod
-    def of(cls, name: str, column: pd.Series) -> Self:
-        ordered = pd.api.types.is_numeric_dtype(column) or pd.api.types.is_datetime64_any_dtype(column)
-        codes = pd.factorize(column, sort=ordered)[0] + 1
+    def of(cls, name: str, column: pd.Series, kind: Kind) -> Self:
+        """The column as a learner will read it."""
+        ordered = kind != "category"
+        if ordered:
+            codes = pd.factorize(as_numbers(column, kind), sort=True)[0] + 1
+        else:
+            places, keys = as_keys(column)
+            codes = np.where(places == keys.index(""), 0, places + 1)
         sizes = np.bincount(codes)
         if ordered:
             bins = np.clip(len(codes) // _ROWS_PER_BIN, 4, _MOST_BINS)
@@ -95,23 +99,23 @@ class _Feature:
         return found
 
 
-def _tally(cells: Codes, target: Codes, multiple_of: int = 1) -> Counts:
+def _tally(cells: Codes, target: Codes, multiple_of: int = 1) -> Floats:
     height, width = (cells.max() // multiple_of + 1) * multiple_of, target.max() + 1
     return np.bincount(cells * width + target, minlength=height * width).reshape(height, width).astype(float)
 
 
-def _roc(counts: Counts, code: int, scores: Counts) -> tuple[Counts, Counts]:
+def _roc(counts: Floats, code: int, scores: Floats) -> tuple[Floats, Floats]:
     """Rows of the class, and other rows, at or above each score."""
     step = np.unique(-scores, return_inverse=True)[1] + 1
     hits = np.bincount(step, counts[:, code]).cumsum(dtype=float)
     return hits, np.bincount(step, counts.sum(axis=1)).cumsum(dtype=float) - hits
 
 
-def _area(hits: Counts, misses: Counts) -> float:
+def _area(hits: Floats, misses: Floats) -> float:
     return float(np.trapezoid(hits / hits[-1], misses / misses[-1]))
 
 
-def _settled(hits: Counts, misses: Counts) -> float:
+def _settled(hits: Floats, misses: Floats) -> float:
     clean = (misses <= _SETTLED_FALSE_RATE * misses[-1]) & (hits >= _SETTLED_PRECISION * (hits + misses))
     marked = hits[clean].max()
     return float(marked / hits[-1]) if marked >= _SETTLED_ROWS and misses[-1] >= _SETTLED_OTHER_ROWS else 0.0
@@ -124,11 +128,10 @@ def screen(frame: pd.DataFrame, features: Sequence[str], config: Config, policy:
     if len(frame) > _MOST_ROWS:
         frame = frame.sample(_MOST_ROWS, random_state=0)
     folds = _folds(frame, config.data.subject)
-    columns = [_Feature.of(name, frame[name]) for name in features]
+    columns = [_Feature.of(name, frame[name], kind) for name, kind in kinds_of(frame[list(features)]).items()]
 
     label = tables.find_column(names, config.data.label)
-    codes, classes = tables.encode_labels(frame[label], config.data.positive)
-    target = np.asarray(codes, dtype=np.intp)
+    target, classes = tables.encode_labels(frame[label], config.data.positive)
     leaks = [leak for column in columns if (leak := _leak(column, label, target, classes, folds))]
     if refused := [leak for leak in leaks if leak.feature not in accepted]:
         raise InputError(_refusal(refused))
@@ -142,16 +145,17 @@ def screen(frame: pd.DataFrame, features: Sequence[str], config: Config, policy:
         for column in columns:
             found = [] if column.name == itself else column.separations(target, folds, fewest)
             if best := max(filter(_is_proxy, found), key=lambda one: one.auroc, default=None):
-                group = str(values[best.code])
-                proxies.append(Association(feature=column.name, target=attribute.name, strength=best.auroc, value=group))
+                proxies.append(
+                    Association(
+                        feature=column.name, target=attribute.name, strength=best.auroc, value=values[best.code]
+                    )
+                )
     return Screening(proxies=tuple(sorted(proxies, key=lambda one: -one.strength)), accepted_leaks=tuple(leaks))
 
 
 def _folds(frame: pd.DataFrame, subject: str | None) -> Codes:
     """A subject's rows share a fold, or anything constant for a subject would seem to predict its label."""
-    units = np.arange(len(frame))
-    if subject:
-        units = pd.factorize(frame[tables.find_column(list(frame.columns), subject)], use_na_sentinel=False)[0]
+    units = subject_codes(frame[tables.find_column(list(frame.columns), subject)]) if subject else np.arange(len(frame))
     return np.random.default_rng(0).permutation(len(frame))[units] % _FOLDS
 
 

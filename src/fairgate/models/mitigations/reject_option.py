@@ -1,0 +1,81 @@
+"""Reject option classification (Kamiran, Karim and Zhang, 2012)."""
+
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fairgate.errors import InputError
+from fairgate.models.arrays import Codes, Floats
+from fairgate.models.groups import Groups
+from fairgate.models.mitigation import PostProcessor
+
+if TYPE_CHECKING:
+    from fairgate.models.goal import Goal
+
+_GRID = np.linspace(-1, 1, 9)
+_ROUNDS = 3
+_PRIOR_ROWS = 30
+
+
+class RejectOption(PostProcessor):
+    """Within `margin` of `threshold`, where the learner is unsure, the group decides. Either is searched if None.
+
+    There, a group that gets fewer positive decisions than people do overall gets a positive one, and the others a
+    negative one. That favours the deprived whichever class is the favourable one. A missing group gets the threshold.
+    """
+
+    def __init__(self, estimator: Any = None, threshold: float | None = None, margin: float | None = None) -> None:
+        self.estimator = estimator
+        self.threshold = threshold
+        self.margin = margin
+
+    @property
+    def reads_groups(self) -> bool:
+        return True
+
+    @property
+    def tuned_values(self) -> int:
+        return (self.threshold is None) + (self.margin is None)
+
+    def cutoffs(self) -> dict[str, float]:
+        titles = [[f"{attribute} = {name}" for name in names] for attribute, names in self.levels_.items()]
+        cells = [", ".join(known[code] for known, code in zip(titles, cell, strict=True)) for cell in self.cells_]
+        return dict(zip([*cells, "pooled"], self.cutoffs_.tolist(), strict=True))
+
+    def _tune(self, scores: Floats, X: Floats, y: Codes, groups: Groups, goal: "Goal") -> None:
+        if not (0 <= (self.threshold or 0) <= 1 and 0 <= (self.margin or 0) <= 0.5):
+            raise InputError("Reject option needs a threshold between 0 and 1, and a margin between 0 and 0.5.")
+        score, ordered = scores[:, 1], np.sort(scores[:, 1])
+        tried: dict[tuple[float, float], tuple[float, Floats]] = {}
+        # A grid, then finer ones round the best point. Its axes are the threshold's quantile, and the margin as a
+        # share of the room there is, so it suits scores of any scale.
+        best = (0.5, 0.5)
+        for reach in 0.48 / 4.0 ** np.arange(_ROUNDS):
+            quantiles = np.clip(best[0] + reach * _GRID, 0, 1).tolist() if self.threshold is None else [0.5]
+            widths = (np.clip(best[1] + reach * _GRID, 0, 1)).tolist() if self.margin is None else [0.5]
+            for quantile, width in product(quantiles, widths):
+                if (quantile, width) in tried:
+                    continue
+                threshold = ordered[int(quantile * (len(score) - 1))] if self.threshold is None else self.threshold
+                margin = width**2 * min(threshold, 1 - threshold) if self.margin is None else self.margin
+                cutoffs = threshold + margin * _sides(score > threshold, groups)
+                tried[quantile, width] = float(goal.merit((score > cutoffs[groups.cell]).astype(int))), cutoffs
+            best = max(tried, key=lambda point: tried[point][0])
+        self.cutoffs_ = tried[best][1]
+
+    def _margins(self, scores: Floats, X: Floats, groups: Groups | None) -> Floats:
+        assert groups is not None
+        bars = np.column_stack([1 - self.cutoffs_, self.cutoffs_])[groups.cell]
+        return super()._margins(scores, X, groups) - super()._margins(bars, X, groups)
+
+
+def _sides(positive: Any, groups: Groups) -> Floats:
+    """For each cell, 1 if it gets more positive decisions than its share and -1 if fewer; last, 0 for no group.
+
+    The paper has two groups. Of more, one that is under half as far out as the farthest on its side is left alone.
+    """
+    sizes, positives = (np.bincount(groups.cell + 1, part, len(groups.cells) + 1)[1:] for part in (None, positive))
+    # The prior rows keep a tiny cell's chance rate from setting the scale.
+    gaps = (positives - sizes * positives.sum() / max(sizes.sum(), 1)) / (sizes + _PRIOR_ROWS)
+    return np.append((gaps > gaps.max(initial=0) / 2).astype(float) - (gaps < gaps.min(initial=0) / 2), 0.0)
