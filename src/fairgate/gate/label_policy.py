@@ -25,7 +25,9 @@ class Proxy(Record):
         return self
 
 
-Proxies = tuple[Annotated[Proxy, BeforeValidator(lambda item: {"column": item} if isinstance(item, str) else item)], ...]
+Proxies = tuple[
+    Annotated[Proxy, BeforeValidator(lambda item: {"column": item} if isinstance(item, str) else item)], ...
+]
 
 
 class LabelPolicy(Record):

@@ -51,7 +51,9 @@ def _one_thread() -> Iterator[None]:
 def _class_directions(bags: Sequence[Array], codes: NDArray[np.intp]) -> Array:
     """For each class, the unit vector from the other bags' mean instance to its own."""
     means = np.array([bag.mean(axis=0) for bag in bags])
-    gaps = np.array([means[codes == code].mean(axis=0) - means[codes != code].mean(axis=0) for code in np.unique(codes)])
+    gaps = np.array(
+        [means[codes == code].mean(axis=0) - means[codes != code].mean(axis=0) for code in np.unique(codes)]
+    )
     return np.asarray(gaps / np.maximum(np.linalg.norm(gaps, axis=1, keepdims=True), 1e-12))
 
 
@@ -100,7 +102,10 @@ def infer(networks: Sequence[Weights], bags: Sequence[Array]) -> Iterator[tuple[
     with _one_thread():
         for bag in bags:
             logits, attention = zip(*(_forward(weights, [torch.from_numpy(bag)]) for weights in tensors), strict=True)
-            yield torch.cat(logits).double().softmax(dim=1).mean(dim=0).numpy(), torch.cat(attention).mean(dim=0).T.numpy()
+            yield (
+                torch.cat(logits).double().softmax(dim=1).mean(dim=0).numpy(),
+                torch.cat(attention).mean(dim=0).T.numpy(),
+            )
 
 
 def _thinned(bag: torch.Tensor, random: np.random.Generator) -> torch.Tensor:
@@ -132,7 +137,9 @@ def learn(
     watched = np.flatnonzero(validating) if validating.any() else training
     shares = _balanced_shares(codes[training])
     steps = math.ceil(len(training) / _BATCH)
-    weights = _initial_weights(_class_directions([bags[bag] for bag in training], codes[training]), recipe.width, random)
+    weights = _initial_weights(
+        _class_directions([bags[bag] for bag in training], codes[training]), recipe.width, random
+    )
     optimiser = torch.optim.AdamW(
         [
             {"params": [weights["encoder"]], "weight_decay": recipe.weight_decay},

@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from fairgate.errors import InputError
+from fairgate.errors import InputError, unknown_name
 from fairgate.gate.label_policy import Proxies
-from fairgate.gate.policy import Policy
+from fairgate.gate.policy import Attribute, Policy, name_key
 from fairgate.models.arrays import Codes
 from fairgate.models.bags import first_rows
 from fairgate.models.proxy_labels import validated
@@ -36,6 +36,14 @@ def trusted_proxies(policy: Policy) -> Proxies:
 def training_proxies(config: Config, policy: Policy) -> Proxies:
     own = config.underdiagnosis.proxies if config.underdiagnosis else None
     return trusted_proxies(policy) if own is None else own
+
+
+def chosen_attribute(policy: Policy, name: str | None) -> Attribute:
+    """The policy's attribute of that name, or its first."""
+    by_key = {name_key(attribute.name): attribute for attribute in policy.attributes}
+    if name is not None and name_key(name) not in by_key:
+        raise unknown_name("attribute", name, [attribute.name for attribute in policy.attributes], "the policy")
+    return policy.attributes[0] if name is None else by_key[name_key(name)]
 
 
 def reserved_columns(config: Config, policy: Policy) -> list[str]:

@@ -117,9 +117,9 @@ class PositiveUnlabeledClassifier(Mitigation):
         """A score at or above its group's cut-off is flagged."""
         *own, pooled = self.cutoffs_.tolist()
         if not self.group_cutoffs:
-            return {"all": pooled}
+            return {"all rows": pooled}
         ((attribute, names),) = self.levels_.items()
-        return {f"{attribute} = {name}": cutoff for name, cutoff in zip(names, own, strict=True)} | {"unknown": pooled}
+        return {f"{attribute} = {name}": cutoff for name, cutoff in zip(names, own, strict=True)} | {"pooled": pooled}
 
     def _numbers(self, X: Any) -> Any:
         return X if self.encoder_ is None else self.encoder_.transform(pd.DataFrame(X))
@@ -137,7 +137,9 @@ class PositiveUnlabeledClassifier(Mitigation):
         decisions: Codes = (scores[:, 1] >= self.cutoffs_[UNKNOWN if groups is None else groups.cell]).astype(int)
         return decisions
 
-    def _hidden_shares(self, groups: Groups, recorded: Mask, validated: Floats, weight: Floats) -> tuple[Floats, Floats]:
+    def _hidden_shares(
+        self, groups: Groups, recorded: Mask, validated: Floats, weight: Floats
+    ) -> tuple[Floats, Floats]:
         """The share of cases among each group's unlabelled rows, and last among all: for pseudo-labels, and for
         cut-offs. The first prefers the expected prevalence, and the second the proxies."""
         given = {value_key(name): share for name, share in (self.prevalence or {}).items()}
@@ -160,7 +162,9 @@ class PositiveUnlabeledClassifier(Mitigation):
                 raise InputError(f"The group {name[:40]!r} has neither an expected prevalence nor a proxy's result.")
             shares[code] = estimates[0], estimates[-1]
         if not (sizes @ shares > 0).all():
-            raise InputError("No group has more cases, expected or validated, than are recorded: there are none to find.")
+            raise InputError(
+                "No group has more cases, expected or validated, than are recorded: there are none to find."
+            )
         expected, validating = np.vstack([shares, sizes @ shares / sizes.sum()]).T
         return expected, validating.copy()
 

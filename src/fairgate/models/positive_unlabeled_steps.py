@@ -42,7 +42,9 @@ def forest_gaps(X: Floats, recorded: Mask, reliable: Mask, weight: Floats, seed:
     return np.asarray(2 * chance - 1)
 
 
-def pseudo_labels(gaps: Floats, log_odds: Floats, recorded: Mask, reliable: Mask, weight: Floats, share: float) -> Codes:
+def pseudo_labels(
+    gaps: Floats, log_odds: Floats, recorded: Mask, reliable: Mask, weight: Floats, share: float
+) -> Codes:
     """Step 2, for one group in which `share` of the unlabelled rows are cases: 1, 0 or UNDECIDED for each row."""
     labels = np.select([recorded, reliable], [1, 0], UNDECIDED)
     lowest_positive = gaps[recorded].min() if recorded.any() else 0

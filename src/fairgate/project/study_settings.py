@@ -33,7 +33,9 @@ class CompositionSettings(Record):
     attribute: str | None = None  # default: the policy's first
     experiment: Literal["shares", "leave-out"] | None = None  # default: leave-out for bands of a number
     group: Value | None = None  # whose share is varied; default: the smallest
-    shares: tuple[Annotated[float, Field(ge=0, le=1)], ...] = Field((0, 0.25, 0.5, 0.75, 1), min_length=2, max_length=21)
+    shares: tuple[Annotated[float, Field(ge=0, le=1)], ...] = Field(
+        (0, 0.25, 0.5, 0.75, 1), min_length=2, max_length=21
+    )
     bands: int = Field(5, ge=2, le=20)  # of a number that the policy does not bin
     thinned: float = Field(0.5, gt=0, lt=1)
     learner: str | None = None  # default: the search's first, or the attention model for bags

@@ -1,0 +1,172 @@
+"""Training in the underdiagnosis mode: the positive-unlabelled model, beside supervised ones."""
+
+import math
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from fairgate.errors import InputError, unknown_name
+from fairgate.gate import Attribute, Policy, name_key
+from fairgate.models import modes
+from fairgate.models.arrays import Codes, Floats, Mask
+from fairgate.models.encoding import Encoder
+from fairgate.models.model import Model, Trained
+from fairgate.models.positive_unlabeled import PositiveUnlabeledClassifier
+from fairgate.models.proxy_labels import validated
+from fairgate.models.rows import TrainingRows
+from fairgate.models.screening import screen
+from fairgate.project.config import Config
+from fairgate.project.study_settings import UnderdiagnosisSettings
+from fairgate.records.screening import Screening
+from fairgate.records.training import Candidate, TrainingReport
+from fairgate.tables import group_frame, value_key
+
+POSITIVE_UNLABELLED = "positive-unlabelled"
+WITH_CUTOFFS = "supervised, same cut-offs"
+PLAIN = "supervised, cut-off 0.5"
+_MITIGATIONS = {
+    POSITIVE_UNLABELLED: "pseudo-labels and benefit cut-offs",
+    WITH_CUTOFFS: "benefit cut-offs",
+    PLAIN: "none",
+}
+
+
+@dataclass(frozen=True)
+class Contender:
+    model: Model
+    scores: Floats  # out of fold, on the rows that it was fitted on
+    decisions: Codes
+
+
+@dataclass(frozen=True)
+class Records:
+    """Training rows whose label is the recorded diagnosis."""
+
+    rows: TrainingRows
+    attribute: str
+    proxy: Codes
+    settings: UnderdiagnosisSettings
+    group_cutoffs: bool
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, config: Config, policy: Policy, all_groups: pd.DataFrame | None = None) -> Self:
+        settings, proxies = config.underdiagnosis or UnderdiagnosisSettings(), modes.training_proxies(config, policy)
+        if not settings.prevalence and not proxies:
+            raise InputError("[underdiagnosis] needs `prevalence` by group, or `proxies`, or both.")
+        rows = TrainingRows.of(frame, config, policy, all_groups)
+        if len(rows.classes) != 2:
+            raise InputError(f"With [underdiagnosis], {config.data.label!r} must have two classes. Set `positive`.")
+        attribute = modes.chosen_attribute(policy, settings.attribute)
+        everyone = group_frame(frame if all_groups is None else all_groups, [attribute])[attribute.name]
+        known = [*everyone.dropna().unique(), *attribute.expected, *attribute.bin_names()]
+        for group in settings.prevalence:
+            if value_key(group) not in map(value_key, known):
+                raise unknown_name("group", group, sorted(set(known)), f"{attribute.name!r}, for `prevalence`")
+        allowed = policy.protected_attributes_at_decision == "allow"
+        return cls(_reading(rows, attribute), attribute.name, validated(frame, proxies)[rows.kept], settings, allowed)
+
+    def contenders(self, chosen: Mask, seed: int) -> dict[str, Contender]:
+        """The three models, fitted on the chosen rows."""
+        rows, settings = self.rows, self.settings
+        subjects, weight = (None if values is None else values[chosen] for values in (rows.subjects, rows.weight))
+        encoder = Encoder().fit(rows.features[chosen], kinds=rows.kinds, subjects=subjects)
+        X, groups = encoder.transform(rows.features[chosen]), rows.groups.loc[chosen, [self.attribute]]
+        fitted = {}
+        for name in (POSITIVE_UNLABELLED, WITH_CUTOFFS):
+            estimator = PositiveUnlabeledClassifier(
+                dict(settings.prevalence),
+                negative_quantile=settings.negative_quantile,
+                pseudo_label_weight=settings.pseudo_label_weight,
+                pseudo_labels=name == POSITIVE_UNLABELLED,
+                group_cutoffs=self.group_cutoffs,
+                encode=False,
+                random_state=seed,
+            )
+            answers = estimator.fit_out_of_fold(X, rows.y[chosen], groups, weight, self.proxy[chosen], subjects)
+            fitted[name] = Contender(rows.model(encoder, estimator), *answers)
+        plain, scores = copy(fitted[WITH_CUTOFFS].model.estimator), fitted[WITH_CUTOFFS].scores
+        plain.group_cutoffs, plain.cutoffs_ = False, np.array([0.5])
+        return fitted | {PLAIN: Contender(rows.model(encoder, plain), scores, (scores >= 0.5).astype(int))}
+
+
+def train_underdiagnosis(
+    frame: pd.DataFrame,
+    config: Config,
+    policy: Policy,
+    *,
+    seed: int,
+    progress: Callable[[str], None],
+    all_groups: pd.DataFrame | None,
+) -> Trained:
+    records = Records.of(frame, config, policy, all_groups)
+    rows = records.rows
+    progress("Screening features")
+    screening = _screen(frame, list(rows.features), config, policy)
+    progress("Fitting the positive-unlabelled model, and supervised ones to compare")
+    contenders = records.contenders(np.ones(len(rows.y), dtype=bool), seed)
+    model = contenders[POSITIVE_UNLABELLED].model
+    truth = np.where(rows.y == 0, records.proxy, -1)
+    counts = ", ".join(f"{count:,} {kind}" for kind, count in model.estimator.label_counts_.items())
+    notes = [f"Training rows with no recorded diagnosis: {counts}."]
+    if (truth == 1).sum() >= policy.card.min_group_size:
+        found = (contenders[name].decisions[truth == 1] for name in (POSITIVE_UNLABELLED, WITH_CUTOFFS))
+        notes.append(pseudo_label_finding(*found))
+    if not records.group_cutoffs:
+        notes.append("The policy forbids protected attributes at decision time, so one cut-off serves every group.")
+    report = TrainingReport(
+        chosen=POSITIVE_UNLABELLED,
+        baseline=PLAIN,
+        objective="group benefit equality",
+        candidates=tuple(_candidate(name, one.decisions, truth, rows.weight) for name, one in contenders.items()),
+        features=model.features,
+        protected_inputs=model.protected_inputs,
+        cutoffs=model.estimator.cutoffs(),
+        screening=screening,
+        notes=tuple(notes),
+    )
+    return Trained(model, contenders[PLAIN].model, report)
+
+
+def pseudo_label_finding(with_them: Codes, without: Codes) -> str:
+    """Whether pseudo-labels helped, from two models' decisions on the same unrecorded cases."""
+    change = with_them.astype(float) - without
+    gain, margin = change.mean(), 1.96 * change.std() / math.sqrt(len(change))
+    verdict = "helped" if gain > margin else "did harm" if gain < -margin else "did not measurably help"
+    return (
+        f"The pseudo-labels {verdict}: out of fold, sensitivity among unrecorded cases was {with_them.mean():.3f} with "
+        f"them and {without.mean():.3f} for the supervised model with the same cut-offs "
+        f"(difference {gain:+.3f}, 95% interval {gain - margin:+.3f} to {gain + margin:+.3f})."
+    )
+
+
+def _reading(rows: TrainingRows, attribute: Attribute) -> TrainingRows:
+    """Rows whose models ask for no protected attribute but this one, and any that are features."""
+    read = {name_key(name) for name in (attribute.name, *rows.features)}
+    attributes = [text for text in rows.attributes if name_key(Attribute.model_validate_json(text).name) in read]
+    known = rows.known_groups and {attribute.name: rows.known_groups[attribute.name]}
+    return replace(rows, attributes=attributes, known_groups=known)
+
+
+def _screen(frame: pd.DataFrame, features: list[str], config: Config, policy: Policy) -> Screening:
+    """Against both labels: a copy of a proxy under another name gives away the one that the gate uses."""
+    recorded, cases = screen(frame, features, config, policy), modes.judged(frame, config, policy)
+    if cases.label is None or cases.rows[cases.label].nunique() < 2:
+        return recorded
+    leaks = screen(cases.rows, features, config, policy).accepted_leaks
+    return recorded.model_copy(update={"accepted_leaks": (*recorded.accepted_leaks, *leaks)})
+
+
+def _candidate(name: str, decisions: Codes, truth: Codes, weight: Floats | None) -> Candidate:
+    named = Candidate(name=name, learner="xgboost", mitigation=_MITIGATIONS[name])
+    if not (truth == 0).any() or not (truth == 1).any():
+        return named
+
+    def accuracy(among: Mask) -> float:
+        return float(np.average((decisions == truth)[among], weights=None if weight is None else weight[among]))
+
+    balanced = (accuracy(truth == 0) + accuracy(truth == 1)) / 2
+    return named.model_copy(update={"balanced_accuracy": balanced, "accuracy": accuracy(truth >= 0)})
