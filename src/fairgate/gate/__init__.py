@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from fairgate.gate.decision import Check, Decision, Verdict
+from fairgate.gate.loosening import loosened
 from fairgate.gate.policy import Attribute, Policy, Rule, name_key
 from fairgate.lazy import lazy_names
 
@@ -10,6 +11,8 @@ if TYPE_CHECKING:
     from fairgate.gate import wording
     from fairgate.gate.deciding import decide
     from fairgate.gate.evidence import MISSING, Evidence
+    from fairgate.gate.foresight import Obstacle, foresee
+    from fairgate.gate.planning import plan
 
 __all__ = [
     "MISSING",
@@ -17,11 +20,15 @@ __all__ = [
     "Check",
     "Decision",
     "Evidence",
+    "Obstacle",
     "Policy",
     "Rule",
     "Verdict",
     "decide",
+    "foresee",
+    "loosened",
     "name_key",
+    "plan",
     "wording",
 ]
 
@@ -31,7 +38,10 @@ __getattr__ = lazy_names(
     {
         "MISSING": "evidence",
         "Evidence": "evidence",
+        "Obstacle": "foresight",
         "decide": "deciding",
+        "foresee": "foresight",
+        "plan": "planning",
         "wording": "",
     },
 )

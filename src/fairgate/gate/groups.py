@@ -91,6 +91,12 @@ class Layout:
     def partition(self, names: Sequence[str]) -> Partition:
         return self._partitions[self._columns(names)]
 
+    def require_excluded_groups(self) -> None:
+        """For all of the data. A sample may well lack a group so rare that the policy excludes it."""
+        for name, settings in zip(self.attributes, self._settings, strict=True):
+            for entry in settings.exclude:
+                self.partition([name]).require(entry.group, "The policy's exclusion")
+
     def _columns(self, names: Sequence[str]) -> tuple[int, ...]:
         for name in names:
             if name_key(name) not in self._column_of:

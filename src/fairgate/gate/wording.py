@@ -75,7 +75,7 @@ _OUTCOMES = {"pass": "passes", "fail": "fails", "inconclusive": "is inconclusive
 
 def describe_conflict(conflict: Conflict) -> str:
     about = conflict.attribute if conflict.class_ is None else f"{conflict.attribute} (class {conflict.class_})"
-    rules = _listed(map(metric_title, conflict.metrics))
+    rules = listed(map(metric_title, conflict.metrics))
     opening = f"Base rates differ so much by {about} that a model which is always right would break the policy."
     if conflict.best_accuracy is None:
         return f"{opening} The rules on {rules} conflict: no model can meet them all."
@@ -106,7 +106,7 @@ def verdict_sentence(decision: Decision) -> str:
         return f"Pass: {subject} the policy, {basis}.{caveat}"
     deciding = [check for check in decision.open_checks if check.status == decision.verdict]
     share = f"{len(deciding):,} of {len(decision.checks):,} checks"
-    topics = _listed(f"{check_title(c)}{f' by {c.attribute}' if c.attribute else ''}" for c in deciding)
+    topics = listed(f"{check_title(c)}{f' by {c.attribute}' if c.attribute else ''}" for c in deciding)
     if decision.verdict == "fail":
         return f"Fail: the evidence shows that the policy is broken in {share}: {topics}."
     return f"Inconclusive: the evidence can neither pass nor fail {share}: {topics}."
@@ -152,7 +152,7 @@ def _to_settle(decision: Decision) -> Iterator[str]:
             by_group[group] = max(rows, by_group.get(group, 0))
     for attribute, by_group in needed.items():
         ranked = sorted(by_group.items(), key=lambda entry: -entry[1])
-        amounts = _listed(f"{rows:,} more rows" + (f" of {group}" if attribute else "") for group, rows in ranked)
+        amounts = listed(f"{rows:,} more rows" + (f" of {group}" if attribute else "") for group, rows in ranked)
         purpose = f"the checks by {attribute}" if attribute else "the checks over all rows"
         yield f"Collect about {amounts}: if the rates hold, that would settle {purpose}."
     for check in checks:
@@ -170,13 +170,13 @@ def _to_settle(decision: Decision) -> Iterator[str]:
 def _on_conflicts(decision: Decision) -> Iterator[str]:
     if decision.conflicts:
         yield (
-            f"Base rates differ by {_listed(conflict.attribute for conflict in decision.conflicts)}, so the policy's "
+            f"Base rates differ by {listed(conflict.attribute for conflict in decision.conflicts)}, so the policy's "
             "owners should choose between equal outcomes (disparate impact) and equal error rates, or accept the cost "
             "in accuracy of both."
         )
 
 
-def _listed(names: Iterable[str]) -> str:
+def listed(names: Iterable[str]) -> str:
     distinct = list(dict.fromkeys(names))
     if len(distinct) > _NAMES_SHOWN + 1:
         distinct[_NAMES_SHOWN:] = [f"{len(distinct) - _NAMES_SHOWN} others"]

@@ -68,7 +68,7 @@ def midpoint(first: Interval, second: Interval, correlation: Floats) -> Interval
     value, shared = (first.value + second.value) / 2, 2 * np.maximum(correlation, 0)
 
     def reach(one: Floats, other: Floats) -> Floats:
-        return np.sqrt(one**2 + other**2 + shared * one * other) / 2
+        return np.asarray(np.sqrt(one**2 + other**2 + shared * one * other) / 2)
 
     below = reach(first.value - first.low, second.value - second.low)
     return Interval(value, value - below, value + reach(first.high - first.value, second.high - second.value))

@@ -98,7 +98,7 @@ def _theil(false_positives: Interval, false_negatives: Interval) -> Interval:
 
     def index(gain: Floats, loss: Floats) -> Floats:
         mean = 1 + gain - loss
-        return np.maximum(np.where(gain > 0, np.log(4) * gain / mean, 0) - np.log(mean), 0)
+        return np.asarray(np.maximum(np.where(gain > 0, np.log(4) * gain / mean, 0) - np.log(mean), 0))
 
     # The index rises with false negatives. With false positives it rises to one peak, then falls.
     peak = np.clip((np.log(4) - 1) * (1 - false_negatives.high), false_positives.low, false_positives.high)

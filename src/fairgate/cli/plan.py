@@ -1,0 +1,84 @@
+"""`fairgate plan`."""
+
+from typing import Annotated
+
+import typer
+
+from fairgate import gate
+from fairgate.cli.audit import PolicyOption, by_column
+from fairgate.cli.common import EXIT_CODES, JsonOption, out, print_json
+from fairgate.errors import InputError
+from fairgate.gate.planning import Plan
+from fairgate.gate.power import TYPICAL_SENSITIVITY, TYPICAL_SPECIFICITY
+from fairgate.gate.wording import capitalized, metric_title
+
+
+def plan(
+    groups: Annotated[int | None, typer.Option(metavar="N", help="How many equal groups. Default: 2.")] = None,
+    group: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=SHARE", help="A group and its share of the rows. May be repeated.")
+    ] = None,
+    prevalence: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[NAME=]RATE", help="The share of positives, in all groups or in one. Default: 0.25."),
+    ] = None,
+    sensitivity: Annotated[float, typer.Option(metavar="RATE", help="In every group.")] = TYPICAL_SENSITIVITY,
+    specificity: Annotated[float, typer.Option(metavar="RATE", help="In every group.")] = TYPICAL_SPECIFICITY,
+    reference: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the policy's, or every pair.")] = None,
+    unfavourable: Annotated[bool, typer.Option("--unfavourable", help="A positive is the unwanted outcome.")] = False,
+    power: Annotated[float, typer.Option(metavar="RATE", help="The wanted chance of a pass.")] = 0.9,
+    attempt: Annotated[int, typer.Option(metavar="K", help="Plan for the K-th try on the same data.")] = 1,
+    policy: PolicyOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Say how many judged rows a fair model needs in order to pass. Exits with 3 if no number is enough."""
+    if group and groups is not None:
+        raise InputError("Give --groups or --group, not both.")
+    shares = {name: _number("--group", text) for name, text in by_column("--group", group).items()}
+    result = gate.plan(
+        shares or (2 if groups is None else groups),
+        prevalence=_prevalence(prevalence or ["0.25"]),
+        sensitivity=sensitivity,
+        specificity=specificity,
+        reference=reference,
+        positive_is_favourable=not unfavourable,
+        power=power,
+        policy=policy,
+        attempt=attempt,
+    )
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        _print(result)
+    raise typer.Exit(EXIT_CODES["fail" if result.rows is None else "pass"])
+
+
+def _number(option: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(f"{option} takes a number such as 0.25, and got {text!r}.") from None
+
+
+def _prevalence(settings: list[str]) -> float | dict[str, float]:
+    if len(settings) == 1 and "=" not in settings[0]:
+        return _number("--prevalence", settings[0])
+    return {name: _number("--prevalence", text) for name, text in by_column("--prevalence", settings).items()}
+
+
+def _print(result: Plan) -> None:
+    assumed = result.assumptions
+    model = f"a model with sensitivity {assumed.sensitivity:g} and specificity {assumed.specificity:g} in every group"
+    if result.rows is None:
+        out.print(f"No number of rows lets {model} pass.", style="bold")
+    else:
+        out.print(f"About {result.rows:,} rows give {model} a {assumed.power:.0%} chance to pass.", style="bold")
+        for name, rows in result.by_group.items():
+            out.print(f"  {name}: {rows:,} rows, of which {100 * assumed.prevalence[name]:g}% are positive")
+        out.print("These are the rows to be judged: training needs its own. Where people repeat, count people.")
+    out.print("\nRows for each rule alone:")
+    for need in result.by_rule:
+        rows_needed = "this model breaks it" if need.rows is None else f"{need.rows:,}"
+        out.print(f"  {capitalized(metric_title(need.metric))}: {rows_needed}")
+    for note in result.notes:
+        out.print(f"Note: {note}")
