@@ -17,7 +17,7 @@ from fairgate.records.explanations import Convergence, CorrectedCases, FeatureSh
 _SIGNIFICANT = 0.05
 _ENOUGH_CASES = 20
 _MOST_CASES_PER_GROUP = 40
-_VALUES_TO_DRAW = 1_500_000
+_VALUES_TO_DRAW = 3_000_000
 _MOST_DONORS = 5000
 _MOST_FEATURES = 20
 

@@ -36,7 +36,7 @@ _STYLE = {
 
 def plots(explanations: Explanations) -> dict[str, bytes]:
     """PNG files by name."""
-    files = {}
+    files: dict[str, bytes] = {}
     with rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         for name, figure in _figures(explanations):
@@ -114,7 +114,7 @@ def _bars(parts: Sequence[Attribution], titles: Sequence[str], features: Sequenc
 
 
 def _beeswarm(parts: Sequence[Attribution], titles: Sequence[str], features: Sequence[str], suffix: str) -> Figure:
-    towards = _short(parts[0].explained_class) if suffix else "the class"
+    towards = f"class {_short(parts[0].explained_class)}" if suffix else "the class"
     caption = (
         f"SHAP value ({parts[0].unit}); right of zero is towards {towards}.\n"
         "A dot is a bin of people. Blue: low values; orange: high; grey: categories or missing."

@@ -44,5 +44,7 @@ def lime_weights(models: Sequence[Model], inputs: pd.DataFrame, cases: Codes, cl
 
 def _bins(values: pd.DataFrame) -> Codes:
     """Quartiles of each number that has more than four values, and otherwise the value. Missing is a bin."""
-    numbers = [name for name in values.select_dtypes("number") if values[name].nunique() > 4]
-    return value_codes(values.assign(**{name: np.ceil(4 * values[name].rank(pct=True)) for name in numbers}))
+    numbers = [name for name in values.select_dtypes("number").columns if values[name].nunique() > 4]
+    binned = values.copy()
+    binned[numbers] = np.ceil(4 * values[numbers].rank(pct=True))
+    return value_codes(binned)

@@ -8,6 +8,7 @@ from fairgate.explain.corrected import corrected_cases
 from fairgate.explain.inputs import as_read, explained_classes, inputs_of, unit_of
 from fairgate.explain.shapley import FEWEST_BACKGROUND_ROWS, exact_shap, sampled_shap
 from fairgate.gate.policy import Policy
+from fairgate.models.arrays import Codes
 from fairgate.models.comparison import true_classes
 from fairgate.models.model import Model, Trained
 from fairgate.models.modes import judged
@@ -19,16 +20,19 @@ from fairgate.tables import find_column, group_frame
 # The work is bounded by counts and never by the clock, so that a run gives the same figures on any machine.
 _EXACT_ROWS, _EXACT_ROWS_PER_GROUP = 1000, 150
 _SAMPLED_ROWS, _SAMPLED_ROWS_PER_GROUP, _FEWEST_SAMPLED_ROWS = 500, 60, 100
-_PREDICTIONS = 200_000
+_PREDICTIONS = 300_000
 _MOST_CLASSES = 8
 
 
-def explain_model(trained: Trained, frame: pd.DataFrame, config: Config, policy: Policy, *, seed: int) -> Explanations:
-    """SHAP, overall and by group, and LIME on the corrected cases. `frame` holds the held-out rows."""
+def explain_model(
+    trained: Trained | Model, frame: pd.DataFrame, config: Config, policy: Policy, *, seed: int
+) -> Explanations:
+    """SHAP, overall and by group, on the held-out `frame`; and LIME on the corrected cases, given a mitigated pair."""
+    model = trained.model if isinstance(trained, Trained) else trained
     if config.bags:
         from fairgate.models.bags_attention import explain_bags
 
-        return explain_bags(trained.model, frame, config, policy)
+        return explain_bags(model, frame, config, policy)
     cases = judged(frame, config, policy)
     people = np.random.default_rng(seed).permutation(len(cases.rows))
     if config.data.subject:  # or a bin of eleven rows could be one person
@@ -38,10 +42,10 @@ def explain_model(trained: Trained, frame: pd.DataFrame, config: Config, policy:
     groups = group_frame(cases.rows, policy.attributes).iloc[people].reset_index(drop=True)
     fewest = policy.card.min_group_size
 
-    attributions, notes = _attributions(trained.model, inputs_of(rows, trained.model), groups, fewest, seed)
+    attributions, notes = _attributions(model, inputs_of(rows, model), groups, fewest, seed)
     corrected = None
-    if cases.label is not None and trained.report.chosen != trained.report.baseline:
-        truth = true_classes(cases, trained.model.classes)
+    if cases.label and isinstance(trained, Trained) and trained.report.chosen != trained.report.baseline:
+        truth = true_classes(cases, model.classes)
         corrected = corrected_cases(trained, rows, truth[people], groups, fewest, seed)
     return Explanations(attributions=tuple(attributions), corrected=corrected, notes=tuple(notes))
 
@@ -68,7 +72,7 @@ def _attributions(
         notes = ["SHAP values are estimated by sampling; each row's values still add up to its score."]
 
     levels, classes = levels_of(as_read(model, inputs.iloc[sample])), explained_classes(model)
-    parts: list[tuple[str | None, str | None, np.ndarray]] = [(None, None, np.arange(overall))]
+    parts: list[tuple[str | None, str | None, Codes]] = [(None, None, np.arange(overall))]
     for attribute, membership in groups.items():
         shown = shown_groups(membership.iloc[sample], fewest)
         parts += [(str(attribute), group, members) for group, members in shown.items()]

@@ -70,7 +70,8 @@ def explain_rows(
     shap = exact_shap(model, inputs, rows, reference) or sampled_shap(model, inputs, rows, reference, _PREDICTIONS, 0)
 
     decisions, chances = model.predict_codes(chosen), model.predict_proba(chosen)
-    texts = chosen.apply(as_text).to_numpy(dtype=object, na_value=None)
+    texts = chosen.apply(as_text).to_numpy(dtype=object)
+    texts = np.where(pd.isna(texts), np.array(None), texts)
     classes, explanations = explained_classes(model), []
     for row, decision in enumerate(decisions):
         output = decision if len(classes) > 1 else 0

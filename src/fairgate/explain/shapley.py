@@ -53,7 +53,8 @@ def exact_shap(model: Model, inputs: pd.DataFrame, rows: Codes, reference: Codes
     by_column, base = _learner_shap(learner, X[rows], X[reference])
     sources = {name: names.index(find_column(names, name)) for name in model.features}
     values = np.zeros((len(rows), len(names), margins.shape[1]))
-    np.add.at(values, (slice(None), [sources[name] for name in model.encoder.sources]), contrasts(by_column))
+    for name, part in zip(model.encoder.sources, contrasts(by_column).swapaxes(0, 1), strict=True):
+        values[:, sources[name]] += part
 
     def shift(donors: Codes) -> Floats:
         mixed = mixed_rows(inputs, donors)

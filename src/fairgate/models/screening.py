@@ -89,13 +89,13 @@ class _Feature:
         shares = (elsewhere + sizes / len(target)) / (elsewhere.sum(axis=1, keepdims=True) + 1)
         in_order = None if self.ranks is None else _tally(self.ranks[known], target)
         found = []
-        for code in judged:
+        for code in judged.tolist():
             hits, misses = _roc(counts, code, shares[:, code])
             auroc = _area(hits, misses)
             if in_order is not None:
                 area = _area(*_roc(in_order, code, np.arange(len(in_order), dtype=float)))
                 auroc = max(auroc, area, 1 - area)
-            found.append(_Separation(int(code), int(hits[-1]), int(misses[-1]), auroc, _settled(hits, misses)))
+            found.append(_Separation(code, int(hits[-1]), int(misses[-1]), auroc, _settled(hits, misses)))
         return found
 
 

@@ -1,0 +1,93 @@
+"""`fairgate explain`."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import pandas as pd
+import typer
+
+from fairgate import registry, tables, validation
+from fairgate.cli.audit import by_column
+from fairgate.cli.common import JsonOption, ProjectOption, out, print_json
+from fairgate.errors import InputError
+from fairgate.explain.rows import RowExplanation, choose_rows, explain_rows
+from fairgate.models.arrays import Codes
+from fairgate.models.bags_attention import instance_weights
+from fairgate.models.bags_training import BagModel
+from fairgate.models.model import Model
+from fairgate.project import Project
+from fairgate.registry.loading import load_copy
+from fairgate.registry.packaging import LOADER
+
+
+def explain(
+    file: Annotated[
+        str | None, typer.Argument(metavar="[FILE]", help="The table of rows. Default: the project's data.")
+    ] = None,
+    row: Annotated[list[int] | None, typer.Option(metavar="N", help="A row, counted from 1. Repeatable.")] = None,
+    where: Annotated[
+        list[str] | None, typer.Option(metavar="COL=VALUE", help="Only rows with this value. Repeatable.")
+    ] = None,
+    version: Annotated[
+        int | None, typer.Option(metavar="N", help="Any judged version, even a blocked one. Default: the live one.")
+    ] = None,
+    background: Annotated[
+        str | None, typer.Option(metavar="FILE", help="The people to compare with. Default: the project's data.")
+    ] = None,
+    top: Annotated[int, typer.Option(metavar="N", min=1, help="How many features to print for a row.")] = 8,
+    project: ProjectOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Show which features pushed the decision on each chosen row, and how far. Nothing is logged or stored."""
+    opened = Project.open(project)
+    frame = tables.read(file, text=opened.text_columns) if file else validation.load(opened)[0]
+    positions = choose_rows(frame, row or (), by_column("--where", where))
+    model = _model(opened, version)
+    if isinstance(model, BagModel):
+        _print_attention(instance_weights(model, frame), positions, json)
+        return
+    others = tables.read(background) if background else validation.load(opened)[0] if file else frame
+    explanations = explain_rows(model, frame, others, positions)
+    if json:
+        print_json({"rows": [asdict(one) for one in explanations]})
+        return
+    for one in explanations:
+        _print_row(one, top)
+    first = explanations[0]
+    out.print(f"SHAP values in {first.unit}{'' if first.exact else ', estimated by sampling'}; cut-offs are included.")
+
+
+def _model(project: Project, version: int | None) -> Model:
+    evaluation = registry.dossier(project, "live" if version is None else version).evaluation
+    if version is None:
+        loaded = registry.load(project=project)
+    else:
+        loaded = load_copy(registry.Registry(project).tracking.verified_copy(evaluation))
+    if loaded.loader_module != LOADER:
+        raise InputError(
+            f"Version {evaluation.version} was trained elsewhere. Only fairgate's models can be explained."
+        )
+    model: Model = loaded.get_raw_model()
+    return model
+
+
+def _print_row(one: RowExplanation, top: int) -> None:
+    out.print(
+        f"Row {one.row}: {one.decision} (probability of {one.explained_class}: {one.probability:.2f})", style="bold"
+    )
+    out.print(f"  {one.base:+7.2f}  to start with")
+    for part in one.contributions[:top]:
+        out.print(f"  {part.shap:+7.2f}  {part.feature} {'is missing' if part.value is None else f'= {part.value}'}")
+    if rest := one.contributions[top:]:
+        out.print(f"  {sum(part.shap for part in rest):+7.2f}  the other {len(rest)}")
+    out.print(f"  {one.margin:+7.2f}  in all, towards {one.explained_class}\n")
+
+
+def _print_attention(weights: pd.DataFrame, positions: Codes, json: bool) -> None:
+    rows = {int(position) + 1: weights.iloc[position].astype(float).to_dict() for position in positions}
+    if json:
+        print_json({"rows": [{"row": number, "attention": shares} for number, shares in rows.items()]})
+        return
+    out.print("Each row's share of its bag's attention, by class:")
+    for number, shares in rows.items():
+        out.print(f"Row {number}: " + ", ".join(f"{name} {share:.1%}" for name, share in shares.items()))
