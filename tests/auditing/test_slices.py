@@ -24,6 +24,12 @@ def test_a_planted_slice_is_reported_once_with_its_exact_test():
     assert found.p_value == pytest.approx(fisher_exact(table, "greater").pvalue * slices.tested, rel=1e-6, abs=0)
 
 
+def test_an_idle_second_condition_is_left_off():
+    frame = population(0)
+    frame["p"] &= (frame.site != "north") | (frame.id % 2 == 0)
+    assert search(frame.assign(ward=frame.id % 13 > 0, shift=frame.id % 17 > 0)) == [{"site = north"}]
+
+
 def test_false_reports_are_rare_though_base_rates_differ_and_people_repeat():
     assert sum(bool(search(population(seed, people=600, visits=4))) for seed in range(40)) <= 2
 

@@ -152,6 +152,14 @@ def test_an_unusable_cell_stops_the_count_and_is_located(tmp_path, column, value
         tables.count(tmp_path / "rows.csv", Columns("y", "p", "s", weight="w"), [Attribute(name="age", bins=(40,))])
 
 
+def test_markers_and_lumped_labels_are_reported():
+    frame = pd.DataFrame({"g": ["EU", "NA", ""], "y": ["yes", "no", "Y"], "p": "yes"})
+    assert tables.count(frame, PLAIN, BY_GROUP, positive="yes").notes == (
+        "In 'g', these count as missing: 'NA'.",
+        "'y' holds 'Y', 'no', 'yes'. All but 'yes' count as negative.",
+    )
+
+
 def test_unlabelled_rows_are_kept():
     evidence = tables.count(pd.DataFrame({"g": "a", "y": [1, None, 0], "p": 1}), PLAIN, BY_GROUP)
     assert totals(evidence) == {("a", 1, 1): 1, ("a", -1, 1): 1, ("a", 0, 1): 1}

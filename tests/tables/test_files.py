@@ -78,6 +78,7 @@ SAME_ROWS = {
     "grouped header": "Person,,Visit,\n" + CLEAN,
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators below the header": LINES[0] + "\n" + ",\n".join(LINES[1:]) + ",\n",
+    "files joined end to end": "\n".join([*LINES[:3], LINES[0], *LINES[3:]]),
     "pandas index": EXPECTED.to_csv(),
 }
 
@@ -88,8 +89,8 @@ def test_a_csv_file_gives_the_clean_rows(tmp_path, form):
 
 
 REFUSED = {
-    "extra cell": (CLEAN.replace("Cy Secret", "Secret, Cy"), "Line 4 of .* has 5 cells"),
-    "cut short": (CLEAN + "Ed Secret,M", "Line 6 of .* has 2 cells"),
+    "extra cell": (CLEAN.replace("Cy Secret", "Secret, Cy"), "Line 4 of .* has 5 of 4 cells"),
+    "cut short": (CLEAN + "Ed Secret,M", "Line 6 of .* has 2 of 4 cells"),
     "open quote": (CLEAN.replace("55,0", '55,"0'), "quotation mark"),
     "latin-1": (CLEAN.replace("Bo", "Bö").encode("latin-1"), "not UTF-8"),
     "latin-1, far down": (
@@ -123,6 +124,15 @@ def test_compressed_files(tmp_path, form, suffix, compress):
     assert_clean(saved(tmp_path, bytes(compress(text.encode())), f"rows{form}{suffix}"))
 
 
+def test_a_header_of_numbers_with_an_unnamed_index_is_still_the_header(tmp_path):
+    frame = EXPECTED.rename(columns={"age": "0", "y": "1"})
+    pd.testing.assert_frame_equal(tables.read(saved(tmp_path, frame.to_csv())), frame)
+
+
+def test_a_first_row_of_data_never_becomes_the_names(tmp_path):
+    assert "needs a row of column names" in refusal(saved(tmp_path, "\n".join(LINES[1:])))
+
+
 def test_a_zip_file_of_one_table(tmp_path):
     with zipfile.ZipFile(tmp_path / "rows.zip", "w") as archive:
         archive.writestr("rows.csv", CLEAN)
@@ -154,7 +164,7 @@ def test_damaged_json_is_refused(tmp_path, good_lines):
 
 
 def test_damaged_parquet_is_refused(tmp_path):
-    assert "not a Parquet file" in refusal(saved(tmp_path, EXPECTED.to_parquet()[:-20], "rows.parquet"))
+    assert "is not Parquet" in refusal(saved(tmp_path, EXPECTED.to_parquet()[:-20], "rows.parquet"))
 
 
 def test_a_workbook_with_a_title_and_a_sheet_of_notes(tmp_path):
@@ -214,6 +224,7 @@ def test_partition_folders_are_columns_but_folders_above_the_source_are_not(tmp_
 
 
 def test_a_file_named_twice_counts_once(tmp_path):
+    (tmp_path / "latest.csv").symlink_to("rows.csv")
     assert_clean([saved(tmp_path, CLEAN), tmp_path, f"{tmp_path}/*.csv"])
 
 

@@ -51,6 +51,10 @@ def audit(
     """
     given = policy_for(policy)
     asked = policy_for(given, groups, reference, favourable, bins)
+    # pandas allows numbers as names.
+    label, prediction, score, weight, subject = (
+        None if name is None else str(name) for name in (label, prediction, score, weight, subject)
+    )
     columns = tables.Columns(label, prediction, score, threshold, weight, subject)
     # Only a policy's own spelling of a group outranks the data's.
     attributes = policy_for(given, groups, bins=bins).attributes

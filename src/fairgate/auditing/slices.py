@@ -143,14 +143,19 @@ class _Search:
         # One term of the tail is far cheaper than the tail, and rules out nearly every slice.
         first_term = hypergeom.logpmf(self._errors, total, wrong, self._sizes) if self.tested else np.zeros(0)
         hopeful = (self._errors * total > self._sizes * wrong) & (first_term <= np.log(alpha / max(tested, 1)))
-        left = np.ones(total, dtype=bool)
+        everyone, left = np.ones((2, total), dtype=bool)
         shown = 0
+
+        def is_sure(inside: Flags) -> bool:
+            return all(self._tail(inside & among, among) * tested <= alpha for among in (left, everyone))
+
         for place in sorted(np.flatnonzero(hopeful), key=first_term.__getitem__):
             members = [self._conditions[each] for each in dict.fromkeys(self._pairs[place])]
-            inside = np.all([member.met(self._rows) for member in members], axis=0)
-            if self._tail(inside & left, left) * tested > alpha:
+            wider = [member.met(self._rows) for member in members]
+            inside = np.all(wider, axis=0)
+            if not is_sure(inside):
                 continue
-            if (p_value := self._tail(inside, np.ones(total, dtype=bool)) * tested) > alpha:
+            if len(wider) > 1 and any(is_sure(each) and self._adds_nothing(inside, each, alpha) for each in wider):
                 continue
             size, errors = int(self._sizes[place]), int(self._errors[place])
             yield Slice(
@@ -160,11 +165,15 @@ class _Search:
                 errors=errors,
                 error_rate=errors / size,
                 error_rate_elsewhere=(wrong - errors) / (total - size),
-                p_value=p_value,
+                p_value=self._tail(inside, everyone) * tested,
             )
             left &= ~inside
             if (shown := shown + 1) == MAX_SHOWN:
                 return
+
+    def _adds_nothing(self, pair: Flags, single: Flags, alpha: float) -> bool:
+        """Whether a second condition may only be the luckiest of all those tried beside the first."""
+        return self._tail(pair, single) * len(self._conditions) > alpha
 
     def _tail(self, inside: Flags, among: Flags) -> float:
         """The chance of so many errors inside, were the errors spread at random over `among`."""

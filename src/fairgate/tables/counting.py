@@ -16,7 +16,7 @@ from fairgate.tables.locations import Source
 from fairgate.tables.opening import open_table
 from fairgate.tables.scan import Columns, Tallies, scan
 from fairgate.tables.table import SAMPLE_ROWS, Table
-from fairgate.tables.values import joined_spellings, spell, value_key
+from fairgate.tables.values import joined_spellings, listed, missing_markers, spell, value_key
 
 _SPELLINGS = 8  # allowed for each value before a column is refused on sight
 _ANSWER_ALL = "Every row needs an answer: fill in what was done for those cases."
@@ -126,7 +126,7 @@ def _groups(attribute: Attribute, raw: list[str | None], rows: list[int], notes:
         bins = attribute.bin_names()
         return [None if place is None else bins[int(place)] for place in raw]
     names = group_names(attribute, _totals(raw, rows))
-    notes += joined_spellings(attribute.name, names)
+    notes += [*joined_spellings(attribute.name, names), *missing_markers(attribute.name, names)]
     return [names[value] for value in raw]
 
 
@@ -149,7 +149,9 @@ def _classes(
         notes += joined_spellings(observed.column, spell(observed.rows))
     codes = {raw: classes.code(raw) for raw in {*labels, *(predictions if prediction else ())}}
     if label and len(values := label.names()) > len(classes.names):
-        notes.append(f"{label.column!r} has {len(values)} values: {classes.names[1]!r} is compared with the rest.")
+        notes.append(
+            f"{label.column!r} holds {listed(values.values())}. All but {classes.names[1]!r} count as negative."
+        )
     if label and prediction and name_key(label.column) == name_key(prediction.column):
         notes.append("The label and the prediction are the same column, so this describes no real model.")
     flags = {"true": 1, "false": 0, None: MISSING}  # whether a score reached the threshold

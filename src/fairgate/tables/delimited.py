@@ -53,6 +53,8 @@ def _describe(file: File, rows: Sequence[layout.Row], separator: str) -> Part | 
     if not any(map(layout.filled, rows)):
         return None
     header = layout.find_header(rows)
+    if layout.is_surely_data(rows, header):
+        raise InputError(f"The first row of {file.name} looks like data. The table needs a row of column names.")
     names = layout.column_names(rows[header])
     headless = layout.looks_like_data(rows, header)
     part = Part(file, "csv", names, ("VARCHAR",) * len(names), separator, header, headless)
@@ -69,7 +71,7 @@ def _plain_csv(part: Part, rows: Iterable[tuple[int, layout.Row]]) -> bytes:
             continue
         if len(row) < named or any(map(str.strip, row[width:])):
             raise InputError(
-                f"Line {line:,} of {part.file.name} has {len(row)} cells, and the header has {width}. Remove any "
+                f"Line {line:,} of {part.file.name} has {len(row)} of {width} cells. Remove any "
                 f"footnote, complete the row, or put quotes round values that hold {part.separator!r}."
             )
         writer.writerow([*row[:width], *[""] * (width - len(row))])

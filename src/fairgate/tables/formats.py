@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 import duckdb
 
-from fairgate.errors import InputError
 from fairgate.tables.delimited import describe_csv, describe_sheet
 from fairgate.tables.locations import File
 from fairgate.tables.names import matching_columns
-from fairgate.tables.parts import Part, pattern
+from fairgate.tables.parts import Part, damaged, pattern
 from fairgate.tables.session import Session
 
 _JSON_SAMPLE = 1000
@@ -37,8 +36,8 @@ def _describe_parquet(session: Session, file: File) -> Part:
     try:
         columns = session.connection.execute(f"DESCRIBE FROM read_parquet({address}, hive_partitioning = false)")
         names, types, *_ = zip(*columns.fetchall(), strict=True)
-    except duckdb.Error:
-        raise InputError(f"{file.name} is not a Parquet file, or is damaged or cut short.") from None
+    except (duckdb.Error, UnicodeDecodeError) as error:
+        raise damaged(part, error) from None
     # pandas stores its row numbers under such names.
     names = tuple("" if name.startswith("__index_level_") else name for name in names)
     return Part(file, "parquet", names, types, content=content)
@@ -61,8 +60,10 @@ def _describe_json(session: Session, file: File, wanted: Sequence[str] | None, m
         names = () if wanted is None else keys(f"FROM (FROM {objects} LIMIT {_JSON_SAMPLE})")
         if wanted is None or not all(matching_columns(names, name) for name in wanted):
             names = keys(f"FROM {objects}")  # a key may first appear on the last line
-    except duckdb.Error:
-        raise InputError(f"{file.name} is not JSON Lines in UTF-8, with one object on each line.") from None
+    except (duckdb.Error, UnicodeDecodeError) as error:
+        raise damaged(part, error) from None
+    if not names and _content(file).strip(b" \t\r\n[]"):
+        raise damaged(part)
     return Part(file, "json", names, ("VARCHAR",) * len(names), content=part.content) if names else None
 
 

@@ -17,11 +17,11 @@ from fairgate.tables.labels import Observed, find_classes
 from fairgate.tables.locations import Source, is_location
 from fairgate.tables.memory import as_arrow, frame_columns
 from fairgate.tables.names import find_column
-from fairgate.tables.numbers import Notation
+from fairgate.tables.numbers import GROUPED_BY_SPACES, Notation
 from fairgate.tables.opening import open_table
 from fairgate.tables.values import MISSING_MARKERS, clean, spell
 
-_LOOKS_NUMERIC = r"(?i)^[+-]?([\d.,]*\d\.?(e[+-]?\d+)?|inf(inity)?)$"
+_LOOKS_NUMERIC = rf"(?i)^([+-]?([\d.,]*\d\.?(e[+-]?\d+)?|inf(inity)?)|{GROUPED_BY_SPACES})$"
 _LONG_INTEGER = r"^[+-]?\d{16,}$"  # a float would round it
 _MARKERS = pyarrow.array(sorted(MISSING_MARKERS))
 
@@ -54,7 +54,7 @@ def _clean_column(name: str, data: Any, keep_text: bool, semicolons: bool) -> "p
     if pyarrow.types.is_decimal(array.type) or pyarrow.types.is_null(array.type):
         array = array.cast("float64")
     if keep_text or pyarrow.types.is_dictionary(array.type):
-        return as_text(array.to_pandas())
+        return as_text(array.to_pandas(integer_object_nulls=True))
     if "string" not in str(array.type) or pyarrow.types.is_nested(array.type):
         return pd.Series(array.to_pandas(date_as_object=False))
     encoded = array.cast("large_string").combine_chunks().dictionary_encode()

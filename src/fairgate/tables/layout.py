@@ -43,17 +43,26 @@ def find_header(rows: Sequence[Row]) -> int:
     full = ordered[1] if len(ordered) > 2 and ordered[1] else ordered[0]
     first = next(place for place, count in enumerate(counts) if count >= full)
     # A header with an unnamed column, such as pandas' index, is narrower than the data below it.
-    above = [place for place in range(first) if counts[place] > full / 2 and not looks_like_data(rows, place)]
-    return above[-1] if above and looks_like_data(rows, first) else first
+    above = [place for place in range(first) if counts[place] > full / 2]
+    if not above or not looks_like_data(rows, first):
+        return first
+    return next((place for place in reversed(above) if not looks_like_data(rows, place)), above[0])
 
 
 def looks_like_data(rows: Sequence[Row], place: int) -> bool:
-    """Whether a row holds numbers, or values that come again below it, as names of columns seldom do."""
-    return any(
-        is_number(cell) or any(row[column : column + 1] == [cell] for row in rows[place + 1 :])
-        for column, cell in enumerate(rows[place])
-        if cell.strip()
-    )
+    """Whether a row holds numbers, or words that come again below it, as names of columns seldom do."""
+    return any(map(is_number, rows[place])) or _words_recur(rows, place)
+
+
+def is_surely_data(rows: Sequence[Row], place: int) -> bool:
+    numbers = [is_number(cell) for cell in rows[place] if cell.strip()]
+    return all(numbers) or (any(numbers) and _words_recur(rows, place))
+
+
+def _words_recur(rows: Sequence[Row], place: int) -> bool:
+    below = [row for row in rows[place + 1 :] if row != rows[place]]
+    words = [(column, cell) for column, cell in enumerate(rows[place]) if cell.strip() and not is_number(cell)]
+    return any(column < len(row) and row[column] == cell for column, cell in words for row in below)
 
 
 def column_names(header: Row) -> tuple[str, ...]:

@@ -126,7 +126,7 @@ def list_files(source: Source) -> tuple[list[File], list[str]]:
     notes: list[str] = []
     for place in _places(source):
         for file in [place] if isinstance(place, File) else _expand(os.fspath(place), notes):
-            files.setdefault((file.address, file.sheet), file)
+            files.setdefault((file.address if file.remote else os.path.realpath(file.address), file.sheet), file)
     if not files:
         raise InputError("Give at least one file.")
     return list(files.values()), notes

@@ -9,6 +9,7 @@ from fairgate.tables.values import MISSING_MARKERS
 _EITHER = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"  # 1,234 and 1.234 could be either
 _GROUPED_BY_COMMAS = r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"
 _GROUPED_BY_POINTS = r"[+-]?[1-9]\d{0,2}(\.\d{3})+,\d+"
+GROUPED_BY_SPACES = "[+-]?[1-9]\\d{0,2}([ \u00a0\u202f'\u2019]\\d{3})+([.,]\\d+)?"  # or by apostrophes
 _MARKERS = ", ".join(map(literal, sorted(MISSING_MARKERS)))
 
 
@@ -57,7 +58,9 @@ class Notation:
         decimal = f"replace({bare}, ',', '.')"
         thousands = f"replace({bare}, ',', '')"
         either = "NULL" if comma_is_unclear else decimal if comma_is_decimal else thousands
-        rewritten = f"""CASE WHEN ',' NOT IN {text} THEN {bare}
+        rewritten = f"""CASE
+            WHEN {_matches(text, GROUPED_BY_SPACES)} THEN regexp_replace({decimal}, '[^0-9.-]', '', 'g')
+            WHEN ',' NOT IN {text} THEN {bare}
             WHEN {_matches(text, _EITHER)} THEN {either}
             WHEN {_matches(text, _GROUPED_BY_COMMAS)} THEN {thousands}
             WHEN {_matches(text, _GROUPED_BY_POINTS)} THEN replace(replace({bare}, '.', ''), ',', '.')

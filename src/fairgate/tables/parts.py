@@ -1,6 +1,7 @@
 """One file of a table: its columns, and the SQL that reads it."""
 
 import glob
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -12,6 +13,7 @@ from fairgate.tables.numbers import trimmed
 from fairgate.tables.values import tidy
 
 _NATIVE_COMPRESSION = {None: "uncompressed", ".gz": "gzip", ".zst": "zstd"}
+_EXPECTED = {"json": "JSON Lines in UTF-8, with one object on each line", "parquet": "Parquet", "csv": "CSV"}
 
 
 @dataclass(frozen=True)
@@ -71,10 +73,18 @@ class Part:
         if self.format == "json":
             return f"read_json({options}, format = 'auto', records = true) AS file({', '.join(fields)})"
         dialect = f"""delim = {literal(self.separator)}, quote = '"', escape = '"', header = true"""
-        # The first test spares nearly every row the second.
-        whole_row = trimmed(f"concat({', '.join(fields)})")
-        has_value = f"CASE WHEN f0 >= '!' THEN true ELSE {whole_row} <> '' END"
-        return f"read_csv({options}, {dialect}, auto_detect = false, strict_mode = true) WHERE {has_value}"
+        # Empty rows are no one, nor is a header that comes again where files were joined end to end.
+        whole_row = trimmed(f"replace(concat({', '.join(fields)}), ' ', '')")
+        no_one = f"{whole_row} IN ('', {literal(''.join(self.names).replace(' ', ''))})"
+        is_case = f"CASE WHEN f0 >= '!' AND f0 <> {literal(self.names[0])} THEN true ELSE NOT {no_one} END"
+        return f"read_csv({options}, {dialect}, auto_detect = false, strict_mode = true) WHERE {is_case}"
+
+
+def damaged(part: Part, error: Exception | None = None) -> InputError:
+    """DuckDB's complaint, with only its line number kept."""
+    line = re.search(r"in line (\d+)", str(error).partition("\n")[0])
+    near = f" The fault is near line {line[1]}." if line else ""
+    return InputError(f"{part.file.name} is damaged or cut short, or is not {_EXPECTED[part.format]}.{near}")
 
 
 def pattern(address: str) -> str:

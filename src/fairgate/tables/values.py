@@ -16,6 +16,7 @@ MISSING_MARKERS = frozenset(
 _NUMBER = re.compile(r"[+-]?(\d{1,20}(\.\d{0,20})?|\.\d{1,20})(e[+-]?\d{1,2})?", re.ASCII)
 _WHOLE_WITH_POINT = re.compile(r"(-?\d+)(\.0+|,00?)", re.ASCII)
 _TRUTH = {"true": "1", "false": "0"}
+_JOINERS = "\u200c\u200d"  # invisible, but some scripts need them
 _LISTED = 12
 
 
@@ -23,7 +24,7 @@ def tidy(text: str) -> str:
     """Without stray spaces or invisible characters, and with accents composed."""
     text = " ".join(text.split())
     if not text.isprintable():
-        text = " ".join("".join(filter(str.isprintable, text)).split())
+        text = " ".join("".join(letter for letter in text if letter.isprintable() or letter in _JOINERS).split())
     return unicodedata.normalize("NFC", text)
 
 
@@ -43,7 +44,8 @@ def clean(value: object) -> str | None:
 
 def value_key(value: object) -> str:
     """Equal for all spellings of one value: any letter case or spacing, and 1, 1.0, "01" or True. "" if missing."""
-    key = name_key(unicodedata.normalize("NFKC", clean(value) or ""))
+    key = name_key(unicodedata.normalize("NFKC", clean(value) or "").translate(dict.fromkeys(map(ord, _JOINERS))))
+    key = key.removesuffix(".")  # half of the Adult census data ends its labels with one
     if _NUMBER.fullmatch(key):
         digits = f"{Decimal(key):f}" if Decimal(key) else "0"
         return digits.rstrip("0").rstrip(".") if "." in digits else digits
@@ -82,6 +84,12 @@ def joined_spellings(column: str, names: Mapping[str | None, str | None]) -> lis
         for name, found in sorted(spellings.items())
         if len(found) > 1
     ]
+
+
+def missing_markers(column: str, names: Mapping[str | None, str | None]) -> list[str]:
+    """A note on the markers that were taken as missing, since one could be a real answer, as NA is for Namibia."""
+    markers = {tidy(raw) for raw, name in names.items() if raw and name is None} - {"", "nan"}
+    return [f"In {column!r}, these count as missing: {listed(markers)}."] if markers else []
 
 
 def listed(values: Iterable[str]) -> str:

@@ -1,6 +1,5 @@
 """Many files as one SQL view, whatever the order and types of their columns."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -9,12 +8,11 @@ import duckdb
 
 from fairgate.errors import InputError
 from fairgate.tables.delimited import rewritten
-from fairgate.tables.parts import Part
+from fairgate.tables.parts import Part, damaged
 from fairgate.tables.session import Session
 
 # What DuckDB raises over a file's content. Its messages quote the row at fault, so none is passed on or chained.
 CONTENT_ERRORS = (duckdb.InvalidInputException, duckdb.IOException, duckdb.ConversionException, UnicodeDecodeError)
-_EXPECTED = {"json": "JSON Lines in UTF-8", "parquet": "Parquet", "csv": "CSV"}
 
 
 @dataclass(frozen=True)
@@ -54,10 +52,9 @@ class Files:
         try:
             session.connection.execute(f"SELECT max(hash(COLUMNS(*))) FROM ({alone})").fetchall()
         except CONTENT_ERRORS as error:
-            line = re.search(r"in line (\d+)", str(error).partition("\n")[0])
+            fault = damaged(part, error)
         else:
             return part
         if part.format == "csv" and part.content is None:
             return rewritten(part)
-        near = f", near line {line[1]}" if line else ""
-        raise InputError(f"{part.file.name} is damaged, or is not {_EXPECTED[part.format]}{near}.")
+        raise fault
