@@ -2,48 +2,31 @@
 
 import hashlib
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Literal
+from urllib.parse import unquote
 
-from pydantic import Field
-
-from fairgate.gate.decision import CalibrationBin, Check, Comparison, Decision, Estimate, GroupResult
+from fairgate.gate.decision import Check, Comparison, Decision, GroupResult
 from fairgate.gate.policy import Attribute, name_key
 from fairgate.gate.redaction import Name, Redactor
-from fairgate.gate.suppression import TOTAL, Key, complements
-from fairgate.schema import Record
+from fairgate.gate.shared import (
+    ConcealedGroup,
+    SharedCheck,
+    SharedDecision,
+    joined_bins,
+    rounded,
+    rounded_metrics,
+    rounding_step,
+)
+from fairgate.gate.sums import TOTAL, Key, Size
+from fairgate.gate.suppression import complements
+from fairgate.gate.wording import describe_conflict
 
-# Each further rounded figure narrows down the counts behind it, so only these are given.
-_ROUNDED_METRICS = ("selection_rate", "true_positive_rate", "false_positive_rate", "balanced_accuracy")
-_STEPS = (0.01, 0.02, 0.05, 0.1)
+__all__ = ["Disclosure", "SharedDecision", "conceal"]
 
-
-class ConcealedGroup(Record):
-    """A small group, with no figures; or a larger one, rounded so that a small one cannot be worked out."""
-
-    attribute: str
-    group: str | None
-    columns: tuple[str, ...]
-    values: tuple[str | None, ...]
-    class_: str | None = Field(None, alias="class")
-    small: bool
-    about_rows: int | None = None
-    metrics: dict[str, Estimate] = Field(default_factory=dict)
-    excluded: str | None = None
-
-
-class SharedCheck(Check):
-    figures: Literal["exact", "rounded", "withheld"] = "exact"
-
-
-class SharedDecision(Decision):
-    """`groups` holds only the groups whose figures are exact."""
-
-    checks: tuple[SharedCheck, ...]
-    concealed: tuple[ConcealedGroup, ...] = ()
-    min_group_size: int
-    exact_totals: bool = True  # if not, `rows` and `overall` are rounded
+# What a check keeps when its figures go. A field that is not listed here is dropped.
+_SAFE_CHECK_FIELDS = ("metric", "scope", "attribute", "class_", "min", "max", "evidence", "against_champion")
 
 
 def conceal(decision: Decision, min_group_size: int, named: Sequence[Attribute] = ()) -> SharedDecision:
@@ -62,16 +45,18 @@ class Disclosure:
         for key, group in self._groups.items():
             self._keys.setdefault((group.attribute, group.group), []).append(key)
 
-        people = {key: group.people for key, group in self._groups.items()}
-        people[TOTAL] = sum(group.people for group in self._first_table(decision))
-        checked = {(check.attribute, name) for check in decision.checks for name in (check.group, check.reference)}
-        gated = {key for label in checked for key in self._keys.get(label, ())}
-        # Round what matters least to a verdict: reported intersections, then the total, then judged groups.
-        order = sorted(
-            people, key=lambda key: (len(key) == 1, key in gated, not key, people[key], str(sorted(map(str, key))))
-        )
-        self._small = {key for key in people if people[key] < fewest}
-        self._inexact = self._small | (set(people) if round_all else complements(people, fewest, order))
+        sizes = {key: Size(group.rows, group.people) for key, group in self._groups.items()}
+        one_table = [g for g in self._groups.values() if g.attribute == decision.groups[0].attribute]
+        sizes[TOTAL] = Size(decision.rows, sum(group.people for group in one_table))
+        self._small = {key for key, size in sizes.items() if size.people < fewest}
+        judged = {key for check in decision.checks if check.scope in ("pair", "group") for key in self._behind(check)}
+
+        def cost(key: Key) -> tuple[bool, bool, bool, int]:
+            """Rounded first: intersections that no rule judges, then the total, and single attributes last."""
+            return len(key) == 1, key in judged, key == TOTAL, sizes[key].people
+
+        cheapest_first = {key: sizes[key] for key in sorted(sizes, key=cost)}
+        self._inexact = self._small | (set(sizes) if round_all else complements(cheapest_first, fewest))
 
         rare = [pair for key in self._small if len(key) == 1 for pair in key if not self._policy_names(*pair)]
         # Numbered in an order that says nothing of a name's spelling or a group's size.
@@ -86,27 +71,6 @@ class Disclosure:
     def conceals_any(self) -> bool:
         return bool(self._inexact)
 
-    def is_exact(self, attribute: str | None, group: str | None) -> bool:
-        """False for a group that these rows do not hold, since it may be a small one."""
-        return (attribute, group) in self._keys and self._inexact.isdisjoint(self._keys[attribute, group])
-
-    def is_small(self, attribute: str | None, group: str | None) -> bool:
-        return (attribute, group) not in self._keys or not self._small.isdisjoint(self._keys[attribute, group])
-
-    def name(self, attribute: str | None, group: str | None) -> str | None:
-        if (attribute, group) in self._keys:
-            return self._renamed(self._groups[self._keys[attribute, group][0]])[0]
-        return group if group is None or self._policy_names(attribute or "", group) else "a rare group"
-
-    def about(self, count: int) -> int:
-        """A count, to a step that is several times the largest small group."""
-        step = 5 * max(self.fewest - 1, 1)
-        return round(count / step) * step
-
-    def total(self, count: int) -> int:
-        """A count over all rows."""
-        return count if self.exact_totals else self.about(count)
-
     @cached_property
     def redactor(self) -> Redactor:
         names = [
@@ -117,12 +81,44 @@ class Disclosure:
         ]
         return Redactor(names, self.exact_totals)
 
-    def share(self, decision: Decision) -> SharedDecision:
-        """`decision` is the one that this was built from, or another on the same rows."""
-        exact = [group for group in decision.groups if self.is_exact(group.attribute, group.group)]
-        others = [group for group in decision.groups if not self.is_exact(group.attribute, group.group)]
+    def is_exact(self, attribute: str | None, group: str | None) -> bool:
+        return (attribute, group) in self._keys and self._inexact.isdisjoint(self._keys[attribute, group])
+
+    def is_small(self, attribute: str | None, group: str | None) -> bool:
+        """True also of a group that these rows do not hold."""
+        return (attribute, group) not in self._keys or not self._small.isdisjoint(self._keys[attribute, group])
+
+    def name(self, attribute: str | None, group: str | None) -> str | None:
+        if (attribute, group) in self._keys:
+            return self._renamed(self._groups[self._keys[attribute, group][0]])[0]
+        return group if self._policy_names(attribute or "", group) else "a rare group"
+
+    def about(self, count: int) -> int:
+        """A count, to a step that is several times the largest small group."""
+        step = 5 * max(self.fewest - 1, 1)
+        return round(count / step) * step
+
+    def total(self, count: int) -> int:
+        """A count over all rows."""
+        return count if self.exact_totals else self.about(count)
+
+    def check_id(self, check: Check) -> str:
+        shown = {name: self.name(check.attribute, name) for name in (check.group, check.reference)}
+        rare = {name: alias for name, alias in shown.items() if alias != name}
+        return ":".join(rare.get(unquote(part)) or part for part in check.id.split(":"))
+
+    def share(self, decision: Decision, with_champion: bool = True) -> SharedDecision:
+        """`decision` is the one that this was built from, or another on the same rows.
+
+        Without `with_champion`, a lag behind the champion is withheld, since it gives the champion's figure away.
+        """
         steps = self._steps(decision)
-        checks = [self._check(check, steps) for check in decision.checks]
+        exact = [group for group in decision.groups if self.is_exact(group.attribute, group.group)]
+        concealed = [self._concealed(g, steps) for g in decision.groups if not self.is_exact(g.attribute, g.group)]
+        checks = [self._check(check, steps, check.against_champion and not with_champion) for check in decision.checks]
+        # A conflict's figures are made from every group's base rate.
+        touched = {group.attribute for group in concealed}
+        dropped = {describe_conflict(conflict) for conflict in decision.conflicts if conflict.attribute in touched}
         return SharedDecision(
             verdict=decision.verdict,
             rows=self.total(decision.rows),
@@ -131,77 +127,72 @@ class Disclosure:
             classes=decision.classes,
             positive=decision.positive,
             favourable=decision.favourable,
-            overall=decision.overall if self.exact_totals else _rounded_metrics(decision.overall, steps[TOTAL]),
-            groups=tuple(group.model_copy(update={"calibration": self._bins(group)}) for group in exact),
-            concealed=tuple(sorted((self._concealed(group, steps) for group in others), key=_display_order)),
+            has_labels=decision.has_labels,
+            has_predictions=decision.has_predictions,
+            overall=decision.overall if self.exact_totals else rounded_metrics(decision.overall, steps[TOTAL]),
+            groups=tuple(map(self._exact, exact)),
             comparisons=tuple(item for item in decision.comparisons if self._inexact.isdisjoint(self._behind(item))),
-            # The gate's order may follow a group's size or spelling.
+            conflicts=tuple(conflict for conflict in decision.conflicts if conflict.attribute not in touched),
+            notes=tuple(self.redactor.redact(note) for note in decision.notes if note not in dropped),
+            # The gate's order would rank the small groups, by their figures or by their names.
             checks=tuple(sorted(checks, key=lambda check: check.id if check.figures == "withheld" else "")),
-            notes=tuple(map(self.redactor.redact, decision.notes)),
+            concealed=tuple(sorted(concealed, key=lambda group: (group.group or "") if group.small else "")),
             min_group_size=self.fewest,
             exact_totals=self.exact_totals,
         )
 
-    def check_id(self, check: Check) -> str:
-        names = [self.name(check.attribute, name) for name in (check.group, check.reference)]
-        if names == [check.group, check.reference]:
-            return check.id
-        return ":".join(filter(None, [check.metric, check.attribute, *names, check.class_]))
-
     def _policy_names(self, attribute: str, group: str | None) -> bool:
         return group is None or (name_key(attribute), name_key(group)) in self._named
 
-    @staticmethod
-    def _first_table(decision: Decision) -> list[GroupResult]:
-        first = decision.groups[:1]
-        return [g for g in decision.groups if (g.attribute, g.class_) == (first[0].attribute, first[0].class_)]
-
     def _renamed(self, group: GroupResult) -> tuple[str | None, tuple[str | None, ...]]:
         values = tuple(self._aliases.get(pair, pair[1]) for pair in zip(group.columns, group.values, strict=True))
-        return group.group if values == group.values else " & ".join(value or "unknown" for value in values), values
+        return group.group if values == group.values else " & ".join(filter(None, values)), values
 
     def _steps(self, decision: Decision) -> dict[Key, float]:
-        """For each group, the finest step that a whole small group cannot cross. Infinite where none will do."""
-        members: dict[Key, list[list[GroupResult]]] = {TOTAL: []}
+        members: dict[tuple[Key, str | None], list[GroupResult]] = defaultdict(list)
         for group in decision.groups:
-            members.setdefault(_key(group), []).append([group])
-        attribute = decision.groups[0].attribute if decision.groups else None
-        for class_ in {group.class_ for group in decision.groups}:
-            members[TOTAL].append([g for g in decision.groups if (g.attribute, g.class_) == (attribute, class_)])
-        bases = {key: min(map(_smallest_base, by_class), default=0) for key, by_class in members.items()}
-        return {key: next((s for s in _STEPS if s * base >= self.fewest), math.inf) for key, base in bases.items()}
+            members[_key(group), group.class_].append(group)
+            if group.attribute == decision.groups[0].attribute:
+                members[TOTAL, group.class_].append(group)
+        steps: dict[Key, float] = {}
+        for (key, _), groups in members.items():
+            step = math.inf if key in self._small else rounding_step(groups, self.fewest)
+            steps[key] = max(step, steps.get(key, 0))
+        return steps
 
     def _behind(self, item: Comparison) -> list[Key]:
         """The groups whose counts a figure is made from."""
-        if item.reference is not None:
-            return [key for name in (item.group, item.reference) for key in self._keys.get((item.attribute, name), ())]
-        if item.attribute is None:
+        if item.scope == "overall":
             return [TOTAL]
-        if item.group is not None or item.metric == "unknown_share":
-            return [TOTAL, *self._keys.get((item.attribute, item.group), ())]
-        return [TOTAL, *(key for key, group in self._groups.items() if group.attribute == item.attribute)]
+        own = self._keys.get((item.attribute, item.group), [])
+        if item.metric == "unknown_share":
+            return own and [TOTAL, *own]
+        if item.scope == "attribute":
+            return [key for key, group in self._groups.items() if group.attribute == item.attribute]
+        return own if item.reference is None else own + self._keys.get((item.attribute, item.reference), [])
 
-    def _check(self, check: Check, steps: Mapping[Key, float]) -> SharedCheck:
+    def _check(self, check: Check, steps: Mapping[Key, float], withhold: bool) -> SharedCheck:
         inexact = self._inexact.intersection(self._behind(check))
-        if not inexact:
-            return SharedCheck(**dict(check) | {"reason": check.reason and self.redactor.redact(check.reason)})
-        step = math.inf if inexact & self._small else max(steps[key] for key in inexact)
+        if not inexact and not withhold:
+            return SharedCheck(**dict(check))
+        step = math.inf if withhold or check.metric == "rows" else max(steps[key] for key in inexact)
         few = f"A group here has fewer than {self.fewest} people."
         return SharedCheck(
-            **dict(_rounded(check, step)),
+            **dict(rounded(check, step)),
+            **{name: getattr(check, name) for name in _SAFE_CHECK_FIELDS},
             id=self.check_id(check),
-            metric=check.metric,
-            attribute=check.attribute,
             group=self.name(check.attribute, check.group),
             reference=self.name(check.attribute, check.reference),
-            class_=check.class_,
-            min=check.min,
-            max=check.max,
             status=check.status,
             blocking=check.blocking,
-            reason=few if inexact & self._small else None,
+            reason=few if inexact & self._small else check.reason,
             figures="withheld" if math.isinf(step) else "rounded",
         )
+
+    def _exact(self, group: GroupResult) -> GroupResult:
+        # An intersection's bins are thin, and would give away those of its parents' other cells.
+        bins = group.calibration if len(group.columns) == 1 else ()
+        return group.model_copy(update={"calibration": joined_bins(bins, self.fewest * group.rows / group.people)})
 
     def _concealed(self, group: GroupResult, steps: Mapping[Key, float]) -> ConcealedGroup:
         small = self.is_small(group.attribute, group.group)
@@ -214,32 +205,13 @@ class Disclosure:
             class_=group.class_,
             small=small,
             about_rows=None if small else self.about(group.rows) or None,
-            metrics={} if small else _rounded_metrics(group.metrics, steps[_key(group)]),
+            metrics={} if small else rounded_metrics(group.metrics, steps[_key(group)]),
             excluded=group.excluded,
         )
-
-    def _bins(self, group: GroupResult) -> tuple[CalibrationBin, ...]:
-        """Thin bins are joined to their neighbours: one dropped instead would follow by subtraction."""
-        if len(group.columns) > 1:
-            return ()
-        needed = self.fewest * group.rows / group.people
-        runs: list[list[CalibrationBin]] = [[]]
-        for item in group.calibration:
-            runs[-1].append(item)
-            if sum(member.rows for member in runs[-1]) >= needed:
-                runs.append([])
-        rest = runs.pop()
-        if runs:
-            runs[-1] += rest
-        return tuple(map(_joined, runs))
 
 
 def _key(group: GroupResult) -> Key:
     return frozenset(zip(group.columns, group.values, strict=True))
-
-
-def _display_order(group: ConcealedGroup) -> tuple[str, bool, str]:
-    return group.attribute, group.small, group.group or ""
 
 
 def _names(attribute: Attribute) -> Iterable[str]:
@@ -247,34 +219,3 @@ def _names(attribute: Attribute) -> Iterable[str]:
     yield from (name for merge in attribute.merge for name in (*merge.groups, merge.into))
     if attribute.reference is not None:
         yield attribute.reference
-
-
-def _smallest_base(groups: Sequence[GroupResult]) -> int:
-    """The fewest rows that any rounded rate or ratio of these groups, taken together, rests on."""
-    rows, selected = sum(g.rows for g in groups), sum(g.selected for g in groups)
-    labelled = [sum(g.tp + g.fn for g in groups), sum(g.fp + g.tn for g in groups)]
-    return min(selected, rows - selected, *(labelled if any(labelled) else [rows]))
-
-
-def _rounded(estimate: Estimate, step: float) -> Estimate:
-    """The interval is rounded outwards, so it holds the exact one."""
-    if math.isinf(step):
-        return Estimate()
-    ways = {"value": round, "low": math.floor, "high": math.ceil}
-    figures = {name: getattr(estimate, name) for name in ways}
-    return Estimate(
-        **{name: None if x is None else round(ways[name](x / step) * step, 2) for name, x in figures.items()}
-    )
-
-
-def _rounded_metrics(metrics: Mapping[str, Estimate], step: float) -> dict[str, Estimate]:
-    return {name: _rounded(metrics[name], step) for name in _ROUNDED_METRICS if name in metrics and step < math.inf}
-
-
-def _joined(bins: Sequence[CalibrationBin]) -> CalibrationBin:
-    rows = sum(item.rows for item in bins)
-    score = round(sum(item.rows * item.mean_score for item in bins) / rows, 2)
-    if len(bins) == 1:
-        return CalibrationBin(rows=rows, mean_score=score, observed=bins[0].observed)
-    observed = sum(item.rows * (item.observed.value or 0) for item in bins) / rows
-    return CalibrationBin(rows=rows, mean_score=score, observed=Estimate(value=observed))

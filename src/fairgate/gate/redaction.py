@@ -44,6 +44,10 @@ class Redactor:
     def mentions_small(self, text: str) -> bool:
         return not self._small.isdisjoint(map(name_key, self._mentions.findall(text)))
 
+    def other_words(self, text: str) -> set[str]:
+        """The words that are no part of any group's name."""
+        return set(re.findall(r"\w+", self._mentions.sub(" ", text).casefold()))
+
     def rename(self, text: str) -> str:
         return self._mentions.sub(lambda found: self._replacements.get(name_key(found[0]), found[0]), text)
 

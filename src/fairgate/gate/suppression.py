@@ -5,64 +5,43 @@ relations are linear, so what a reader can work out is their row space. Groups a
 cheapest first, until that space holds no small group and no remainder of a few people.
 """
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import combinations
 
 import numpy as np
 
+from fairgate.gate.sums import Key, Size, sums
 from fairgate.metrics.arrays import Flags, Floats
 
-# A group, as its value in each of its columns. The empty key is all rows.
-Key = frozenset[tuple[str, str | None]]
-
-TOTAL: Key = frozenset()
 _ZERO = 1e-9
 
 
-def complements(people: Mapping[Key, int], fewest: int, cheapest_first: Sequence[Key]) -> set[Key]:
-    """The groups of `fewest` people or more that must not be shown exactly. `cheapest_first` orders every key."""
+def complements(cheapest_first: Mapping[Key, Size], fewest: int) -> set[Key]:
+    """The groups of `fewest` people or more that must not be shown exactly."""
     keys = list(cheapest_first)
-    sizes = np.array([people[key] for key in keys], dtype=np.float64)
+    relations, sizes = sums(cheapest_first)
     small = sizes < fewest
-    if not small.any():
-        return set()
-    relations = _relations(keys)
     remainders = np.vstack([(relations > 0) & small, (relations < 0) & small]).astype(np.float64)
-    remainders = np.unique(remainders[_telling(remainders, sizes, fewest)], axis=0)
+    remainders = remainders[_telling(remainders, sizes, fewest) & (remainders.sum(axis=1) > 1)]
     # Wide groups first, so that what is left is stated in the finest ones and nobody is counted twice.
-    pivots = _solve_for(relations, sorted(np.flatnonzero(small), key=lambda place: (len(keys[place]), -sizes[place])))
+    widths = [len(key) for key in keys] + [np.inf] * (len(sizes) - len(keys))
+    pivots = _solve_for(relations, sorted(np.flatnonzero(small), key=lambda place: (widths[place], -sizes[place])))
 
+    def withhold(place: int) -> None:
+        """The reader spends one relation on the new unknown. One without a small group costs them least."""
+        rows = np.flatnonzero(np.abs(relations[:, place]) > _ZERO)
+        if len(rows):
+            row = min(rows, key=lambda row: pivots[row] >= 0)
+            _eliminate(relations, row, place)
+            relations[row], pivots[row] = 0, -1
+
+    for unlisted in np.flatnonzero(~small[len(keys) :]):
+        withhold(len(keys) + int(unlisted))
     hidden: set[Key] = set()
     while (exposure := _exposure(relations, pivots, remainders, sizes, small, fewest)) is not None:
         place = int(np.flatnonzero((np.abs(exposure) > _ZERO) & ~small)[0])
         hidden.add(keys[place])
-        # The reader spends one relation on the new unknown; one without a small group costs them least.
-        row = min(np.flatnonzero(np.abs(relations[:, place]) > _ZERO), key=lambda row: pivots[row] >= 0)
-        _eliminate(relations, row, place)
-        relations[row], pivots[row] = 0, -1
+        withhold(place)
     return hidden
-
-
-def _relations(keys: Sequence[Key]) -> Floats:
-    """One row for each sum that two tables share: one table's cells count +1, the other's -1."""
-    tables: dict[frozenset[str], list[int]] = defaultdict(list)
-    for place, key in enumerate(keys):
-        tables[frozenset(column for column, _ in key)].append(place)
-    sums: list[dict[int, int]] = []
-    for first, second in combinations(tables, 2):
-        shared = first & second
-        if any(shared <= table < first or shared <= table < second for table in tables if table not in (first, second)):
-            continue  # it follows from the sums through a table that lies between them
-        terms: dict[Key, dict[int, int]] = defaultdict(dict)
-        for table, sign in ((first, 1), (second, -1)):
-            for place in tables[table]:
-                terms[frozenset(pair for pair in keys[place] if pair[0] in shared)][place] = sign
-        sums += terms.values()
-    relations = np.zeros((len(sums), len(keys)))
-    for row, signs in zip(relations, sums, strict=True):
-        row[list(signs)] = list(signs.values())
-    return relations
 
 
 def _solve_for(relations: Floats, places: Sequence[int]) -> list[int]:

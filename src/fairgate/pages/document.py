@@ -82,6 +82,7 @@ class Table:
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     figures: bool = False  # align the columns after the first as numbers
+    note: str = ""  # under the caption
 
 
 @dataclass(frozen=True)

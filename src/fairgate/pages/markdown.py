@@ -84,4 +84,5 @@ def _table(table: parts.Table) -> str:
     width = len(table.columns)
     rule = ["---"] + ["---:" if table.figures else "---"] * (width - 1)
     rows = (line([*map(_cell, row), *[""] * (width - len(row))]) for row in table.rows)
-    return "\n".join([f"**{_escape(table.caption)}**", "", line(map(_escape, table.columns)), line(rule), *rows])
+    caption = f"**{_escape(table.caption)}**" + (f"\n\n{_escape(table.note)}" if table.note else "")
+    return "\n".join([caption, "", line(map(_escape, table.columns)), line(rule), *rows])

@@ -1,11 +1,14 @@
 """An evaluation as it may be shared. Cards and MLflow are fed from this, and never from the evaluation itself."""
 
 from fairgate.gate.decision import Decision
-from fairgate.gate.disclosure import Disclosure, SharedDecision
+from fairgate.gate.disclosure import Disclosure
+from fairgate.gate.shared import SharedDecision
 from fairgate.records.data import DataVersion
 from fairgate.records.evaluation import Champion, Evaluation
 from fairgate.records.explanations import Attribution, Explanations
 from fairgate.records.training import BeforeAndAfter, GroupChange, TrainingReport
+
+_CUTOFF_WORDS = "all ; rows ; pooled ; unknown ; group ; weight ; of"
 
 
 class SharedChampion(Champion):
@@ -30,13 +33,18 @@ def disclosure_of(evaluation: Evaluation) -> Disclosure:
 
 def share(evaluation: Evaluation, disclosure: Disclosure | None = None) -> SharedEvaluation:
     disclosure = disclosure or disclosure_of(evaluation)
-    decision = disclosure.share(evaluation.decision)
-    attributes = {group.attribute for group in evaluation.decision.groups}
+    champion = None
+    earlier = disclosure
+    if evaluation.champion:
+        earlier = _champion_disclosure(evaluation.champion, evaluation.decision, disclosure)
+        shared = earlier.share(evaluation.champion.decision, with_champion=False)
+        champion = SharedChampion(**dict(evaluation.champion) | {"decision": shared})
+    decision = disclosure.share(evaluation.decision, with_champion=earlier is disclosure or not earlier.conceals_any)
     concealed = {
         "decision": decision,
         "data": _data(evaluation.data, disclosure),
-        "champion": evaluation.champion and _champion(evaluation.champion, evaluation.decision, disclosure),
-        "training": evaluation.training and _training(evaluation.training, decision, attributes, disclosure),
+        "champion": champion,
+        "training": evaluation.training and _training(evaluation.training, decision, disclosure),
         "before_and_after": evaluation.before_and_after and _before_and_after(evaluation.before_and_after, disclosure),
         "explanations": evaluation.explanations and _explanations(evaluation.explanations, disclosure),
     }
@@ -56,32 +64,42 @@ def _data(data: DataVersion, disclosure: Disclosure) -> DataVersion:
     return data.model_copy(update={"validation": validation, "rows": rows, "training_rows": training_rows})
 
 
-def _champion(champion: Champion, current: Decision, disclosure: Disclosure) -> SharedChampion:
+def _champion_disclosure(champion: Champion, current: Decision, disclosure: Disclosure) -> Disclosure:
     then, now = ({(g.attribute, g.group): g.people for g in side.groups} for side in (champion.decision, current))
-    if then != now:
-        # On other rows, or under other groups, one decision's exact counts could fill the other's gaps.
-        fewest = max(disclosure.fewest, champion.policy.card.min_group_size)
-        changes = (abs(now.get(label, 0) - then.get(label, 0)) for label in then | now)
-        risky = disclosure.conceals_any or any(0 < size < fewest for size in (*changes, *then.values()))
-        disclosure = Disclosure(champion.decision, fewest, champion.policy.attributes, round_all=risky)
-    return SharedChampion(**dict(champion) | {"decision": disclosure.share(champion.decision)})
+    if then == now:
+        return disclosure
+    # On other rows, or under other groups, one decision's exact counts could fill the other's gaps.
+    fewest = max(disclosure.fewest, champion.policy.card.min_group_size)
+    changes = (abs(now.get(label, 0) - then.get(label, 0)) for label in then | now)
+    risky = disclosure.conceals_any or any(0 < size < fewest for size in (*changes, *then.values()))
+    return Disclosure(champion.decision, fewest, champion.policy.attributes, round_all=risky)
 
 
-def _training(
-    report: TrainingReport, decision: SharedDecision, attributes: set[str], disclosure: Disclosure
-) -> TrainingReport:
+def _training(report: TrainingReport, decision: SharedDecision, disclosure: Disclosure) -> TrainingReport:
     redactor = disclosure.redactor
+    attributes = {group.attribute for group in decision.groups} | {group.attribute for group in decision.concealed}
     # A candidate's worst value names no group, and the worst is most often the smallest.
-    unsafe = {check.metric for check in decision.checks if check.figures == "withheld" and check.attribute}
+    judges_small = any(
+        disclosure.is_small(check.attribute, name)
+        for check in decision.checks
+        for name in filter(None, (check.group, check.reference))
+    )
     candidates = tuple(
         candidate.model_copy(
             update={
-                "worst": {rule: value for rule, value in candidate.worst.items() if rule not in unsafe},
+                "worst": {} if judges_small else candidate.worst,
                 "dropped": candidate.dropped and redactor.redact(candidate.dropped),
             }
         )
         for candidate in report.candidates
     )
+    # The training rows may hold a rare group that the held-out rows lack, so only known words may title a cut-off.
+    known = redactor.other_words(" ; ".join([_CUTOFF_WORDS, *attributes, *decision.classes]))
+    cutoffs = {
+        title: cutoff
+        for title, cutoff in report.cutoffs.items()
+        if not redactor.mentions_small(title) and redactor.other_words(title) <= known
+    }
     proxies = tuple(
         proxy
         for proxy in report.screening.proxies
@@ -90,7 +108,7 @@ def _training(
     return report.model_copy(
         update={
             "candidates": candidates,
-            "cutoffs": {group: value for group, value in report.cutoffs.items() if not redactor.mentions_small(group)},
+            "cutoffs": cutoffs,
             "screening": report.screening.model_copy(update={"proxies": proxies}),
             "notes": tuple(map(redactor.redact, report.notes)),
         }

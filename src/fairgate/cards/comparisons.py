@@ -1,0 +1,142 @@
+"""This version beside the plain model, and beside the version that was live."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from fairgate.cards import checks, phrases
+from fairgate.cards.groups import RATES
+from fairgate.cards.record import Card
+from fairgate.gate import loosened
+from fairgate.gate.decision import Estimate, GroupResult
+from fairgate.gate.policy import Policy
+from fairgate.gate.shared import SharedCheck, SharedDecision
+from fairgate.gate.wording import capitalized, check_title, compared, group_title, metric_title
+from fairgate.pages import Banner, Block, Cell, Missing, Section, Status, Table, Text, Value
+
+_MOST_CHECKS = 24
+_MOST_GROUPS = 150
+_OUTCOMES = {"pass": "passes", "fail": "fails", "inconclusive": "is inconclusive"}
+
+
+def worse_off_section(card: Card) -> Section:
+    return Section("Was anyone made worse off?", before_and_after(card))
+
+
+def before_and_after(card: Card) -> list[Block]:
+    comparison, decision = card.evaluation.before_and_after, card.evaluation.decision
+    training = card.evaluation.training
+    if comparison is None:
+        return [Text("The evidence holds no comparison with a plain model, so this is not known.")]
+    if training and training.chosen == training.baseline:
+        return [Text("The plain model was chosen. No mitigation was applied, so there is no before and after.")]
+    rows: list[list[Cell]] = []
+    losses = []
+    exact = {(group.attribute, group.group) for group in decision.groups}
+    for change in comparison.groups[:_MOST_GROUPS]:
+        name = f"{change.attribute}: {group_title(change.group)}"
+        fallen = phrases.listed([metric_title(metric) for metric in change.worse_off])
+        counts = [
+            phrases.count(n, (change.attribute, change.group) in exact) for n in (change.corrected, change.spoiled)
+        ]
+        rows.append([name, *counts, Status("inconclusive", f"Lower {fallen}") if fallen else "No clear fall"])
+        losses += [f"{name} ({fallen})"] * bool(fallen)
+    corrected, spoiled = (phrases.count(n, decision.exact_totals) for n in (comparison.corrected, comparison.spoiled))
+    summary = (
+        f"On the same rows, the plain model {_OUTCOMES[comparison.baseline.verdict]} and this one "
+        f"{_OUTCOMES[decision.verdict]}. Mitigation put right {corrected} predictions that the plain model got wrong, "
+        f"and spoiled {spoiled} that it got right."
+    )
+    headline = Banner("neutral", "No group that can be shown has a clear fall in any rate")
+    if losses:
+        headline = Banner("inconclusive", "Some groups are worse off in some rate", [phrases.listed(losses) + "."])
+    return [
+        headline,
+        Text(summary),
+        *_side_by_side(comparison.baseline, decision, "Plain model"),
+        Table("Predictions that changed", ["Group", "Put right", "Spoiled", "Worse off?"], rows),
+    ]
+
+
+def changes_section(card: Card) -> Section:
+    return Section("What changed since the last version?", changes(card))
+
+
+def changes(card: Card) -> list[Block]:
+    evaluation = card.evaluation
+    if (champion := evaluation.champion) is None:
+        return [Text("No other version was live when this one was judged.")]
+    earlier = f"Version {champion.version}"
+    blocks: list[Block] = [
+        Text(f"{earlier} was live when this one was judged. Its verdict was {champion.decision.verdict}."),
+        *_side_by_side(champion.decision, evaluation.decision, earlier),
+    ]
+    then, now = _settings(champion.policy), _settings(evaluation.policy)
+    unset = Missing("Not set")
+    rows = [
+        [name, then.get(name, unset), now.get(name, unset)] for name in then | now if then.get(name) != now.get(name)
+    ]
+    if looser := list(loosened(champion.policy, evaluation.policy)):
+        blocks.insert(0, Banner("inconclusive", "The policy is looser than it was", looser))
+    table = Table("Changes of policy", ["Setting", earlier, "This version"], rows)
+    return [*blocks, table if rows else Text("The policy is the same.")]
+
+
+def _side_by_side(before: SharedDecision, after: SharedDecision, earlier: str) -> list[Block]:
+    old = {check.id: check for check in before.checks}
+    # The checks that troubled the earlier model come first, since those are the ones that should have moved.
+    paired = [check for check in after.checks if check.id in old and check.scope != "attribute"]
+    paired.sort(key=lambda check: (not old[check.id].holds_back, not check.holds_back))
+    rows = [
+        [Value(capitalized(check_title(check)), compared(check)), *_outcome(old[check.id]), *_outcome(check)]
+        for check in paired[:_MOST_CHECKS]
+    ]
+    note = f"The first {len(rows)} of {len(paired):,} checks." if len(rows) < len(paired) else ""
+    columns = ["Check", earlier, "Result then", "This version", "Result now"]
+    return [Table("Checks, before and after", columns, rows, note=note), _rates(before, after, earlier)]
+
+
+def _outcome(check: SharedCheck) -> list[Cell]:
+    return [checks.value(check), phrases.status(check.status)]
+
+
+def _rates(before: SharedDecision, after: SharedDecision, earlier: str) -> Table:
+    titles = {name: RATES[name] for name in ("sensitivity", "false_positive_rate")}
+    titles["balanced_accuracy"] = "Balanced accuracy"
+    old = {(group.attribute, group.group, group.class_): group for group in phrases.all_groups(before)}
+    rows: list[list[Cell]] = []
+    for group in phrases.all_groups(after):
+        was = old.get((group.attribute, group.group, group.class_))
+        if len(group.columns) == 1 and was and was.metrics and group.metrics:
+            exact = isinstance(was, GroupResult) and isinstance(group, GroupResult)
+            name = phrases.for_class(f"{group.attribute}: {phrases.group_name(group)}", group.class_)
+            rows.append([name, *(_shift(was.metrics, group.metrics, metric, exact) for metric in titles)])
+    note = f"{earlier} → this version."
+    return Table("Groups, before and after", ["Group", *titles.values()], rows[:_MOST_GROUPS], figures=True, note=note)
+
+
+def _shift(before: Mapping[str, Estimate], after: Mapping[str, Estimate], metric: str, exact: bool) -> Cell:
+    old, new = (side.get(metric, Estimate()).value for side in (before, after))
+    if old is None or new is None:
+        return phrases.UNDEFINED
+    if not exact:
+        return Value(f"{old:.0%} → {new:.0%}", "rounded")
+    points = round(100 * (new - old), 1)
+    return Value(f"{old:.1%} → {new:.1%}", f"{'up' if points > 0 else 'down'} {abs(points)} points" if points else "")
+
+
+def _settings(policy: Policy) -> dict[str, Cell]:
+    return dict(_flattened(policy.model_dump(mode="json"), ""))
+
+
+def _flattened(content: Any, place: str) -> Iterator[tuple[str, str]]:
+    """Rules and attributes go by name, so that moving one in the file is no change."""
+    if isinstance(content, dict):
+        for key, value in content.items():
+            yield from _flattened(value, f"{place}: {key}" if place else key)
+    elif isinstance(content, list) and content and isinstance(content[0], dict):
+        names = [str(next(iter(entry.values()))) for entry in content]
+        for number, (name, entry) in enumerate(zip(names, content, strict=True)):
+            repeat = f" ({names[: number + 1].count(name)})" if name in names[:number] else ""
+            yield from _flattened(entry, f"{place} {name}{repeat}")
+    elif content not in (None, []):
+        yield place, ", ".join(map(str, content)) if isinstance(content, list) else str(content)

@@ -1,0 +1,182 @@
+"""What else was tried, and what the chosen model relies on."""
+
+from fairgate.cards import phrases
+from fairgate.cards.record import Card
+from fairgate.gate.policy import Policy
+from fairgate.gate.wording import group_title, metric_title
+from fairgate.pages import (
+    Block,
+    Bullets,
+    Cell,
+    Facts,
+    Figure,
+    Gallery,
+    Heading,
+    Missing,
+    Section,
+    Table,
+    Text,
+    Value,
+    charts,
+)
+from fairgate.records.explanations import Attribution, CorrectedCases, Explanations
+from fairgate.records.training import Candidate, TrainingReport
+
+_ELSEWHERE = "This model was trained elsewhere, and the evidence holds no record of {}."
+_MOST_PLOTS = 4
+_MOST_FEATURES = 10
+_MOST_ROWS = 60
+_SIGNIFICANT = 0.05
+
+
+def tried_section(card: Card) -> Section:
+    return Section("What else was tried?", tried(card))
+
+
+def method(training: TrainingReport) -> str:
+    chosen = next((candidate for candidate in training.candidates if candidate.name == training.chosen), None)
+    if chosen is None:
+        return training.chosen
+    mitigation = "no mitigation" if chosen.mitigation == "none" else f"the mitigation “{chosen.mitigation}”"
+    return f"{phrases.words(chosen.learner)} with {mitigation.replace('_', ' ')}"
+
+
+def tried(card: Card) -> list[Block]:
+    training = card.evaluation.training
+    if training is None:
+        return [Text(_ELSEWHERE.format("other candidates"))]
+    summary = (
+        f"{phrases.plural(len(training.candidates), 'candidate')} were compared on the training rows, each row "
+        f"predicted by a fit that had not seen it. The aim was the best {metric_title(training.objective)} among those "
+        "likely to pass. The held-out rows played no part in the choice."
+    )
+    ranked = sorted(training.candidates, key=lambda c: (c.name != training.chosen, -(c.balanced_accuracy or 0)))
+    columns = ["Candidate", "Balanced accuracy", "Accuracy", "Forecast chance of passing"]
+    table = Table("Candidates", columns, [_candidate(candidate, training) for candidate in ranked], figures=True)
+    return [Text(summary), Gallery(_trade_offs(training, card.evaluation.policy)), table, Bullets(training.notes)]
+
+
+def _candidate(candidate: Candidate, training: TrainingReport) -> list[Cell]:
+    roles = {training.baseline: "the plain model", training.chosen: "✓ chosen"}
+    name = Value(candidate.name, roles.get(candidate.name, ""))
+    if candidate.balanced_accuracy is None:
+        return [name, Missing(candidate.dropped or "Not measured")]
+    accuracy, chance = candidate.accuracy, candidate.pass_probability
+    return [
+        name,
+        phrases.percent(candidate.balanced_accuracy),
+        phrases.NOT_RECORDED if accuracy is None else phrases.percent(accuracy),
+        phrases.NOT_RECORDED if chance is None else phrases.whole_percent(chance),
+    ]
+
+
+def _trade_offs(training: TrainingReport, policy: Policy) -> list[Figure]:
+    """Accuracy against each rule's worst value, and against the chance of passing them all."""
+    measured = [candidate for candidate in training.candidates if candidate.balanced_accuracy is not None]
+    axes: list[tuple[str, charts.Limits, list[float | None]]] = [
+        (
+            f"{phrases.title(rule.metric)}, worst group",
+            (rule.min, rule.max),
+            [c.worst.get(rule.metric) for c in measured],
+        )
+        for rule in {rule.metric: rule for rule in policy.rules if rule.limits}.values()
+    ][: _MOST_PLOTS - 1]
+    axes.append(("Forecast chance of passing", (None, None), [candidate.pass_probability for candidate in measured]))
+    figures = []
+    for title, limits, values in axes:
+        series: dict[str, list[charts.Point]] = {"Other candidates": [], "Plain model": [], "Chosen": []}
+        for candidate, value in zip(measured, values, strict=True):
+            role = {training.baseline: "Plain model", training.chosen: "Chosen"}.get(candidate.name, "Other candidates")
+            series[role] += [] if value is None else [charts.Point(value, candidate.balanced_accuracy or 0)]
+        if any(series.values()):
+            caption = f"Balanced accuracy against {title[0].lower()}{title[1:]}."
+            chart = charts.plot(
+                series, x_title=title, y_title="Balanced accuracy", x_limits=limits, description=caption
+            )
+            figures.append(Figure(chart, caption + " The shaded range is allowed." * (limits != (None, None))))
+    return figures
+
+
+def inputs_section(card: Card) -> Section:
+    explanations = card.evaluation.explanations
+    explained = _explanations(explanations) if explanations else [Text("The evidence holds no explanations.")]
+    return Section("What does it rely on?", [*inputs(card), Heading("Which inputs matter most?"), *explained])
+
+
+def inputs(card: Card) -> list[Block]:
+    evaluation = card.evaluation
+    rule = "allows" if evaluation.policy.protected_attributes_at_decision == "allow" else "forbids"
+    permission = f"The policy {rule} reading a protected attribute to make a decision."
+    if (training := evaluation.training) is None:
+        threshold: list[tuple[str, Cell]] = [("Cut-off", f"{evaluation.threshold:g}")] if evaluation.threshold else []
+        return [Text(f"{_ELSEWHERE.format('its inputs or their proxies')} {permission}"), Facts(threshold)]
+    protected = phrases.listed(training.protected_inputs) or "None"
+    facts: list[tuple[str, Cell]] = [
+        ("Method", method(training)),
+        ("Inputs", phrases.listed(training.features, 80)),
+        ("Protected inputs", f"{protected}. {permission}"),
+    ]
+    screening = training.screening
+    if not screening.proxies:
+        facts.append(("Proxies", "No single input was found to predict a protected attribute that can be shown."))
+    columns = ["Input", "Predicts", "Strength"]
+    strength = "Strength is the AUROC of the input alone: 0.5 is no better than guessing, and 1 is perfect."
+    proxies, leaks = (
+        [[a.feature, a.target + (f": {a.value}" if a.value else ""), f"{a.strength:.2f}"] for a in found[:_MOST_ROWS]]
+        for found in (screening.proxies, screening.accepted_leaks)
+    )
+    cutoffs = [[title, phrases.decimal(cutoff)] for title, cutoff in training.cutoffs.items()]
+    binary = len(evaluation.decision.classes) == 2
+    use = "A score at or above the cut-off is flagged." if binary else "Each class's score is multiplied by this."
+    return [
+        Facts(facts),
+        Table("Cut-offs", ["Applies to", "Cut-off" if binary else "Factor"], cutoffs[:_MOST_ROWS], note=use),
+        Table("Inputs that stand in for a protected attribute", columns, proxies, note=strength),
+        Table("Inputs that may give the answer away, kept by the team", columns, leaks, note=strength),
+    ]
+
+
+def _explanations(explanations: Explanations) -> list[Block]:
+    figures = []
+    for whole in (item for item in explanations.attributions if item.attribute is None):
+        effects = [(effect.feature, effect.mean_absolute) for effect in whole.effects[:_MOST_FEATURES]]
+        kind = (
+            f"Mean {whole.unit}" if whole.unit.startswith("attention") else f"Mean size of SHAP value, in {whole.unit}"
+        )
+        caption = f"{kind}, towards “{whole.explained_class}”. A longer bar means more influence on the result."
+        figures.append(Figure(charts.bars(effects, description=f"{kind}, led by {_leading(whole)}"), caption))
+    rows = [
+        [
+            "Everyone" if a.attribute is None else f"{a.attribute}: {group_title(a.group)}",
+            a.explained_class,
+            _leading(a),
+        ]
+        for a in explanations.attributions[:_MOST_ROWS]
+    ]
+    table = Table("The most influential inputs", ["Group", "Towards", "Inputs, with their mean influence"], rows)
+    corrected = _corrected(explanations.corrected) if explanations.corrected else []
+    return [Gallery(figures[:_MOST_PLOTS]), table, *corrected, Bullets(explanations.notes)]
+
+
+def _leading(attribution: Attribution) -> str:
+    return phrases.listed([f"{effect.feature} ({effect.mean_absolute:.2g})" for effect in attribution.effects[:4]])
+
+
+def _corrected(corrected: CorrectedCases) -> list[Block]:
+    clear = [shift for shift in corrected.shifts if shift.adjusted_p is not None and shift.adjusted_p < _SIGNIFICANT]
+    clear.sort(key=lambda shift: -abs(shift.after - shift.before))
+    rows = [
+        [Value(s.feature, f"{s.attribute}: {s.group}"), phrases.decimal(s.before), phrases.decimal(s.after)]
+        for s in clear[:_MOST_FEATURES]
+    ]
+    note = "Mean LIME weight towards the right answer. These are the largest changes that chance does not explain."
+    distances = [
+        Text(
+            f"On the predictions that mitigation put right, the distance between the explanations of the "
+            f"{item.attribute} groups went from {item.distance_before:.2f} to {item.distance_after:.2f} (0 is alike)."
+        )
+        for item in corrected.convergence
+        if item.distance_before is not None and item.distance_after is not None
+    ]
+    table = Table("How the reasons changed where it put things right", ["Input", "Before", "After"], rows, True, note)
+    return [table, *distances, *([Text(corrected.caveat, "aside")] if corrected.caveat else [])]

@@ -1,0 +1,168 @@
+"""Results by group and intersection, calibration, and who was left out."""
+
+from collections.abc import Sequence
+
+from fairgate.cards import phrases
+from fairgate.cards.phrases import Group
+from fairgate.cards.record import Card
+from fairgate.gate.decision import GroupResult
+from fairgate.gate.shared import SharedDecision
+from fairgate.pages import (
+    Block,
+    Bullets,
+    Cell,
+    Facts,
+    Figure,
+    Gallery,
+    Heading,
+    Missing,
+    Section,
+    Table,
+    Text,
+    Value,
+    charts,
+)
+
+RATES = {
+    "selection_rate": "Flagged",
+    "sensitivity": "Cases found",
+    "false_positive_rate": "False alarms",
+    "positive_predictive_value": "Flags that are right",
+}
+_OVERALL = ("balanced_accuracy", "accuracy", "sensitivity", "false_positive_rate", "positive_predictive_value", "auroc")
+_MOST_ROWS = 1200
+_MOST_SMALL_ROWS = 8
+_MOST_CALIBRATION_CHARTS = 60
+
+
+def groups_section(card: Card) -> Section:
+    return Section("How well does it serve each group?", [*performance(card), *_calibration(card)])
+
+
+def overall(decision: SharedDecision) -> list[tuple[str, Cell]]:
+    return [
+        (phrases.title(metric), phrases.estimate(decision.overall[metric], exact=decision.exact_totals))
+        for metric in _OVERALL
+        if metric in decision.overall and decision.overall[metric].value is not None
+    ]
+
+
+def performance(card: Card) -> list[Block]:
+    decision = card.evaluation.decision
+    figures = overall(decision)
+    positive = "the table's class" if len(decision.classes) > 2 else f"“{decision.positive}”"
+    blocks: list[Block] = [
+        Text(
+            f"Measured on {phrases.evaluation_data(card)}. A case is a row whose {card.evaluation.label} is "
+            f"{positive}, and a flag is a prediction of it. Under each figure is its interval."
+        ),
+        Table(
+            "Overall",
+            ["Group", *(name for name, _ in figures)],
+            [["Everyone", *(cell for _, cell in figures)]] if figures else [],
+            figures=True,
+        ),
+    ]
+    tables = phrases.by_table(phrases.all_groups(decision))
+    for (attribute, class_), groups in tables.items():
+        blocks += _table(phrases.for_class(f"By {attribute}", class_), groups, decision, _MOST_ROWS // len(tables))
+    key = (
+        "Flagged: the selection rate. Cases found: sensitivity, the share of cases that are flagged. False alarms: "
+        "the share of other rows that are flagged. Flags that are right: positive predictive value."
+    )
+    return [*blocks, Text(key, "aside")]
+
+
+def _table(caption: str, groups: Sequence[Group], decision: SharedDecision, most: int) -> list[Block]:
+    small = [group for group in groups if phrases.is_small(group)]
+    too_few = f"Fewer than {decision.min_group_size} people"
+    remarks = []
+    if len(small) > _MOST_SMALL_ROWS:
+        groups = [group for group in groups if not phrases.is_small(group)]
+        remarks.append(f"{too_few}, so no figures: {phrases.listed([phrases.group_name(g) for g in small], 60)}.")
+    if len(groups) > most:
+        remarks.append(f"The first {most:,} of {len(groups):,} groups are shown. card.json has all.")
+    rows = [
+        [phrases.group_name(group), Missing(f"{too_few}: figures withheld")] if phrases.is_small(group) else _row(group)
+        for group in groups[:most]
+    ]
+    table = Table(caption, ["Group", "Rows", "Cases", *RATES.values()], rows, figures=True)
+    return [table, *(Text(remark if rows else f"{caption}. {remark}", "aside") for remark in remarks)]
+
+
+def _row(group: Group) -> list[Cell]:
+    name = Value(phrases.group_name(group), "excluded from the checks" if group.excluded else "")
+    rates = [phrases.estimate(group.metrics.get(metric), exact=isinstance(group, GroupResult)) for metric in RATES]
+    if isinstance(group, GroupResult):
+        people = "" if group.people == group.rows else phrases.plural(group.people, "person", "people")
+        cases = Value(f"{group.tp + group.fn:,}", f"{group.tp:,} found")
+        return [name, Value(f"{group.rows:,}", people), cases, *rates]
+    if not group.metrics:
+        return [name, size(group), Missing("Withheld, as they would reveal a small group's figures")]
+    return [name, size(group), phrases.WITHHELD, *rates]
+
+
+def size(group: Group) -> Cell:
+    if isinstance(group, GroupResult):
+        return f"{group.rows:,}"
+    return phrases.count(group.about_rows, exact=False) if group.about_rows else phrases.WITHHELD
+
+
+def _calibration(card: Card) -> list[Block]:
+    groups = [group for group in card.evaluation.decision.groups if group.calibration]
+    heading = Heading("Do its scores mean the same for each group?")
+    if not groups:
+        return [heading, Text("The evidence holds no calibration by group that can be shown.")]
+    figures = []
+    for group in groups[:_MOST_CALIBRATION_CHARTS]:
+        bins = [item for item in group.calibration if item.observed.value is not None]
+        points = [charts.Point(b.mean_score, b.observed.value or 0, b.observed.low, b.observed.high) for b in bins]
+        total = sum(item.rows for item in bins) or 1
+        expected = sum(item.rows * point.x for item, point in zip(bins, points, strict=True)) / total
+        observed = sum(item.rows * point.y for item, point in zip(bins, points, strict=True)) / total
+        name = phrases.for_class(f"{group.attribute}: {phrases.group_name(group)}", group.class_)
+        summary = f"{name}. Scores expect {expected:.0%} to be cases; {observed:.0%} are."
+        figures.append(Figure(charts.calibration(points, description=summary), summary))
+    text = (
+        "Rows are binned by score. On the dashed line, a score of 0.3 means that 30 in 100 are cases. Above it the "
+        "scores understate the risk, and below it they overstate it."
+    )
+    more = f" The first {len(figures)} of {len(groups)} groups are drawn." * (len(figures) < len(groups))
+    return [heading, Text(text + more), Gallery(figures)]
+
+
+def left_out_section(card: Card) -> Section:
+    decision = card.evaluation.decision
+    tables = {attribute: groups for (attribute, _), groups in phrases.by_table(phrases.all_groups(decision)).items()}
+    single = [group for groups in tables.values() for group in groups if len(group.columns) == 1]
+
+    def rows_of(group: Group) -> str:
+        if phrases.is_small(group):
+            return f"fewer than {decision.min_group_size} people"
+        return f"rows: {phrases.plain(size(group)).lower()}"
+
+    unknown = [f"{g.attribute} ({rows_of(g)})" for g in single if g.group is None]
+    excluded = [f"{g.attribute}: {g.group} ({rows_of(g)})" for g in single if g.excluded]
+    small = sum(phrases.is_small(group) for groups in tables.values() for group in groups)
+    rounded = len({(group.attribute, group.group) for group in decision.concealed}) - small
+    facts: list[tuple[str, Cell]] = [
+        ("Attributes examined", f"{phrases.listed(list(dict.fromkeys(g.attribute for g in single)))}, and no others"),
+        ("Group unknown", phrases.listed(unknown) or "No rows"),
+        ("Excluded by the policy", phrases.listed(excluded, 60) or "No group"),
+        (
+            "Too small to show",
+            phrases.plural(small, "group or intersection", "groups or intersections") if small else "No group",
+        ),
+    ]
+    blocks: list[Block] = [Facts(facts), Bullets(decision.notes)]
+    if small:
+        also = [phrases.plural(rounded, "larger group")] * bool(rounded) + ["the totals"] * (not decision.exact_totals)
+        guard = f" So that these cannot be found by subtraction, the figures of {' and '.join(also)} are rounded or withheld."
+        blocks.append(
+            Text(
+                f"A group of fewer than {decision.min_group_size} people is shown without its figures, and without "
+                f"its name unless the policy names it.{guard * bool(also)} The gate judged the exact counts.",
+                "aside",
+            )
+        )
+    return Section("Who was left out?", blocks)

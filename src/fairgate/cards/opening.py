@@ -1,0 +1,82 @@
+"""The first screen: whether this version may be used, for what, and whom it serves worst."""
+
+from fairgate.cards import phrases
+from fairgate.cards.record import Card, Standing
+from fairgate.cards.served import worst_served
+from fairgate.gate.wording import verdict_sentence
+from fairgate.pages import Banner, Block, Facts, Heading, Status
+
+STANDINGS: dict[Standing, Status] = {
+    "live": Status("pass", "Live"),
+    "live_on_waiver": Status("inconclusive", "Live under a waiver"),
+    "live_without_clearance": Status("fail", "Live, but no longer cleared for use"),
+    "cleared": Status("neutral", "Cleared for promotion, not live"),
+    "held": Status("inconclusive", "Not cleared for use"),
+    "blocked": Status("fail", "Blocked"),
+    "retired": Status("neutral", "No longer live"),
+}
+_VERDICTS = {
+    "pass": "it meets the fairness policy",
+    "fail": "it breaks the fairness policy",
+    "inconclusive": "it is not shown to meet the fairness policy",
+}
+_OBSTACLES_SHOWN = 3
+
+
+def opening(card: Card) -> list[Block]:
+    uses = [("Intended use", "intended_use"), ("Not to be used for", "out_of_scope")]
+    return [
+        verdict(card),
+        *warnings(card),
+        Facts([(name, phrases.answer(card, field)) for name, field in uses]),
+        Heading("Whom does it serve worst?"),
+        *worst_served(card),
+    ]
+
+
+def verdict(card: Card) -> Banner:
+    decision, standing = card.evaluation.decision, STANDINGS[card.standing]
+    lines = [verdict_sentence(decision)]
+    if decision.verdict == "inconclusive" and card.waivers:
+        ending = f"holds until {card.waived_until}" if card.waived_until else "has expired"
+        lines.append(f"A signed waiver {ending}. A waiver accepts the doubt; it is no evidence of fairness.")
+    if card.standing in ("held", "live_without_clearance") or (card.standing == "blocked" and card.waivers):
+        lines += card.obstacles[:_OBSTACLES_SHOWN]
+    if card.standing == "retired":
+        last = max(place for place, move in enumerate(card.moves) if move.version == card.evaluation.version)
+        lines += [
+            f"A {move.kind} to version {move.version} replaced it on {phrases.day(move.time)}."
+            for move in card.moves[last + 1 : last + 2]
+        ]
+    tone = "inconclusive" if (card.standing, decision.verdict) == ("blocked", "inconclusive") else standing.tone
+    return Banner(tone, f"{standing.text}: {_VERDICTS[decision.verdict]}", lines)
+
+
+def warnings(card: Card) -> list[Banner]:
+    """What would change how a reviewer reads the verdict."""
+    evaluation, found = card.evaluation, []
+    if alerts := card.open_alerts:
+        kinds = sorted({alert.kind.replace("_", " ") for alert in alerts})
+        title = f"{phrases.plural(len(alerts), 'open alert')} since release ({phrases.listed(kinds)})"
+        gravest = max(alerts, key=lambda alert: (alert.kind == "breach", alert.window))
+        found.append(Banner("fail" if "breach" in kinds else "inconclusive", title, [gravest.message]))
+    if evaluation.data.synthetic:
+        found.append(Banner("inconclusive", "Synthetic data: these figures say nothing about real people"))
+    if evaluation.label_basis == "proxy-validated":
+        proxies = evaluation.policy.underdiagnosis.proxies if evaluation.policy.underdiagnosis else ()
+        signs = phrases.listed([proxy.column for proxy in proxies]) or "proxies"
+        line = f"It was judged on people with no recorded diagnosis, against {signs}. These signs can be wrong too."
+        found.append(Banner("inconclusive", "Proxy-validated labels", [line]))
+    if evaluation.label_basis == "none":
+        found.append(Banner("inconclusive", "No trusted labels: its error rates are unknown"))
+    if evaluation.training and (leaks := evaluation.training.screening.accepted_leaks):
+        line = f"The team kept {phrases.listed([leak.feature for leak in leaks])}, so accuracy may be overstated."
+        found.append(Banner("inconclusive", "An input may give the answer away", [line]))
+    if excluded := {(g.attribute, g.group) for g in phrases.all_groups(evaluation.decision) if _excluded_alone(g)}:
+        names = phrases.listed([f"{group} ({attribute})" for attribute, group in sorted(excluded, key=str)], most=4)
+        found.append(Banner("inconclusive", f"The verdict does not cover {names}, which the policy excludes"))
+    return found
+
+
+def _excluded_alone(group: phrases.Group) -> bool:
+    return group.excluded is not None and len(group.columns) == 1

@@ -1,0 +1,124 @@
+"""Figures and names, worded the same way in every form."""
+
+from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC, datetime
+from itertools import chain
+
+from fairgate.cards.record import Card
+from fairgate.gate.decision import Estimate, GroupResult, Verdict
+from fairgate.gate.shared import ConcealedGroup, SharedDecision
+from fairgate.gate.wording import capitalized, group_title, metric_title
+from fairgate.pages import Cell, Missing, Status, Value
+
+Group = GroupResult | ConcealedGroup
+
+WITHHELD = Missing("Withheld")
+UNDEFINED = Missing("Undefined")
+NOT_RECORDED = Missing("Not recorded")
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}"
+
+
+def whole_percent(share: float) -> str:
+    return f"{share:.0%}"
+
+
+def decimal(number: float) -> str:
+    return f"{number:z.3f}".replace("-", "\N{MINUS SIGN}")
+
+
+def plural(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    shown = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most else list(names)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def words(identifier: str) -> str:
+    return capitalized(identifier.replace("_", " "))
+
+
+def title(metric: str) -> str:
+    return capitalized(metric_title(metric))
+
+
+def day(time: datetime) -> str:
+    return time.astimezone(UTC).date().isoformat()
+
+
+def moment(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def count(number: int, exact: bool = True) -> str:
+    return f"{number:,}" if exact else f"about {number:,}" if number else "few or no"
+
+
+def status(verdict: Verdict) -> Status:
+    return Status(verdict, capitalized(verdict))
+
+
+def estimate(found: Estimate | None, form: Callable[[float], str] = percent, exact: bool = True) -> Cell:
+    """A figure over its interval."""
+    if found is None or (found.value is None and found.low is None and found.high is None):
+        return UNDEFINED if exact else WITHHELD
+    if not exact:
+        form = whole_percent if form is percent else lambda number: decimal(number)[:-1]
+    low, high = ("no bound" if bound is None else form(bound) for bound in (found.low, found.high))
+    detail = "" if found.low == found.high else f"{low.removesuffix('%')} to {high}"
+    return Value("Undefined" if found.value is None else ("" if exact else "about ") + form(found.value), detail)
+
+
+def plain(cell: Cell) -> str:
+    """For a sentence, or a format that holds only text."""
+    if isinstance(cell, Value):
+        return f"{cell.text} ({cell.detail})" if cell.detail else cell.text
+    return cell if isinstance(cell, str) else cell.text
+
+
+def answer(card: Card, field: str) -> Cell:
+    text: str | None = getattr(card.evaluation.prose, field)
+    return text or Missing()
+
+
+def group_name(group: Group) -> str:
+    return group_title(group.group)
+
+
+def people_of(card: Card, group: Group) -> str:
+    """A group inside a sentence: "women", or else "people in the sex group F"."""
+    names = card.evaluation.prose.group_names
+    if group.group is None:
+        return f"people of unknown {group.attribute}"
+    return names.get(group.attribute, {}).get(group.group) or f"people in the {group.attribute} group “{group.group}”"
+
+
+def all_groups(decision: SharedDecision) -> list[Group]:
+    return list(chain(decision.groups, decision.concealed))
+
+
+def is_small(group: Group) -> bool:
+    return isinstance(group, ConcealedGroup) and group.small
+
+
+def by_table(groups: Iterable[Group]) -> dict[tuple[str, str | None], list[Group]]:
+    """By attribute and class, single attributes before intersections."""
+    tables: dict[tuple[str, str | None], list[Group]] = {}
+    for group in sorted(groups, key=lambda group: len(group.columns)):
+        tables.setdefault((group.attribute, group.class_), []).append(group)
+    return tables
+
+
+def for_class(text: str, class_: str | None) -> str:
+    return text if class_ is None else f"{text}, class “{class_}” against the rest"
+
+
+def evaluation_data(card: Card) -> str:
+    evaluation = card.evaluation
+    rows = count(evaluation.decision.rows, evaluation.decision.exact_totals)
+    kind = "held-out rows" if evaluation.training else "rows"
+    return f"{rows} {kind} of {'the synthetic data set ' if evaluation.data.synthetic else ''}{evaluation.data.name}"
