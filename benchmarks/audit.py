@@ -4,6 +4,7 @@ import logging
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import duckdb
@@ -13,6 +14,7 @@ import pandas as pd
 import fairgate
 from benchmarks.harness import FAIRGATE, best_time, report, run_process
 
+Judge = Callable[..., None]
 GROUPS = ["sex", "race"]
 RACES = ["Asian", "Black", "Hispanic", "Other", "White"]
 OPTIONS = ["--label", "y", "--prediction", "p", "--group", "sex", "--group", "race"]
@@ -45,7 +47,7 @@ def predictions(rows: int) -> pd.DataFrame:
     return pd.DataFrame({**groups, "y": label, "p": (score >= 0.5).astype(np.int64), "score": score})
 
 
-def in_memory(frame: pd.DataFrame) -> float:
+def in_memory(frame: pd.DataFrame, judge: Judge) -> float:
     with duckdb.connect() as connection:
         connection.register("frame", frame.drop(columns="score"))
         bare = best_time(lambda: connection.execute(BARE_COUNT.format("frame")).fetchall(), 15)
@@ -53,9 +55,9 @@ def in_memory(frame: pd.DataFrame) -> float:
     scored = best_time(lambda: fairgate.audit(frame, label="y", score="score", threshold=0.5, groups=GROUPS), 15)
     report(f"audit: bare DuckDB count of a frame of {len(frame):,} rows", bare, "s")
     report("audit: fairgate, with intervals", plain, "s")
-    report("audit: fairgate / bare count", plain / bare, "x", at_most=2)
+    judge("audit: fairgate / bare count", plain / bare, "x", at_most=2)
     report("audit: fairgate with score metrics", scored, "s")
-    report("audit: fairgate with score metrics / bare count", scored / bare, "x", at_most=4)
+    judge("audit: fairgate with score metrics / bare count", scored / bare, "x", at_most=4)
     return plain
 
 
@@ -110,7 +112,7 @@ def aequitas_seconds(frame: pd.DataFrame, folder: Path) -> float | None:
     return float(run_process([python, "-c", AEQUITAS, folder / "aequitas.csv"], codes=[0]).output.split()[-1])
 
 
-def peers(frame: pd.DataFrame, folder: Path, ours: float) -> None:
+def peers(frame: pd.DataFrame, folder: Path, ours: float, judge: Judge) -> None:
     times = {
         "Aequitas": aequitas_seconds(frame, folder),
         "AIF360": aif360_seconds(frame),
@@ -119,10 +121,10 @@ def peers(frame: pd.DataFrame, folder: Path, ours: float) -> None:
     for name, seconds in times.items():
         if seconds is not None:
             report(f"audit: {name}, without intervals", seconds, "s")
-            report(f"audit: {name} / fairgate", seconds / ours, "x", at_least=2)
+            judge(f"audit: {name} / fairgate", seconds / ours, "x", at_least=2)
 
 
-def on_disk(frame: pd.DataFrame, folder: Path, copies: int) -> None:
+def on_disk(frame: pd.DataFrame, folder: Path, copies: int, judge: Judge) -> None:
     path = folder / "large.parquet"
     with duckdb.connect() as connection:
         connection.register("frame", frame.drop(columns="score"))
@@ -131,7 +133,7 @@ def on_disk(frame: pd.DataFrame, folder: Path, copies: int) -> None:
         bare = best_time(lambda: connection.execute(BARE_COUNT.format("read_parquet(?)"), [str(path)]).fetchall(), 3)
     ours = best_time(lambda: fairgate.audit(path, label="y", prediction="p", groups=GROUPS), 3)
     report(f"audit: bare DuckDB count of {len(frame) * copies:,} Parquet rows", bare, "s")
-    report("audit: fairgate on Parquet / bare count", ours / bare, "x", at_most=1.5)
+    judge("audit: fairgate on Parquet / bare count", ours / bare, "x", at_most=1.5)
     report(
         "audit: the command's peak memory on Parquet",
         peak_megabytes([FAIRGATE, "audit", path, *OPTIONS]),
@@ -155,14 +157,19 @@ def as_command(frame: pd.DataFrame, folder: Path) -> None:
         report(f"audit: fairgate {' '.join(words)}", seconds, "s", at_most=0.3)
 
 
+def without_target(name: str, value: float, unit: str, **_targets: float) -> None:
+    report(name, value, unit)
+
+
 def main(quick: bool = False) -> None:
-    """The quick run shows that the benchmark works. Its tables are too small for the ratios to mean much."""
+    """The quick run shows that the benchmark works. Its tables are too small to hold the ratios to their targets."""
     frame = predictions(50_000 if quick else 1_000_000)
+    judge = without_target if quick else report
     with tempfile.TemporaryDirectory() as name:
-        ours = in_memory(frame)
-        on_disk(frame, Path(name), 20 if quick else 100)
+        ours = in_memory(frame, judge)
+        on_disk(frame, Path(name), 20 if quick else 100, judge)
         as_command(frame, Path(name))
-        peers(frame, Path(name), ours)
+        peers(frame, Path(name), ours, judge)
 
 
 if __name__ == "__main__":

@@ -16,9 +16,9 @@ _GROUPS_SHOWN = 30
 
 def print_decision(decision: Decision) -> None:
     titles, groups = summary.group_table(decision)
-    _print_table(titles, groups[:_GROUPS_SHOWN], words=1)
+    print_table(titles, groups[:_GROUPS_SHOWN], words=1)
     if len(groups) > _GROUPS_SHOWN:
-        _say(f"and {len(groups) - _GROUPS_SHOWN} more, which --json lists")
+        say(f"and {len(groups) - _GROUPS_SHOWN} more, which --json lists")
     checks = [
         (
             summary.status(check),
@@ -30,31 +30,31 @@ def print_decision(decision: Decision) -> None:
         for check in wording.worst_checks(decision)
     ]
     out.print()
-    _print_table(("Status", "Rule", "Worst case", "Value (interval)", "Allowed"), checks, words=5)
+    print_table(("Status", "Rule", "Worst case", "Value (interval)", "Allowed"), checks, words=5)
     out.print()
     for note in decision.notes:
-        _say(f"Note: {note}")
-    _say(wording.verdict_sentence(decision), f"bold {_COLOURS[decision.verdict]}")
+        say(f"Note: {note}")
+    say(wording.verdict_sentence(decision), f"bold {_COLOURS[decision.verdict]}")
     for step in wording.next_steps(decision):
-        _say(f"- {step}")
+        say(f"- {step}")
 
 
 def print_slices(search: SliceSearch) -> None:
     out.print()
-    _say(summary.slice_sentence(search))
+    say(summary.slice_sentence(search))
     if search.found:
-        _print_table(summary.SLICE_COLUMNS, [summary.slice_row(found) for found in search.found], words=2)
+        print_table(summary.SLICE_COLUMNS, [summary.slice_row(found) for found in search.found], words=2)
 
 
-def _print_table(titles: Sequence[str], rows: Sequence[Sequence[str]], words: int) -> None:
+def print_table(titles: Sequence[str], rows: Sequence[Sequence[str]], words: int) -> None:
     """The first `words` columns are text and the rest figures. No cell is cut short to fit a narrow terminal."""
     widths = [max(map(cell_len, column)) for column in zip(titles, *rows, strict=True)]
     for row in (titles, *rows):
         gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
         cells = [cell + gaps[place] if place < words else gaps[place] + cell for place, cell in enumerate(row)]
-        _say("  ".join(cells).rstrip(), "bold" if row is titles else _COLOURS.get(row[0], ""))
+        say("  ".join(cells).rstrip(), "bold" if row is titles else _COLOURS.get(row[0], ""))
 
 
-def _say(line: str, style: str = "") -> None:
+def say(line: str, style: str = "") -> None:
     # A terminal that is not UTF-8 gets an escape for a letter that it cannot show.
     out.print(Text(line.encode(out.encoding, "backslashreplace").decode(out.encoding), style))

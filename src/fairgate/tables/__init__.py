@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from fairgate.tables.groups import group_names
     from fairgate.tables.labels import Observed, find_classes
     from fairgate.tables.locations import File, Source, is_location, list_files
-    from fairgate.tables.names import find_column
+    from fairgate.tables.names import find_column, matching_columns
     from fairgate.tables.opening import EmptyTableError, open_table
     from fairgate.tables.scan import Columns
     from fairgate.tables.table import Table
@@ -36,6 +36,7 @@ __all__ = [
     "is_location",
     "joined_spellings",
     "list_files",
+    "matching_columns",
     "open_table",
     "pin_groups",
     "read",
@@ -50,7 +51,7 @@ _HOMES = {
     "groups": ("group_names",),
     "labels": ("Observed", "find_classes"),
     "locations": ("File", "Source", "is_location", "list_files"),
-    "names": ("find_column",),
+    "names": ("find_column", "matching_columns"),
     "opening": ("EmptyTableError", "open_table"),
     "scan": ("Columns",),
     "table": ("Table",),
