@@ -7,14 +7,13 @@ capital a mixture Shiryaev-Roberts statistic. The expected number of times that 
 most the sum of the stakes.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from fairgate.metrics.arrays import Flags, Floats
 
 # How far past its floor a claim may have fallen, in standard deviations of one row.
 _SHORTFALLS = 0.0125 * 2.0 ** np.arange(7)[:, None]
@@ -35,7 +34,7 @@ class Series(NamedTuple):
 class Claim:
     """sum(weight * rate) >= floor, over rates of separate rows."""
 
-    about: Hashable
+    about: Any
     terms: tuple[tuple[float, Series], ...]
     floor: float
     opens: int = 0  # the first window in which it is watched
@@ -54,21 +53,43 @@ class Episode:
 
 def fund(claims: Sequence[Claim], budget: Floats) -> list[Claim]:
     """Share each window's false-alarm budget among the claims open by then, so a new group rewrites no history."""
-    opened = np.bincount([claim.opens for claim in claims], minlength=len(budget)).cumsum()
+    opened = np.bincount(np.array([claim.opens for claim in claims], dtype=int), minlength=len(budget)).cumsum()
     stakes = budget / np.maximum(opened[: len(budget)], 1)
     return [replace(claim, stakes=stakes) for claim in claims]
+
+
+def first_slot(rows: Floats) -> int:
+    """The first window with any rows, or the number of windows if none has."""
+    return int(np.argmax(rows > 0)) if rows.any() else len(rows)
 
 
 def find_episodes(claims: Sequence[Claim]) -> list[Episode]:
     """When each funded claim was shown false, and when it was shown true again."""
     doubtful = [claim for claim in claims if _ever_short(claim)]
     episodes: list[Episode] = []
-    for size in {len(claim.terms) for claim in doubtful}:
+    for size in sorted({len(claim.terms) for claim in doubtful}):
         alike = [claim for claim in doubtful if len(claim.terms) == size]
         step = max(_CELLS_AT_ONCE // len(alike[0].terms[0][1].rows), 1)
         for start in range(0, len(alike), step):
             episodes += _episodes(alike[start : start + step])
     return sorted(episodes, key=lambda episode: episode.raised)
+
+
+def gather(episodes: Sequence[Episode], alike: Callable[[list[Episode], Episode], bool]) -> list[list[Episode]]:
+    """Episodes that tell of one event: each joins the first run that is still open and `alike`."""
+    runs: list[list[Episode]] = []
+    for episode in episodes:
+        still_open = (run for run in runs if (end := end_of(run)) is None or end >= episode.raised)
+        if run := next((run for run in still_open if alike(run, episode)), None):
+            run.append(episode)
+        else:
+            runs.append([episode])
+    return runs
+
+
+def end_of(run: Sequence[Episode]) -> int | None:
+    ends = [episode.ended for episode in run if episode.ended is not None]
+    return max(ends) if len(ends) == len(run) else None
 
 
 def _ever_short(claim: Claim) -> bool:
@@ -138,9 +159,7 @@ def _turns(claims: Sequence[Claim]) -> Iterator[tuple[int, int, int]]:
             floors[index] *= -1
 
 
-def _payoff(
-    hits: Floats, rows: Floats, guess: Floats, weights: Floats, floors: Floats, ready: NDArray[np.bool_]
-) -> Floats:
+def _payoff(hits: Floats, rows: Floats, guess: Floats, weights: Floats, floors: Floats, ready: Flags) -> Floats:
     """One window's payoff for each shortfall and claim."""
     spread = weights**2 * guess * (1 - guess)
     slope = -weights / rows

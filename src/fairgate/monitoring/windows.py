@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Self
+from functools import cached_property
+from typing import Self, TypeGuard
 
 from fairgate.errors import InputError
 
@@ -35,21 +36,25 @@ class Window:
     def seconds(self) -> float:
         return self.length * YEAR / 12 if self.calendar else self.length
 
-    @property
-    def possible(self) -> range:
-        """The windows that a real time can fall in."""
-        return range(self.number(_END) + 1)
+    def is_real(self, number: int | None) -> TypeGuard[int]:
+        """False where a time could not be read, or was read as one in a far-off century."""
+        return number is not None and 0 <= number <= self._last
+
+    @cached_property
+    def _last(self) -> int:
+        return self.number(_END)
 
     def number(self, time: datetime) -> int:
         if self.calendar:
             return ((time.year - _ORIGIN.year) * 12 + time.month - 1) // self.length
         return (time - _ORIGIN) // timedelta(seconds=self.length)
 
-    def number_sql(self, time: str) -> str:
-        """`number` for a TIMESTAMP in SQL."""
+    def number_sql(self, microseconds: str) -> str:
+        """`number` in SQL, from microseconds since 1970."""
         if self.calendar:
+            time = f"make_timestamp({microseconds})"
             return f"((year({time}) - {_ORIGIN.year}) * 12 + month({time}) - 1) // {self.length}"
-        return f"(epoch_us({time}) + {-int(_ORIGIN.timestamp()) * 10**6}) // {self.length * 10**6}"
+        return f"({microseconds} + {-int(_ORIGIN.timestamp()) * 10**6}) // {self.length * 10**6}"
 
     def start(self, number: int) -> datetime:
         if self.calendar:

@@ -23,6 +23,7 @@ class Alert(Record):
     columns: tuple[str, ...] = ()  # those that moved most, or went empty
     since: str | None = None  # the likely start
     ended: str | None = None  # the window in which it was shown to be over
+    withdrawn: bool = False  # the logs, as corrected or completed since, no longer bear it out
     message: str
 
 

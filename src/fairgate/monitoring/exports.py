@@ -1,0 +1,77 @@
+"""The current figures, for MLflow and for Prometheus."""
+
+import time
+from collections import Counter
+from datetime import datetime
+from pathlib import Path
+from typing import Any, get_args
+
+from fairgate import registry
+from fairgate.files import write_whole
+from fairgate.monitoring.report import Monitoring
+from fairgate.monitoring.store import Store, key_of
+from fairgate.project import Project
+from fairgate.records.monitoring import AlertKind
+
+_RUN_TAG = "fairgate.monitored_version"
+
+
+def to_mlflow(project: Project, found: Monitoring, store: Store) -> None:
+    """One run for each version, with a step for each number of windows. MLflow is started only for news."""
+    key = key_of("mlflow", found.version, found.summary, found.checks, found.coverage, found.unanswered)
+    if found.summary is None or store.get(key):
+        return
+    from mlflow.entities import Metric
+
+    from fairgate.registry.figures import check_figures, metric_key
+
+    figures = {"rows": float(found.summary.rows), "unanswered_alerts": float(len(found.unanswered))}
+    for check in found.checks:
+        figures |= check_figures(check)
+    for group in found.coverage:
+        if group.all_rows is not None:
+            figures[metric_key("label_coverage", group.attribute, group.group)] = group.all_rows
+    governed = registry.Registry(project)
+    with governed.tracking.calling() as client:
+        experiment = governed.runs.experiment(client)
+        runs = client.search_runs([experiment], f"tags.`{_RUN_TAG}` = '{found.version}'", max_results=1)
+        name = f"{found.model} v{found.version} monitor"
+        run = (runs[0] if runs else client.create_run(experiment, run_name=name, tags={_RUN_TAG: found.version})).info
+        stamp, step = int(time.time() * 1000), found.summary.windows
+        client.log_batch(run.run_id, metrics=[Metric(name, value, stamp, step) for name, value in figures.items()])
+        client.set_terminated(run.run_id)
+    store.put({key: True})
+
+
+def to_prometheus(found: Monitoring, path: Path, now: datetime) -> None:
+    from prometheus_client import CollectorRegistry, Gauge, generate_latest
+
+    collected = CollectorRegistry()
+    gauges: dict[str, Any] = {}
+
+    def put(name: str, meaning: str, value: float | None, **labels: str | None) -> None:
+        labels = {"model": found.model, "version": found.version, **labels}
+        if name not in gauges:
+            gauges[name] = Gauge(f"fairgate_{name}", meaning, list(labels), registry=collected)
+        if value is not None:
+            gauges[name].labels(*(label or "" for label in labels.values())).set(value)
+
+    put("last_success_timestamp_seconds", "When the monitor last ran to its end.", now.timestamp())
+    put("alerts_undelivered", "Alerts that wait for the webhook.", found.undelivered)
+    unanswered = Counter(alert.kind for alert in found.unanswered)
+    for kind in get_args(AlertKind):
+        put("alerts_unacknowledged", "Alerts that nobody has acknowledged.", unanswered[kind], kind=kind)
+    if found.scene and found.summary:
+        history = found.scene.history
+        newest = history.window.start(history.numbers[-1]).timestamp()
+        put("newest_window_timestamp_seconds", "The start of the newest window with rows.", newest)
+        put("rows", "Rows counted.", found.summary.rows)
+    for check in found.checks:
+        about = check.model_dump(include={"metric", "attribute", "group", "reference", "class_"})
+        for figure in ("value", "low", "high", "min", "max", "estimate_from_scores"):
+            put("check", "A check's recent figures, and its limits.", getattr(check, figure), **about, figure=figure)
+        put("check_status", "1 for the status that a check has.", 1, **about, status=check.status)
+    for group in found.coverage:
+        about = {"attribute": group.attribute, "group": group.group}
+        put("label_coverage_ratio", "The share of rows with a label.", group.all_rows, **about)
+    write_whole(path, generate_latest(collected))

@@ -1,0 +1,129 @@
+"""Where the logs are, what their columns mean, and which files count."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from fairgate.errors import InputError
+from fairgate.gate import Attribute
+from fairgate.monitoring.store import Store, key_of
+from fairgate.monitoring.windows import Window
+from fairgate.tables import File, Source, Table, is_location, list_files
+from fairgate.tables.locations import reading, s3
+from fairgate.tables.names import matching_columns
+
+_OPENING_BYTES = 1 << 16
+_UNIX_SECONDS = (10**8, 10**10)  # narrow enough that 20260131, or a day's number, is not taken for 1970
+
+
+@dataclass(frozen=True)
+class Feed:
+    time: str
+    window: Window
+    attributes: tuple[Attribute, ...]
+    prediction: str | None = None
+    score: str | None = None
+    threshold: float | None = None
+    label: str | None = None
+    id: str | None = None
+    version: str | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        """Those with a role."""
+        groups = (attribute.name for attribute in self.attributes)
+        named = (self.time, *groups, self.prediction, self.score, self.label, self.id, self.version)
+        return list(dict.fromkeys(name for name in named if name))
+
+    def time_sql(self, table: Table) -> str:
+        """Microseconds since 1970, or NULL."""
+        column = table.column(self.time)
+        if table.type(self.time).startswith(("DATE", "TIMESTAMP")):
+            return f"epoch_us({column})"
+        text = f"{column}::VARCHAR"
+        seconds = column if table.is_numeric(self.time) else f"TRY_CAST({text} AS DOUBLE)"
+        unix = f"CASE WHEN {seconds} BETWEEN {_UNIX_SECONDS[0]} AND {_UNIX_SECONDS[1]} THEN {seconds}::DOUBLE END"
+        unix = f"floor({unix})::BIGINT * 1000000"
+        if table.is_numeric(self.time):
+            return f"({unix})"
+        iso, trimmed = (f"epoch_us(TRY_CAST({value} AS TIMESTAMPTZ))" for value in (text, table.text(self.time)))
+        return f"coalesce({iso}, {trimmed}, {unix})"
+
+    def window_sql(self, table: Table) -> str:
+        return self.window.number_sql(self.time_sql(table))
+
+    def id_sql(self, table: Table) -> str:
+        return f"CASE WHEN {self.key_sql(table)} IS NOT NULL THEN hash({self.key_sql(table)}) END"
+
+    def key_sql(self, table: Table) -> str:
+        return table.key(self.id) if self.id and has(table, self.id) else "NULL::VARCHAR"
+
+
+def has(table: Table, column: str | None) -> bool:
+    return bool(column and matching_columns(table.names, column))
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """One file of a source, or a table in memory. `stamp` changes whenever the file does."""
+
+    source: Source
+    name: str
+    stamp: str
+
+
+def list_pieces(source: Source, store: Store, role: str) -> tuple[list[Piece], list[str]]:
+    """The files that hold anything, in order, with copies left out; and notes on what was."""
+    if not is_location(source):
+        return [Piece(source, "the table", role)], []
+    files, notes = list_files(source)
+    stamps = [_stamp(file) for file in files]
+    pieces = [
+        Piece(file, Path(file.name).name, key_of(role, file, stamp))
+        for file, stamp in zip(files, stamps, strict=True)
+        if stamp[0]
+    ]
+    copies = _copies(_alike(_alike(pieces, store, _OPENING_BYTES), store, None), store)
+    if copies:
+        notes.append(f"Copies of other files were counted once: {', '.join(piece.name for piece in copies)}.")
+    return [piece for piece in pieces if piece not in copies], notes
+
+
+def _stamp(file: File) -> tuple[object, ...]:
+    """The size first. A change time is included because `cp -p` puts the modification time back."""
+    with reading(file.name):
+        if file.remote:
+            details = s3().info(file.address)
+            return details["size"], details["ETag"]
+        status = Path(file.address).stat()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _digests(pieces: Sequence[Piece], store: Store, length: int | None) -> list[str]:
+    keys = [key_of("digest", piece.stamp, length) for piece in pieces]
+    found = store.results(partial(_digest, length=length), [piece.source for piece in pieces], keys)
+    # Counting a file that cannot be read will name the fault.
+    return [key if isinstance(digest, InputError) else digest for key, digest in zip(keys, found, strict=True)]
+
+
+def _alike(pieces: Sequence[Piece], store: Store, length: int | None) -> list[Piece]:
+    """Those whose first `length` bytes another piece shares."""
+    digests = _digests(pieces, store, length)
+    times = Counter(digests)
+    return [piece for piece, digest in zip(pieces, digests, strict=True) if times[digest] > 1]
+
+
+def _copies(pieces: Sequence[Piece], store: Store) -> list[Piece]:
+    last = dict(zip(_digests(pieces, store, None), pieces, strict=True))
+    return [piece for piece in pieces if piece not in last.values()]
+
+
+def _digest(file: File, length: int | None) -> str:
+    stream: Any
+    with file.open() as stream:
+        content = hashlib.sha256(stream.read(length)) if length else hashlib.file_digest(stream, "sha256")
+    return key_of(content.hexdigest(), file.partition, file.sheet)

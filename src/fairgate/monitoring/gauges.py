@@ -1,0 +1,219 @@
+"""Each check of the policy as a figure over time, and its limits as claims about rates."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from math import isfinite
+
+import numpy as np
+
+from fairgate.gate import MISSING, Evidence
+from fairgate.gate.decision import GroupResult
+from fairgate.gate.evidence import Cell
+from fairgate.gate.findings import favourable_class
+from fairgate.gate.groups import Layout, Partition
+from fairgate.gate.trials import Trial, trials
+from fairgate.gate.wording import metric_title
+from fairgate.metrics import rates
+from fairgate.metrics.arrays import Floats, divide
+from fairgate.metrics.catalogue import Metric
+from fairgate.metrics.evaluation import evaluate
+from fairgate.metrics.intervals import Interval
+from fairgate.metrics.measures import COMPLEMENTS, Measures
+from fairgate.metrics.rates import OUTCOMES, RATES, Counts
+from fairgate.metrics.scores import CALIBRATION_BINS
+from fairgate.monitoring.scene import Scene
+from fairgate.monitoring.sequential import Claim, Series, first_slot
+from fairgate.tables import value_key
+
+# A figure of one group as a constant plus weighted rates.
+Sum = tuple[float, tuple[tuple[float, str], ...]]
+
+_LINEAR_KINDS = ("group", "difference", "ratio", "average", "largest")
+_ROWS_TO_HALF_TRUST_A_CALIBRATION_BIN = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """One group's rows, by window and outcome."""
+
+    name: str | None
+    outcomes: Floats
+    estimated: Floats | None  # with the labels that its scores lead one to expect
+    promoted: Floats  # the held-out rows, as so many independent ones
+    _series: dict[str, Series] = field(default_factory=dict)
+
+    def series(self, rate: str) -> Series:
+        if rate not in self._series:
+            self._series[rate] = Series(*(self.outcomes[:, among].sum(axis=1) for among in RATES[rate]))
+        return self._series[rate]
+
+    @cached_property
+    def rows(self) -> Floats:
+        return np.asarray(self.outcomes.sum(axis=1))
+
+    @cached_property
+    def opens(self) -> int:
+        return first_slot(self.rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Gauge:
+    trial: Trial
+    sides: tuple[Side, ...]  # a group, and its reference if it has one
+    class_: str | None
+    positive_is_favourable: bool
+
+    @property
+    def metric(self) -> Metric:
+        return self.trial.metric
+
+    @property
+    def attribute(self) -> str | None:
+        return self.trial.partition.name or None
+
+    @property
+    def opens(self) -> int:
+        return max(side.opens for side in self.sides)
+
+    @property
+    def is_reversible(self) -> bool:
+        """Whether either group of the pair could as well be the reference."""
+        named = len(self.sides) == 2 and self.sides[0].name is not None
+        return named and self.trial.partition.reference is None and self.trial.rule.is_symmetric
+
+    @cached_property
+    def sums(self) -> list[Sum]:
+        return _sums(self.metric, self.positive_is_favourable)
+
+    def measure(self, outcomes: Sequence[Floats], alpha: float = 0.025) -> Interval:
+        """The figure for each row of the sides' `outcomes`."""
+        rows = np.concatenate(outcomes).reshape(-1, OUTCOMES)
+        measures = replace(Measures.of(Counts(rows, rows, rows)), positive_is_favourable=self.positive_is_favourable)
+        return evaluate(self.metric, measures, np.arange(len(rows)).reshape(len(outcomes), -1).T, alpha)
+
+    def fewest_rows(self, outcomes: Sequence[Floats]) -> Floats:
+        """The smallest number of rows that any rate behind the figure rests on."""
+        among = [RATES[rate].among for _, terms in self.sums for _, rate in terms]
+        return np.asarray(np.min([rows[..., each].sum(axis=-1) for rows in outcomes for each in among], axis=0))
+
+    def claims(self, low: float | None, high: float | None) -> Iterator[Claim]:
+        """That the figure is at least `low` and at most `high`. Each is about this gauge and 1 or -1, for which."""
+        least, most = self.metric.range
+        if self.metric.kind == "largest":  # of absolute gaps, so each gap is held on both sides
+            least, low = -most, None if high is None else -high
+        for sign, limit in ((1, low), (-1, high)):
+            if limit is None or not isfinite(limit) or (limit <= least if sign == 1 else limit >= most):
+                continue
+            weights, floor = ((1, -limit), 0) if self.metric.kind == "ratio" else ((1, -1), limit)
+            sides = list(zip(weights, self.sides, strict=False))
+            for constant, terms in self.sums:
+                weighted = tuple((sign * w * part, side.series(rate)) for w, side in sides for part, rate in terms)
+                yield Claim((self, sign), weighted, sign * (floor - constant * sum(w for w, _ in sides)), self.opens)
+
+
+def _sum(figure: str, favourable: bool) -> Sum | None:
+    if figure in RATES:
+        return 0, ((1, figure),)
+    if figure in COMPLEMENTS:
+        return 1, ((-1, COMPLEMENTS[figure]),)
+    if figure in ("favourable_rate", "favourable_label_rate"):
+        rate = "selection_rate" if figure == "favourable_rate" else "prevalence"
+        return (0, ((1, rate),)) if favourable else (1, ((-1, rate),))
+    return (0.5, ((0.5, "sensitivity"), (-0.5, "false_positive_rate"))) if figure == "balanced_accuracy" else None
+
+
+def _sums(metric: Metric, favourable: bool) -> list[Sum]:
+    """Empty for a metric that is not made of rates in that way."""
+    sums = [found for part in metric.parts if (found := _sum(part, favourable))]
+    if len(sums) < len(metric.parts) or metric.kind not in _LINEAR_KINDS:
+        return []
+    if metric.kind == "average":
+        return [(0, tuple((weight / len(sums), rate) for _, terms in sums for weight, rate in terms))]
+    return sums
+
+
+def build_gauges(scene: Scene) -> tuple[list[Gauge], list[str]]:
+    """A gauge for each check that the gate would make, and a note on any rule that cannot be followed."""
+    history = scene.history
+    evidence = _every_group(scene)
+    planned = list(trials(scene.policy, Layout(evidence, scene.policy)))
+    followed = [trial for trial in planned if _sums(trial.metric, True)]
+    favoured, binary = favourable_class(evidence, scene.policy), len(history.classes) == 2
+    gauges = []
+    for positive in [1] if binary else range(len(history.classes)):
+        class_ = None if binary else history.classes[positive]
+        sides = {part: _sides(scene, part, positive, class_) for part in {trial.partition for trial in followed}}
+        for trial in followed:
+            for members in (trial.members - trial.partition.start).tolist():
+                chosen = tuple(sides[trial.partition][place] for place in members)
+                gauges.append(Gauge(trial, chosen, class_, favoured in (None, history.classes[positive])))
+    others = dict.fromkeys(metric_title(trial.metric.name) for trial in planned if trial not in followed)
+    notes = [f"Not monitored, since it is no sum of rates: {title}. Audit it from time to time." for title in others]
+    return gauges, notes
+
+
+def _every_group(scene: Scene) -> Evidence:
+    """The groups of the logs, and those at promotion, which the policy may name before the logs have any."""
+    history = scene.history
+    cells: list[Cell] = []
+    for place, attribute in enumerate(history.attributes):
+        blank = (None,) * len(history.attributes)
+        logged = {value_key(cell[place]) for cell in history.cells}
+        absent = (group for group in scene.baseline.groups.get(attribute, ()) if value_key(group) not in logged)
+        cells += [(*blank[:place], group, *blank[place + 1 :]) for group in absent]
+    return history.groups(cells)
+
+
+def _sides(scene: Scene, partition: Partition, positive: int, class_: str | None) -> list[Side]:
+    history, decision = scene.history, scene.baseline.decision
+    results = {
+        value_key(result.group): result
+        for result in (decision.groups if decision else ())
+        if (result.attribute, result.class_) == (partition.name, class_)
+    }
+    promoted = [results.get(value_key(group.name)) for group in partition.groups]
+    held_out = [_held_out(result) for result in promoted]
+    if decision and not partition.columns:
+        first = [g for g in decision.groups if (g.attribute, g.class_) == (decision.groups[0].attribute, class_)]
+        held_out = [np.sum([_held_out(result) for result in first], axis=0)]
+    outcome = rates.outcomes(history.label, history.prediction, positive)
+    outcomes = history.sums(partition.of_cell, outcome, OUTCOMES, history.rows)
+    estimated = None if class_ else _estimated(scene, partition, promoted)
+    return [
+        Side(group.name, outcomes[place], None if estimated is None else estimated[place], held_out[place])
+        for place, group in enumerate(partition.groups)
+    ]
+
+
+def _held_out(result: GroupResult | None) -> Floats:
+    if result is None or not result.rows:
+        return np.zeros(OUTCOMES)
+    rows = Counts.from_confusion(np.array([[result.tp, result.fn, result.fp, result.tn]])).rows[0]
+    rows[rates.UNLABELLED_SELECTED] = result.selected - result.tp - result.fp
+    rows[rates.UNLABELLED_PASSED_OVER] = result.rows - rows.sum()
+    return np.asarray(rows * result.people / result.rows)  # as if a subject's rows all said the same
+
+
+def _estimated(scene: Scene, partition: Partition, promoted: Sequence[GroupResult | None]) -> Floats | None:
+    """Each row counts as positive by its score, corrected by how such scores turned out in its group at promotion."""
+    history = scene.history
+    scored = (history.score_bin >= 0) & (history.score_bin < CALIBRATION_BINS) & (history.prediction != MISSING)
+    if not scored.any() or (history.score_bin < 0).any():
+        return None
+    errors = np.zeros((len(promoted), CALIBRATION_BINS + 1))
+    for place, result in enumerate(promoted):
+        for tenth in result.calibration if result else ():
+            trust = tenth.rows / (tenth.rows + _ROWS_TO_HALF_TRUST_A_CALIBRATION_BIN)
+            errors[place, score_tenth(tenth.mean_score)] = trust * ((tenth.observed.value or 0) - tenth.mean_score)
+    mean_score = np.nan_to_num(divide(history.score_sum, history.rows))
+    chance = np.clip(mean_score + errors[partition.of_cell[history.cell], history.score_bin], 0, 1)
+    negative, positive = (
+        history.sums(partition.of_cell, first + (history.prediction == 1), OUTCOMES, history.rows * scored * share)
+        for first, share in ((rates.TN, 1 - chance), (rates.FN, chance))
+    )
+    return negative + positive
+
+
+def score_tenth(score: float) -> int:
+    return min(int(score * CALIBRATION_BINS + 1e-9), CALIBRATION_BINS - 1)

@@ -1,0 +1,175 @@
+"""Which files share identifiers: logs that repeat each other's rows, and the label files of each log.
+
+Ranges of windows and of identifiers rule most pairs out. The others are compared through hashes of their
+identifiers, which are kept so that no old file is read again.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import duckdb
+
+from fairgate.errors import InputError
+from fairgate.monitoring.feed import Feed, Piece, has
+from fairgate.monitoring.store import Store, key_of
+from fairgate.tables import engine, find_column, open_table
+from fairgate.tables.engine import literal
+from fairgate.tables.parts import pattern
+
+_HASHES_AT_ONCE = 8_000_000
+_SORTED_LETTERS = 24
+
+
+class Survey(NamedTuple):
+    rows: int = 0
+    repeats: bool = False
+    first_window: int | None = None
+    last_window: int | None = None
+    lowest_id: str | None = None
+    highest_id: str | None = None
+
+
+@dataclass
+class Ties:
+    """What a log's tally depends on besides its own rows."""
+
+    repeats: bool = False
+    later_logs: list[Piece] = field(default_factory=list)
+    label_files: list[Piece] = field(default_factory=list)
+    shared: list[int] = field(default_factory=list)  # a checksum of what it shares with each of those
+
+
+def find_ties(
+    logs: Sequence[Piece], labels: Sequence[Piece], feed: Feed, store: Store
+) -> tuple[dict[Piece, Ties], dict[Piece, InputError]]:
+    """Each log's ties, and what is wrong with any file that cannot be used."""
+    setting = key_of(feed.time, feed.window, feed.id, feed.label, bool(labels), duckdb.__version__)
+    found: dict[Piece, Any] = {}
+    for pieces, is_log in ((logs, True), (labels, False)):
+        work = partial(_survey, feed=feed, is_log=is_log, with_range=bool(labels))
+        keys = [key_of("survey", setting, piece.stamp) for piece in pieces]
+        found.update(zip(pieces, store.results(work, pieces, keys), strict=True))
+    problems = {piece: error for piece, error in found.items() if isinstance(error, InputError)}
+    surveys = {piece: Survey(*survey) for piece, survey in found.items() if piece not in problems}
+    logs, labels = ([piece for piece in pieces if piece in surveys] for pieces in (logs, labels))
+
+    everything = {piece.stamp: piece for piece in (*logs, *labels)}
+    earlier = store.get(key_of("links", setting)) or {"compared": [], "links": []}
+    links = {(a, b): shared for a, b, shared in earlier["links"] if a in everything and b in everything}
+    hashes = _Hashes(store.folder / "identifiers", setting, feed, surveys, set(logs))
+    compared = set(earlier["compared"])
+    new_logs, new_labels = ([piece for piece in pieces if piece.stamp not in compared] for pieces in (logs, labels))
+    links |= hashes.compare(new_logs, logs, _same_windows)
+    links |= hashes.compare(new_logs, labels, _same_range)
+    links |= hashes.compare(new_labels, [piece for piece in logs if piece.stamp in compared], _same_range)
+    stored = [[a, b, shared] for (a, b), shared in links.items()]
+    store.put({key_of("links", setting): {"compared": list(everything), "links": stored}})
+    hashes.discard_others()
+
+    order = {stamp: place for place, stamp in enumerate(everything)}
+    partners: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    for pair, shared in links.items():
+        first, second = sorted(pair, key=order.__getitem__)
+        partners[first][second] = shared
+    ties = {piece: Ties(surveys[piece].repeats) for piece in logs}
+    for piece, tie in ties.items():
+        for stamp in sorted(partners[piece.stamp], key=order.__getitem__):
+            (tie.later_logs if order[stamp] < len(logs) else tie.label_files).append(everything[stamp])
+            tie.shared.append(partners[piece.stamp][stamp])
+    return ties, problems
+
+
+def _survey(piece: Piece, feed: Feed, is_log: bool, with_range: bool) -> Survey:
+    with open_table(piece.source) as table:
+        for column in () if is_log else (feed.id, feed.label):
+            find_column(table.names, column or "", piece.name)
+        if not feed.id or not has(table, feed.id):
+            return Survey()
+        key = feed.key_sql(table)
+        distinct = table.column(feed.id) if table.is_numeric(feed.id) else key
+        window = feed.window_sql(table) if is_log else "NULL"
+        # Padding sorts whole numbers by size.
+        place = f"lpad({key}, {_SORTED_LETTERS}, ' ')" if with_range else "NULL"
+        [found] = table.fetch(
+            f"SELECT count(k), count(DISTINCT k) < count(k), min(w), max(w), min(p), max(p) "
+            f"FROM (SELECT {distinct} AS k, {window} AS w, {place} AS p FROM rows)"
+        )
+    return Survey(*found)
+
+
+def _same_windows(a: Survey, b: Survey) -> bool:
+    if a.first_window is None or a.last_window is None or b.first_window is None or b.last_window is None:
+        return False
+    return a.first_window <= b.last_window and b.first_window <= a.last_window
+
+
+def _same_range(a: Survey, b: Survey) -> bool:
+    if a.lowest_id is None or a.highest_id is None or b.lowest_id is None or b.highest_id is None:
+        return False
+    return a.lowest_id <= b.highest_id and b.lowest_id <= a.highest_id
+
+
+@dataclass
+class _Hashes:
+    folder: Path
+    setting: str
+    feed: Feed
+    surveys: Mapping[Piece, Survey]
+    logs: set[Piece]
+
+    def compare(
+        self, new: Sequence[Piece], others: Sequence[Piece], may_share: Callable[[Survey, Survey], bool]
+    ) -> dict[tuple[str, str], int]:
+        """A checksum of the identifiers, and labels, that each pair shares."""
+        links: dict[tuple[str, str], int] = {}
+        batch: list[Piece] = []
+        against: set[Piece] = set()
+        for piece in new:
+            survey = self.surveys[piece]
+            partners = [o for o in others if o is not piece and may_share(survey, self.surveys[o])]
+            if partners and survey.rows:
+                batch.append(piece)
+                against.update(partner for partner in partners if self.surveys[partner].rows)
+            if against and (piece is new[-1] or sum(self.surveys[p].rows for p in batch) >= _HASHES_AT_ONCE):
+                links |= self._join(batch, list(against))
+                batch, against = [], set()
+        return links
+
+    def _join(self, left: Sequence[Piece], right: Sequence[Piece]) -> dict[tuple[str, str], int]:
+        a, b = (f"read_parquet([{', '.join(pattern(str(self._file(p))) for p in side)}])" for side in (left, right))
+        both_logs = left[0] in self.logs and right[0] in self.logs
+        same = "a.id = b.id" + (" AND a.detail = b.detail AND a.stamp <> b.stamp" if both_logs else "")
+        with engine.borrow() as connection:
+            rows = connection.execute(
+                f"SELECT least(a.stamp, b.stamp), greatest(a.stamp, b.stamp), a.stamp, "
+                f"sum(hash(a.id, xor(a.detail, b.detail), least(a.detail, b.detail))) "
+                f"FROM {a} a JOIN {b} b ON {same} GROUP BY ALL"
+            ).fetchall()
+        return {(first, second): shared for first, second, _, shared in rows}
+
+    def _path(self, piece: Piece) -> Path:
+        return self.folder / f"{key_of(self.setting, piece.stamp)}.parquet"
+
+    def _file(self, piece: Piece) -> Path:
+        """Hashes of each identifier, and of its window or its label."""
+        path = self._path(piece)
+        if not path.exists():
+            self.folder.mkdir(exist_ok=True)
+            draft = path.with_suffix(".draft")
+            with open_table(piece.source) as table:
+                detail = self.feed.window_sql(table) if piece in self.logs else table.text(self.feed.label or "")
+                rows = f"SELECT {self.feed.id_sql(table)} AS id, {detail} AS detail FROM rows"
+                table.fetch(
+                    f"COPY (SELECT id, hash(detail) AS detail, {literal(piece.stamp)} AS stamp FROM ({rows}) "
+                    f"WHERE id IS NOT NULL AND detail IS NOT NULL) TO {literal(str(draft))} (FORMAT parquet)"
+                )
+            draft.replace(path)
+        return path
+
+    def discard_others(self) -> None:
+        for path in set(self.folder.glob("*")) - set(map(self._path, self.surveys)):
+            path.unlink()

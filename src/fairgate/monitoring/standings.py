@@ -1,0 +1,114 @@
+"""Where each check stands now, and how it got there."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from fairgate.gate.decision import Comparison
+from fairgate.gate.findings import Bounded, plain
+from fairgate.metrics.arrays import Floats, divide
+from fairgate.metrics.rates import BLANK, UNLABELLED_PASSED_OVER, UNLABELLED_SELECTED
+from fairgate.monitoring.breaches import comparison
+from fairgate.monitoring.gauges import Gauge
+from fairgate.monitoring.scene import Scene
+from fairgate.monitoring.windows import DAY
+from fairgate.records.monitoring import Alert
+
+Status = Literal["breach", "uneven_labels", "unsettled", "awaiting_labels", "within"]
+
+_RECENT = 30 * DAY
+_POINTS = 60
+_UNLABELLED = [UNLABELLED_PASSED_OVER, UNLABELLED_SELECTED, BLANK]
+
+
+class Standing(Comparison):
+    """A check over the recent windows, with a 95% interval."""
+
+    since: str
+    min: float | None
+    max: float | None
+    status: Status
+    estimate_from_scores: float | None = None  # a stand-in while labels are lacking; it never raises an alert
+
+
+@dataclass(frozen=True)
+class Trend:
+    times: list[str]
+    figures: list[Bounded]
+    estimates: list[float | None]  # from scores, where labels are lacking
+    flagged: set[str]
+    windows_a_point: int
+
+
+def standing(scene: Scene, gauge: Gauge, alerts: Sequence[Alert]) -> Standing:
+    history, last = scene.history, len(scene.history) - 1
+    needs_labels = "labels" in gauge.metric.needs
+    recent = history.slot_before(last, _RECENT)
+    late = needs_labels and any(side.outcomes[recent:, _UNLABELLED].any() for side in gauge.sides)
+    since = history.slot_before(last, _RECENT + scene.label_delay) if late else recent
+    now = comparison(scene, gauge, since, last)
+    outcomes = [side.outcomes[since:].sum(axis=0) for side in gauge.sides]
+    unlabelled = [float(divide(rows[_UNLABELLED].sum(), rows.sum())) for rows in outcomes]
+    lasting = [alert for alert in alerts if not alert.ended]
+    doubted = any(a.attribute == gauge.attribute and (a.metric or "").startswith("label_coverage") for a in lasting)
+    least, most = gauge.trial.limits.ends
+
+    status: Status = "unsettled"
+    if any(alert.kind == "breach" for alert in _alerts_on(now, lasting)):
+        status = "breach"
+    elif needs_labels and min(unlabelled) == 1:
+        status = "awaiting_labels"
+    elif needs_labels and (doubted or max(unlabelled) - min(unlabelled) > scene.policy.monitor.max_coverage_gap):
+        status = "uneven_labels"
+    elif now.low is not None and now.high is not None and least <= now.low and now.high <= most:
+        status = "within"
+    [estimate] = _estimates(scene, gauge, np.array([recent, last + 1]))
+    limits = gauge.trial.limits._asdict()
+    return Standing(**dict(now), **limits, since=history.name(since), status=status, estimate_from_scores=estimate)
+
+
+def trend(scene: Scene, gauge: Gauge, now: Standing, alerts: Sequence[Alert]) -> Trend:
+    """Windows are pooled, so that a long history stays legible."""
+    history = scene.history
+    step = int(history.numbers[-1] - history.numbers[0]) // _POINTS + 1
+    starts = np.arange(history.numbers[0], history.numbers[-1] + step + 1, step)
+    edges = np.searchsorted(history.numbers, starts)
+    times = [history.window.name(start) for start in starts[:-1]]
+    flagged = {max((time for time in times if time <= a.window), default="") for a in _alerts_on(now, alerts)}
+    figures = _figures(scene, gauge, [_pooled(side.outcomes, edges) for side in gauge.sides])
+    return Trend(times, figures, _estimates(scene, gauge, edges), flagged, step)
+
+
+def _alerts_on(figure: Comparison, alerts: Sequence[Alert]) -> list[Alert]:
+    return [
+        alert
+        for alert in alerts
+        if (alert.metric, alert.attribute, alert.class_) == (figure.metric, figure.attribute, figure.class_)
+        if {alert.group, alert.reference} == {figure.group, figure.reference}
+    ]
+
+
+def _pooled(outcomes: Floats, edges: np.ndarray) -> Floats:
+    running = np.concatenate([outcomes[:1] * 0, outcomes.cumsum(axis=0)])
+    return np.diff(running[edges], axis=0)
+
+
+def _figures(scene: Scene, gauge: Gauge, outcomes: list[Floats]) -> list[Bounded]:
+    enough = gauge.fewest_rows(outcomes) >= scene.fewest
+    return [
+        found if shown else (None, None, None)
+        for found, shown in zip(plain(gauge.measure(outcomes)), enough, strict=True)
+    ]
+
+
+def _estimates(scene: Scene, gauge: Gauge, edges: np.ndarray) -> list[float | None]:
+    lacking = sum(_pooled(side.outcomes, edges)[:, _UNLABELLED].sum(axis=1) for side in gauge.sides) > np.zeros(1)
+    expected = [_pooled(side.estimated, edges) for side in gauge.sides if side.estimated is not None]
+    if "labels" not in gauge.metric.needs or not expected or not lacking.any():
+        return [None] * len(lacking)
+    values = (value for value, _, _ in _figures(scene, gauge, expected))
+    return [
+        round(value, 6) if lacks and value is not None else None for value, lacks in zip(values, lacking, strict=True)
+    ]

@@ -1,0 +1,193 @@
+"""One log file reduced to counts by window. A tally holds no feature values and no identifiers."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from fairgate.errors import InputError
+from fairgate.metrics.scores import CALIBRATION_BINS
+from fairgate.monitoring.feed import Feed, Piece, has
+from fairgate.monitoring.links import Ties
+from fairgate.tables import EmptyTableError, Table, find_column, open_table, value_key
+from fairgate.tables.groups import MAX_GROUPS, too_many_groups
+from fairgate.tables.labels import check_class_count
+from fairgate.tables.names import matching_columns
+
+if TYPE_CHECKING:
+    from fairgate.monitoring.profiles import Coding
+
+_MOST_LINES = 200_000
+_SAMPLED_A_WINDOW = 5_000
+_SAMPLED_A_FILE = 500_000
+_FIRST_ROWS = 2048
+
+
+class Line(NamedTuple):
+    """The rows that share these values, as the file spells them, in each window that has any."""
+
+    groups: list[str | None]  # where an attribute has bins, the bin's number
+    label: str | None
+    prediction: str | None
+    version: str | None
+    score_bin: int | None  # -1 for a score that is no probability
+    repeated: bool
+    windows: list[int | None]
+    rows: list[int]
+    score_sums: list[float]
+
+
+class Tally(NamedTuple):
+    columns: list[str]
+    lines: list[Line]
+    filled: list[Any]  # for the other columns: [window, rows looked at, {column: rows with a value}]
+    profiles: list[Any]  # see `Coding.profiles`
+
+
+@dataclass(frozen=True)
+class Job:
+    log: Piece
+    ties: Ties
+
+
+def tally(job: Job, feed: Feed, coding: "Coding | None") -> Tally:
+    with ExitStack() as stack:
+        try:
+            table = stack.enter_context(open_table(job.log.source))
+        except EmptyTableError:
+            return Tally([], [], [], [])
+        find_column(table.names, feed.time, job.log.name)
+        later = [stack.enter_context(open_table(piece.source, beside=table)) for piece in job.ties.later_logs]
+        lines = _lines(table, later, job.ties, feed)
+        windows = {window for line in lines for window in line.windows if feed.window.is_real(window)}
+        if not lines:
+            return Tally(table.names, [], [], [])
+        if not windows:
+            raise InputError(
+                f"Column {feed.time!r} of {job.log.name} holds no time that can be read. "
+                "Write times as 2026-01-31, as 2026-01-31T09:30:00Z or as Unix seconds."
+            )
+        rows = sum(sum(line.rows) for line in lines)
+        share = min(1, min(_SAMPLED_A_WINDOW * len(windows), _SAMPLED_A_FILE) / rows)
+        profiles = coding.profiles(table, _sample(table, share), share, feed) if coding else []
+        return Tally(table.names, lines, _filled(table, feed, share, len(windows) == 1), profiles)
+
+
+def _lines(table: Table, later: list[Table], ties: Ties, feed: Feed) -> list[Line]:
+    def raw(name: str | None) -> str:
+        return table.column(name) if name and has(table, name) else "NULL::VARCHAR"
+
+    groups = {
+        f"g{place}": table.bin(attribute.name, attribute.bins)
+        if attribute.bins and has(table, attribute.name)
+        else raw(attribute.name)
+        for place, attribute in enumerate(feed.attributes)
+    }
+    score, prediction = "NULL::DOUBLE", raw(feed.prediction)
+    if feed.score and has(table, feed.score):
+        score = table.number(feed.score)
+        if feed.threshold is not None:
+            prediction = f"CASE WHEN isfinite({score}) THEN {table.at_least(feed.score, feed.threshold)} END"
+    values = groups | {"label": raw(feed.label), "prediction": prediction, "version": raw(feed.version)}
+    fields = values | {"score": score, "w": feed.window_sql(table), "t": feed.time_sql(table), "id": feed.id_sql(table)}
+    named = ", ".join(f"{sql} AS {name}" for name, sql in fields.items())
+    rows = f"SELECT {named} FROM {table.view}"
+    rows = _with_labels(_with_repeats(rows, list(values), later, ties, feed), table, ties, feed)
+
+    tenth = f"least(floor(score * {CALIBRATION_BINS}), {CALIBRATION_BINS - 1})::TINYINT"
+    score_bin = f"CASE WHEN score BETWEEN 0 AND 1 THEN {tenth} WHEN score IS NOT NULL THEN -1 END"
+    counted = (
+        f"SELECT {', '.join(values)}, {score_bin} AS score_bin, repeated, w, count(*) AS n, "
+        f"{'sum(score)' if feed.score else '0'} AS total FROM ({rows}) GROUP BY ALL"
+    )
+    found = table.fetch(
+        f"SELECT [{', '.join(f'{name}::VARCHAR' for name in groups)}], label::VARCHAR, prediction::VARCHAR, "
+        "version::VARCHAR, score_bin, repeated, list(w), list(n), "
+        f"list(CASE WHEN score_bin >= 0 THEN total ELSE 0 END) FROM ({counted}) GROUP BY ALL LIMIT {_MOST_LINES}"
+    )
+    lines = [Line(*line) for line in found]
+    _check_sizes(lines, feed)
+    return lines
+
+
+def _with_repeats(rows: str, values: list[str], later: list[Table], ties: Ties, feed: Feed) -> str:
+    """Of the rows that share an identifier and a window, the one in the last file, and then the latest, counts."""
+    tests = ["false"]
+    if ties.repeats:
+        order = ", ".join(["t DESC", *values, "score"])
+        tests.append(f"id IS NOT NULL AND row_number() OVER (PARTITION BY id, w ORDER BY {order}) > 1")
+    if later:
+        others = (f"SELECT hash({feed.id_sql(other)}, {feed.window_sql(other)}) FROM {other.view}" for other in later)
+        tests.append(f"id IS NOT NULL AND hash(id, w) IN ({' UNION ALL '.join(others)})")
+    return f"SELECT *, {' OR '.join(tests)} AS repeated FROM ({rows})"
+
+
+def _with_labels(rows: str, table: Table, ties: Ties, feed: Feed) -> str:
+    """A label file overrules the log, and a later label file an earlier one."""
+    if not ties.label_files:
+        return rows
+    parts = []
+    for place, piece in enumerate(ties.label_files):
+        table.session.connection.register(f"labels_{place}", _labels(piece, feed))
+        parts.append(f"SELECT id, outcome, [{place}, place] AS place FROM labels_{place}")
+    labels = (
+        f"SELECT id, arg_max(outcome, place) AS outcome FROM ({' UNION ALL '.join(parts)}) "
+        f"WHERE id IN (SELECT id FROM ({rows})) GROUP BY id"
+    )
+    joined = f"FROM ({rows}) LEFT JOIN ({labels}) USING (id)"
+    return f"SELECT * REPLACE (coalesce(outcome, label::VARCHAR) AS label) {joined}"
+
+
+@lru_cache(maxsize=4)  # neighbouring logs mostly draw on the same files
+def _labels(piece: Piece, feed: Feed) -> Any:
+    with open_table(piece.source) as table:
+        outcome = table.text(feed.label or "")
+        return table.arrow(
+            f"SELECT {feed.id_sql(table)} AS id, {outcome} AS outcome, row_number() OVER () AS place "
+            f"FROM {table.view} WHERE {outcome} IS NOT NULL"
+        )
+
+
+def forget_labels() -> None:
+    _labels.cache_clear()
+
+
+def _check_sizes(lines: list[Line], feed: Feed) -> None:
+    """An identifier or a measurement given in the wrong place must not reach the state."""
+    if len(lines) <= MAX_GROUPS // 4:
+        return
+    for place, attribute in enumerate(feed.attributes):
+        if len(set(map(value_key, {line.groups[place] for line in lines})) - {""}) > MAX_GROUPS:
+            raise too_many_groups(attribute.name)
+    for column, values in ((feed.label, {n.label for n in lines}), (feed.prediction, {n.prediction for n in lines})):
+        check_class_count(column or "", len(set(map(value_key, values)) - {""}))
+    if len(lines) == _MOST_LINES:
+        raise InputError(f"A log has {_MOST_LINES:,} or more combinations of groups, classes and scores: the limit.")
+
+
+def _sample(table: Table, share: float) -> str:
+    """The same rows on every run, and no pattern in their order."""
+    if share == 1:
+        return table.view
+    numbered = f"SELECT *, row_number() OVER () AS place FROM {table.view}"
+    return f"(FROM ({numbered}) WHERE hash(place) < {int(share * 2**64)}::UBIGINT)"
+
+
+def _filled(table: Table, feed: Feed, share: float, one_window: bool) -> list[Any]:
+    tallied = [name for name in feed.columns if name not in (feed.id, feed.version)]
+    columns = [name for name in table.names if not matching_columns(tallied, name)]
+    if not columns:
+        return []
+    counts = ", ".join(
+        f"count({table.number(name) if table.is_numeric(name) else table.text(name)})" for name in columns
+    )
+
+    def count(rows: str) -> list[Any]:
+        found = table.fetch(f"SELECT {feed.window_sql(table)}, count(*), {counts} FROM {rows} GROUP BY 1")
+        return [[window, size, dict(zip(columns, filled, strict=True))] for window, size, *filled in found]
+
+    if one_window and share < 1:  # where the first rows show every column in use, the rest need not be read
+        first = count(f"(FROM {table.view} LIMIT {_FIRST_ROWS})")
+        if all(all(filled.values()) for *_, filled in first):
+            return first
+    return count(_sample(table, share))

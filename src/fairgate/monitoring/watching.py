@@ -1,0 +1,157 @@
+"""One run of the monitor in a project: incremental, and safe to repeat, overlap or kill."""
+
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, timedelta
+from glob import escape
+from pathlib import Path
+
+from filelock import FileLock
+
+from fairgate import registry, tables
+from fairgate.errors import FairgateError, InputError, RefusedError
+from fairgate.monitoring import alert_book, exports
+from fairgate.monitoring.faults import silence
+from fairgate.monitoring.feed import Feed
+from fairgate.monitoring.history import History, combine
+from fairgate.monitoring.ingest import Intake, take_in
+from fairgate.monitoring.live import Live, governance_alerts
+from fairgate.monitoring.page import write_page
+from fairgate.monitoring.report import Monitoring, examine
+from fairgate.monitoring.scene import Scene, new_alert
+from fairgate.monitoring.store import Store, open_store
+from fairgate.monitoring.windows import DAY
+from fairgate.project import Project
+from fairgate.records.monitoring import Alert
+
+Retrain = Callable[[], str]  # runs the project's training, and says in a sentence what came of it
+
+
+def watch(project: Project, retrain: Retrain | None = None, now: datetime | None = None) -> Monitoring:
+    """Read the live version's logs, raise and send what is new, do what the policy orders, and write the page."""
+    folder = project.state / "monitor"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    with FileLock(folder / "lock"), open_store(folder) as store:
+        now = now or datetime.now(UTC)
+        today, live = now.date().isoformat(), Live.read(project)
+        governance = list(governance_alerts(project, live, today))
+        if live is None and not governance:
+            raise InputError(f"No version of {project.config.name} has been promoted, so there is none to monitor.")
+        found = _examine(project, live, store, now) if live else Monitoring()
+        found.model, found.version = project.config.name, live and live.version
+        found.add(governance)
+        _raise(project, live, found, store, today)
+        if live:
+            _act(project, live, found, store, retrain)
+        found.undelivered = len(store.queued("send", project.config.name))
+        _publish(project, found, store, now)
+        store.forget_unused()
+    return found
+
+
+def _output(project: Project) -> Path:
+    return project.root / project.config.monitor.output
+
+
+def _source(project: Project, place: str | None, notes: list[str]) -> list[tables.File] | None:
+    """None where there is nothing to read, which is for an alert to tell and not for an error."""
+    if place is None:
+        return None
+    try:
+        here = project.root / place
+        files, passed_over = tables.list_files(
+            place if "://" in place else here if here.exists() else Path(escape(str(project.root)), place)
+        )
+    except InputError as error:
+        notes.append(str(error).replace(f"{project.root}/", ""))
+        return None
+    notes += passed_over
+    return files
+
+
+def _examine(project: Project, live: Live, store: Store, now: datetime) -> Monitoring:
+    settings, feed = project.config.monitor, live.feed(project)
+    baseline, notes = live.baseline(project, feed)
+    logs, labels = _source(project, settings.logs, notes), _source(project, settings.labels, notes)
+    intake = take_in(logs, labels, feed, baseline, store)
+    intake.require([name for name in feed.columns if name != feed.label])
+    history = combine(list(intake.tallies.values()), feed, None, baseline)
+    first_not_due = feed.window.number(now - timedelta(days=settings.grace_days))
+    if len(history):
+        scene = Scene(history, live.policy, baseline, settings.label_delay_days * DAY)
+        found = examine(
+            scene, feed, store, awaits_labels=bool(settings.labels), pages=_output(project), first_not_due=first_not_due
+        )
+        if baseline.coding and not history.profiles:
+            notes.append("Features are not checked for drift, because the logs hold none of them.")
+    else:
+        found = Monitoring(notes=[f"The logs hold no rows of version {live.version}."])
+        first = feed.window.number(live.since)
+        # Just after one version takes over from another, its own logs are not due yet.
+        if first + 1 < first_not_due or not (live.had_predecessor and intake.tallies):
+            found.add([silence(feed.window.name(first))])
+    found.add([*intake.untimed(feed), *_unreadable(project, intake, now), *_other_versions(history, live, feed)])
+    found.notes[:0] = [*notes, *intake.notes]
+    if project.policy.monitor != live.policy.monitor:
+        found.notes.append(f"The edits to the policy's [monitor] apply once you run `fairgate promote {live.version}`.")
+    return found
+
+
+def _unreadable(project: Project, intake: Intake, now: datetime) -> Iterator[Alert]:
+    if problems := [str(problem).replace(f"{project.root}/", "") for problem in intake.problems.values()]:
+        more = f" {len(problems) - 1} more cannot be used either." if len(problems) > 1 else ""
+        message = f"A file is left out until it is mended. {problems[0]}{more}"
+        yield new_alert("feed_fault", message, now.date().isoformat(), metric="unreadable_file")
+
+
+def _other_versions(history: History, live: Live, feed: Feed) -> Iterator[Alert]:
+    handover = feed.window.number(live.since)
+    later = [number for numbers in history.other_versions.values() for number in numbers if number > handover]
+    if later:
+        since = feed.window.name(min(later))
+        ended = feed.window.name(max(later) + 1) if len(history) and history.numbers[-1] > max(later) else None
+        message = f"The logs show that a version other than {live.version}, the gated one, answered from {since}."
+        yield new_alert("governance", message, since, metric="logged_version", since=since, ended=ended)
+
+
+def _raise(project: Project, live: Live | None, found: Monitoring, store: Store, today: str) -> None:
+    version, acts = found.version or "", live is not None and live.policy.monitor.on_breach != "alert"
+    entered = alert_book.enter(project, version, found.alerts, store, today, acts)
+    renamed = {alert.id: lasting.id for alert, lasting in zip(found.alerts, entered, strict=True)}
+    found.alerts, found.drift_reports = entered, {renamed[old]: page for old, page in found.drift_reports.items()}
+    found.acknowledged = [each.alert.id for each in alert_book.alerts(project, version) if each.acknowledged]
+    found.notes += alert_book.deliver(store, project.config.name)
+    if found.summary:
+        registry.note(project, version, found.summary)
+
+
+def _act(project: Project, live: Live, found: Monitoring, store: Store, retrain: Retrain | None) -> None:
+    """Once for each breach. Another version's breach needs nothing more, so a run that died here is not repeated."""
+    queued = store.queued("act", project.config.name)
+    lasting = {alert.id for alert in found.alerts if alert_book.orders_action(alert)}
+    due = [alert for version, alert in queued if version == live.version and alert.id in lasting]
+    order = live.policy.monitor.on_breach
+    try:
+        if due and order == "rollback":
+            version = registry.Registry(project).rollback(f"Alert {due[0].id}: {due[0].message}")
+            found.notes.append(f"As the policy orders, the model was rolled back to version {version}.")
+        elif due and order == "retrain":
+            if retrain is None:
+                raise RefusedError("Retraining needs the `fairgate monitor` command.")
+            found.notes.append(f"As the policy orders, the model was retrained. {retrain()}")
+    except FairgateError as error:
+        failure = f"The {order} that the policy orders did not happen, and will be tried on the next run. {error}"
+        found.add([alert_book.enter_failed_order(project, live.version, due[0], failure, store)])
+        found.notes += alert_book.deliver(store, project.config.name)
+        return
+    for _, alert in queued:
+        store.finish("act", alert)
+
+
+def _publish(project: Project, found: Monitoring, store: Store, now: datetime) -> None:
+    name = project.config.name
+    write_page(found, _output(project) / f"{name}.html")
+    try:
+        exports.to_mlflow(project, found, store)
+    except FairgateError as error:
+        found.notes.append(f"The figures did not reach MLflow, and will be sent on the next run. {error}")
+    exports.to_prometheus(found, _output(project) / f"{name}.prom", now)
