@@ -47,6 +47,10 @@ def test_the_table_shows_the_worst_pair_and_names_as_they_are(command, saved):
     assert any(line.startswith("g: [bold]") for line in lines)
 
 
+def test_the_table_says_which_outcome_is_favourable(command, saved):
+    assert "favourable outcome: 0." in command("audit", saved(THIN), *OPTIONS, "--favourable", 0).out
+
+
 def test_scores_and_bins(command, tmp_path):
     (tmp_path / "rows.csv").write_text("age;y;s\n39,9;1;0,5\n40;1;0,49\n65;0;0,7\n")
     options = ("--label", "y", "--score", "s", "--threshold", 0.5, "--group", "age", "--bins", "age=40,65", "--json")

@@ -7,7 +7,7 @@ from fairgate.auditing import summary
 from fairgate.auditing.result import Audit
 from fairgate.gate import Check, wording
 
-_MAX_HEIGHT = 900
+_MAX_HEIGHT = 1600
 
 
 def to_html(audit: Audit) -> str:
@@ -27,8 +27,8 @@ def to_html(audit: Audit) -> str:
             blocks.append(pages.Table("Slices", summary.SLICE_COLUMNS, rows, figures=True))
     if decision.notes:
         blocks.append(pages.Bullets(decision.notes))
-    page = pages.to_html(pages.Page("Audit", f"{decision.rows:,} rows", opening=blocks))
-    height = min(_MAX_HEIGHT, 420 + 56 * len(checks) + 32 * len(groups))
+    page = pages.to_html(pages.Page("Audit", f"{decision.rows:,} rows", summary.outcomes(decision), opening=blocks))
+    height = min(_MAX_HEIGHT, 420 + 70 * len(checks) + 32 * len(groups))
     # The frame keeps the page's styles away from the notebook's.
     frame = f'title="Fairness audit" sandbox="" style="width: 100%; height: {height}px; border: 0"'
     return f'<iframe {frame} srcdoc="{escape(page)}"></iframe>'

@@ -10,6 +10,13 @@ GROUP_METRICS = ("prevalence", "selection_rate", "sensitivity", "specificity")
 SLICE_COLUMNS = ("Slice", "True class", "Rows", "Wrong", "Wrong elsewhere", "Corrected p")
 
 
+def outcomes(decision: Decision) -> str:
+    """Which outcome the figures are about: disparate impact on a harm is not that on its opposite."""
+    if decision.positive is None:
+        return f"Each of {len(decision.classes)} classes is compared with the rest."
+    return f"Positive class: {decision.positive}. Disparate impact is on the favourable outcome: {decision.favourable}."
+
+
 def status(check: Check) -> str:
     return "not blocking" if check.status == "inconclusive" and not check.blocking else check.status
 

@@ -32,6 +32,7 @@ def print_decision(decision: Decision) -> None:
     out.print()
     print_table(("Status", "Rule", "Worst case", "Value (interval)", "Allowed"), checks, words=5)
     out.print()
+    say(summary.outcomes(decision))
     for note in decision.notes:
         say(f"Note: {note}")
     say(wording.verdict_sentence(decision), f"bold {_COLOURS[decision.verdict]}")
