@@ -27,12 +27,21 @@ class Source:
         """Of whole rows, and of each half of the columns that tells rows apart, in case a column is dropped."""
         names = tuple(sorted(self._cells))
         halves = [half for half in (names[::2], names[1::2]) if self._tells_rows_apart(half)]
-        return tuple(RowSketch(columns=columns, digits=self._digits(columns)) for columns in (names, *halves))
+        return tuple(
+            RowSketch(columns=columns, digits=self._digits(columns)) for columns in (names, *halves) if columns
+        )
 
     def resembles(self, sketch: RowSketch) -> bool:
         if not self._cells.keys() >= set(sketch.columns):
             return False
         return sum(map(str.__eq__, self._digits(sketch.columns), sketch.digits)) >= _AGREEING_DIGITS
+
+    def without(self, part: "Source") -> "Source":
+        columns = sorted(self._cells)
+        kept = ~np.isin(self._rows(columns), part._rows(columns))
+        rest = Source(pd.DataFrame())
+        rest._cells = {name: cells[kept] for name, cells in self._cells.items()} if kept.any() else {}
+        return rest
 
     def _rows(self, columns: Sequence[str]) -> Hashes:
         rows = self._cells[columns[0]]

@@ -38,6 +38,7 @@ class Seal(Record):
     """Comes just before each evaluation. Its subject is where the files are: the server refuses writes there."""
 
     trial: str
+    trained_on: tuple[RowSketch, ...] = ()  # known only for a model trained here
 
 
 class SignedApproval(Record):

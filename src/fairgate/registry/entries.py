@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple, Self, TypeVar
 
-from fairgate.errors import RefusedError
+from fairgate.errors import InputError, RefusedError
 from fairgate.registry.keys import Key, is_signed
 from fairgate.schema import Record
 
@@ -45,6 +46,12 @@ class Head(NamedTuple):
 
     entries: int = 0
     hash: str = "0" * 64
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if match := re.fullmatch(r"(\d{1,9}):([0-9a-f]{64})", text.strip()):
+            return cls(int(match[1]), match[2])
+        raise InputError("A ledger's head is written as its number of entries, a colon and 64 hexadecimal digits.")
 
     def __str__(self) -> str:
         return f"{self.entries}:{self.hash}"

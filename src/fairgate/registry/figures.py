@@ -2,11 +2,11 @@
 
 import re
 
-from fairgate.gate.decision import Comparison, Estimate
+from fairgate.gate.decision import Check, Comparison, Estimate
 from fairgate.gate.disclosure import SharedDecision
 from fairgate.registry.entries import sha256
 
-_LONGEST_PART = 40  # so that a whole key stays within MLflow's 250 characters
+_LONGEST_PART = 44  # so that a whole key stays within MLflow's 250 characters
 _PLAIN = re.compile(r"[A-Za-z0-9]([A-Za-z0-9_ -]*[A-Za-z0-9])?")
 
 
@@ -30,14 +30,16 @@ def metrics(decision: SharedDecision) -> dict[str, float]:
         found[f"rows/{key}"] = float(group.rows)
         found |= {f"{name}/{key}": e.value for name, e in group.metrics.items() if e.value is not None}
     for check in decision.checks:
-        found |= _estimate(_check_key(check), check)
+        found |= check_figures(check)
     return found
 
 
-def _check_key(check: Comparison) -> str:
-    parts = [] if check.attribute is None else [check.attribute, check.group, "vs", check.reference]
-    parts = parts if check.reference is not None else parts[:2]
-    return metric_key("check", check.metric, *parts, *filter(None, [check.class_]))
+def check_figures(check: Comparison) -> dict[str, float]:
+    group = [check.group] if check.scope in ("pair", "group") else []
+    reference = [] if check.reference is None else ["vs", check.reference]
+    whom = [] if check.attribute is None else [check.attribute, *group, *reference]
+    kind = "behind_champion" if isinstance(check, Check) and check.against_champion else "check"
+    return _estimate(metric_key(kind, check.metric, *whom, *filter(None, [check.class_])), check)
 
 
 def _estimate(key: str, estimate: Estimate) -> dict[str, float]:

@@ -7,17 +7,20 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from fairgate.errors import InputError
+from fairgate.files import digest
 from fairgate.project import Project
 from fairgate.records.data import DataVersion
 from fairgate.records.evaluation import Evaluation
 from fairgate.records.explanations import Explanations
 from fairgate.records.training import BeforeAndAfter, TrainingReport
+from fairgate.registry.contents import Seal
 from fairgate.registry.keys import Key
 from fairgate.registry.locations import mlflow_uris, open_ledger
 from fairgate.registry.policies import adopt
 from fairgate.registry.promotion import Mover
 from fairgate.registry.reading import judged_version
 from fairgate.registry.runs import Runs
+from fairgate.registry.standing import latest_standing
 from fairgate.registry.tracking import Copy, Tracking
 
 if TYPE_CHECKING:
@@ -25,6 +28,7 @@ if TYPE_CHECKING:
 
     from fairgate.models import Model
     from fairgate.registry.judging import Trial
+    from fairgate.registry.predicting import Predictor
 
 
 class Registry:
@@ -76,12 +80,14 @@ class Registry:
         A model that is not yet a version of the project's model is copied in as one.
         """
         from fairgate.registry.attempts import Source
-        from fairgate.registry.judging import enter, try_out
+        from fairgate.registry.judging import enter, try_out, unseen_rows
 
         name, key = self.project.config.name, self.key
         uri = f"models:/{name}/{model}" if str(model).isdigit() else str(model)
         found_under, version, location = self.tracking.resolve(uri)
         copy = self.tracking.copy(location)
+        sketched = Source(rows if source is None else source)
+        rows = rows if training else unseen_rows(self.project, self.ledger, copy, rows)
         trial = try_out(self.project, copy, rows, data, threshold, output)
         if found_under != name or version is None:
             trial.decide()  # bad input must leave no version behind
@@ -89,12 +95,33 @@ class Registry:
             version = self._copy_in(trial, copy)
         sealed = self.tracking.root.sealed_name(self.tracking.storage(name, version))
         reports = {"training": training, "before_and_after": before_and_after, "explanations": explanations}
-        sketched = Source(rows if source is None else source)
+        seal = Seal(trial=trial.digest, trained_on=sketched.without(Source(rows)).sketches() if training else ())
         with self.ledger.writing(key) as writer:
             self._refuse_other_files(version, trial)
-            evaluation = enter(writer, trial, sketched, version, sealed, **reports)
+            evaluation = enter(writer, trial, sketched, version, sealed, seal, **reports)
         self.runs.log(evaluation)
         return evaluation
+
+    def evaluate_file(
+        self, model: str | int, file: Path, *, threshold: float | None = None, output: str | None = None
+    ) -> Evaluation:
+        from fairgate import tables
+
+        sha256, rows = digest(file), tables.read(file, text=self.project.text_columns)
+        if digest(file) != sha256:
+            raise InputError(f"{file} changed while it was being read. Run this again once it is complete.")
+        synthetic = self.project.config.data.synthetic
+        data = DataVersion(name=file.name, sha256=sha256, rows=len(rows), synthetic=synthetic)
+        return self.evaluate(model, rows, data=data, threshold=threshold, output=output)
+
+    def predictor(self, version: str | int | None = None) -> "Predictor":
+        """A judged version, or "live", for study. Its files are checked, but it may be one that was blocked."""
+        from fairgate.registry.loading import load_copy
+        from fairgate.registry.predicting import Predictor
+
+        name = self.project.config.name
+        evaluation = latest_standing(self.ledger, name, judged_version(self.ledger, name, version)).evaluation
+        return Predictor(load_copy(self.tracking.verified_copy(evaluation)), self.project)
 
     def attach(self, version: str, files: Mapping[str, str | bytes]) -> None:
         """Put files, such as plots and the card, in the version's run. The model's own files stay as they are."""

@@ -11,9 +11,11 @@ from typing import Any
 import pandas as pd
 
 import fairgate
+from fairgate import validation
 from fairgate.auditing import audit
 from fairgate.errors import FairgateError, InputError
 from fairgate.gate import Check, Decision
+from fairgate.gate.deciding import verdict_of
 from fairgate.models import modes
 from fairgate.project import Project
 from fairgate.records.data import DataVersion
@@ -28,9 +30,16 @@ from fairgate.registry.policies import adopt, judging_digest
 from fairgate.registry.predicting import Predictor
 from fairgate.registry.standing import live_move, live_standing
 from fairgate.registry.tracking import Copy
-from fairgate.tables import find_column
 
 _PREDICTION, _SCORE = "fairgate prediction", "fairgate score"
+# An audit may pass on selection rates alone. A model may not go live on them: a coin would do as well.
+_UNLABELLED = Check(
+    id="above_chance",
+    metric="balanced_accuracy",
+    scope="overall",
+    status="inconclusive",
+    reason="With no labels, nothing shows that the model is better than chance.",
+)
 
 
 @dataclass(frozen=True)
@@ -74,13 +83,11 @@ class Trial:
         ).decision
         cut_off = self.threshold is not None and f"Judged with scores of {self.threshold:g} or more as positive."
         remarks = (*(flaw.reason for flaw in self.flaws), self.cases.note, cut_off)
-        return decision.model_copy(
-            update={
-                "verdict": "fail" if self.flaws else decision.verdict,
-                "checks": (*self.flaws, *decision.checks),
-                "notes": (*filter(None, remarks), *decision.notes),
-            }
-        )
+        checks = (*self.flaws, *decision.checks)
+        if not decision.has_labels and not any(check.id.startswith(_UNLABELLED.id) for check in decision.open_checks):
+            checks += (_UNLABELLED,)
+        notes = (*filter(None, remarks), *decision.notes)
+        return decision.model_copy(update={"verdict": verdict_of(checks), "checks": checks, "notes": notes})
 
 
 def try_out(
@@ -90,7 +97,7 @@ def try_out(
     model_digest, substance = folder_digest(copy.folder), substance_digest(copy.folder)
     cases = modes.judged(rows, project.config, project.policy)
     predictor = Predictor(_load(copy), project, output)
-    inputs = predictor.inputs(cases.inputs, find_column(rows.columns, project.config.data.label))
+    inputs = predictor.inputs(cases.inputs)
     answers = predictor.ask(inputs)
     if threshold is None and answers.outputs.dtype.kind == "f" and (answers.outputs % 1 > 0).any():
         raise InputError("The model gives scores, not classes. Say with --threshold from which score on it means yes.")
@@ -104,7 +111,21 @@ def try_out(
     return Trial(project, data, model_digest, substance, cases, table, classes, threshold, flaws)
 
 
-def enter(writer: Writer, trial: Trial, source: Source, version: str, location: str, **reports: Any) -> Evaluation:
+def unseen_rows(project: Project, ledger: Ledger, copy: Copy, rows: pd.DataFrame) -> pd.DataFrame:
+    """A model trained here is never judged on the rows that it was trained on."""
+    for entry in ledger.find("evaluation", subject=substance_digest(copy.folder)):
+        seal = ledger.entry(entry.number - 1)
+        trained_on = seal.read(Seal).trained_on if seal else ()
+        if trained_on and any(map(Source(rows).resembles, trained_on)):
+            rows = validation.split(project, rows, entry.read(Evaluation).data.seed or 0)[1]
+            if any(map(Source(rows).resembles, trained_on)):
+                raise InputError("The model was trained on many of these rows. Judge it on rows that it has not seen.")
+    return rows
+
+
+def enter(
+    writer: Writer, trial: Trial, source: Source, version: str, location: str, seal: Seal, **reports: Any
+) -> Evaluation:
     """Decided under the ledger's lock, so that attempts made side by side are each counted."""
     project, ledger = trial.project, writer.ledger
     name, policy = project.config.name, adopt(writer, project).policy
@@ -135,7 +156,7 @@ def enter(writer: Writer, trial: Trial, source: Source, version: str, location: 
         blocked = decision.verdict != "pass"
         counted = Attempt(number=attempt, blocked=blocked, data=trial.data.sha256, sketches=source.sketches())
         writer.append("attempt", name, version, counted, subject=trial.digest)
-    writer.append("seal", name, version, Seal(trial=trial.digest), subject=location)
+    writer.append("seal", name, version, seal, subject=location)
     writer.append("evaluation", name, version, evaluation, subject=trial.substance)
     return evaluation
 

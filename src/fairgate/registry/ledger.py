@@ -69,8 +69,12 @@ class Ledger:
         return self._checked(_matching(kind, equal).order_by(ENTRIES.c.number))
 
     def last(self, *kinds: Kind, **equal: str) -> Entry | None:
-        newest = [_matching(kind, equal).order_by(ENTRIES.c.number.desc()).limit(1) for kind in kinds]
-        return max((entry for query in newest for entry in self._checked(query)), key=lambda e: e.number, default=None)
+        return next(iter(self.newest(1, *kinds, **equal)), None)
+
+    def newest(self, most: int, *kinds: Kind, **equal: str) -> list[Entry]:
+        """Newest first. Each kind is asked for by itself, which the index answers without sorting."""
+        queries = [_matching(kind, equal).order_by(ENTRIES.c.number.desc()).limit(most) for kind in kinds]
+        return sorted((entry for query in queries for entry in self._checked(query)), key=lambda e: -e.number)[:most]
 
     def has_subject(self, kind: Kind, among: list[str], starting: str | None = None) -> bool:
         wanted: Any = ENTRIES.c.subject.in_(among)
@@ -100,10 +104,11 @@ class Ledger:
     def witness_fault(self) -> str | None:
         if self.witness is None or not self.witness.exists():
             return None
-        entries, _, hashed = self.witness.read_text().strip().partition(":")
-        if not entries.isdigit():
+        try:
+            head = Head.parse(self.witness.read_text())
+        except ValueError:
             return f"{self.witness} does not hold a head."
-        return self.tail_fault(Head(int(entries), hashed), str(self.witness))
+        return self.tail_fault(head, str(self.witness))
 
     def check_tail(self) -> None:
         if fault := self.witness_fault():

@@ -1,6 +1,5 @@
 """Loads a model only after its decision and its files have been checked."""
 
-import weakref
 from pathlib import Path
 from typing import Any
 
@@ -46,5 +45,5 @@ def verified(model_uri: str | None, project: Project) -> Copy:
 def load_copy(copy: Copy) -> Any:
     with quiet_libraries():
         model = mlflow.pyfunc.load_model(str(copy.folder), suppress_warnings=True)
-    weakref.finalize(model, copy.discard)  # a model may read its files at any time
+    model.fairgate_copy = copy  # a model may read its files at any time, so they last as long as it does
     return model

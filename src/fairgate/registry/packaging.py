@@ -64,8 +64,8 @@ def require_self_contained(folder: Path) -> None:
 
     try:
         flavors = yaml.safe_load((folder / "MLmodel").read_bytes())["flavors"]
-    except (yaml.YAMLError, KeyError, TypeError):
-        raise InputError("The model's MLmodel file cannot be read.") from None
+    except (OSError, yaml.YAMLError, KeyError, TypeError):
+        raise InputError("That is not an MLflow model: it has no MLmodel file that can be read.") from None
     for path in paths(flavors):
         if not (folder / path).resolve().is_relative_to(folder.resolve()):
             raise InputError(f"The model reads {path}, which is outside its folder. Save it with all of its files.")

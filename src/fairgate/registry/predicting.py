@@ -35,23 +35,29 @@ class Answers:
 
 
 class Predictor:
+    """`inner` is the estimator inside the MLflow model: for one trained here, a `fairgate.models.Model`."""
+
     def __init__(self, model: Any, project: Project, output: str | None = None) -> None:
         self._model, self._project, self._output = model, project, output
-        self._inner: Any = None
+        self.inner: Any = None
         with suppress(NotImplementedError):
-            self._inner = model.get_raw_model()
+            self.inner = model.get_raw_model()
         self.is_ours: bool = model.loader_module == LOADER
-        classes = getattr(self._inner, "classes" if self.is_ours else "classes_", ())
+        classes = getattr(self.inner, "classes" if self.is_ours else "classes_", ())
         self.classes = tuple(map(str, classes))
 
-    def inputs(self, frame: pd.DataFrame, label: str) -> pd.DataFrame:
+    def predict(self, frame: pd.DataFrame) -> Any:
+        return self.ask(self.inputs(frame)).outputs
+
+    def inputs(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The columns that the model asks for, in its types. Never the label."""
-        offered = frame.drop(columns=label)
+        label = self._project.config.data.label
+        offered = frame[[name for name in frame.columns if name_key(name) != name_key(label)]]
         schema = self._model.metadata.get_input_schema()
         if self.is_ours:
             return offered
         named = schema is not None and schema.has_input_names() and not schema.is_tensor_spec()
-        names = schema.input_names() if named else list(getattr(self._inner, "feature_names_in_", ()))
+        names = schema.input_names() if named else list(getattr(self.inner, "feature_names_in_", ()))
         if name_key(label) in map(name_key, names):
             raise InputError(f"The model takes the label {label!r} as an input, so it cannot be judged against it.")
         if named:
@@ -68,8 +74,8 @@ class Predictor:
                 is_tensor = schema is not None and schema.is_tensor_spec() and len(schema.inputs) == 1
                 given = inputs.to_numpy(schema.inputs[0].type) if is_tensor else inputs.copy()
                 outputs = self._model.predict(given)
-                has_scores = self.classes and hasattr(self._inner, "predict_proba")
-                probabilities = np.asarray(self._inner.predict_proba(given)) if has_scores else None
+                has_scores = self.classes and hasattr(self.inner, "predict_proba")
+                probabilities = np.asarray(self.inner.predict_proba(given)) if has_scores else None
         except FairgateError:
             raise
         except Exception as error:  # its message may quote people's rows
@@ -93,7 +99,7 @@ class Predictor:
         if not self.ask(inputs).same_as(answers):
             yield _flaw("repeatable_decisions", "The model gives other answers when it is asked again.")
             return
-        if policy.support_vectors == "forbid" and not self.is_ours and _keeps_support_vectors(self._inner):
+        if policy.support_vectors == "forbid" and not self.is_ours and _keeps_support_vectors(self.inner):
             yield _flaw("support_vectors", "The model keeps people's rows as support vectors; the policy forbids it.")
         protected = {name_key(attribute.name) for attribute in policy.attributes}
         if policy.protected_attributes_at_decision == "forbid":
@@ -120,7 +126,7 @@ class Predictor:
         names = [name for name in offered.columns if name_key(name) not in unwanted]
         protected = {name_key(attribute.name) for attribute in self._project.policy.attributes}
         fewer = [name for name in names if name_key(name) not in protected]
-        return fewer if getattr(self._inner, "n_features_in_", None) == len(fewer) else names
+        return fewer if getattr(self.inner, "n_features_in_", None) == len(fewer) else names
 
     def _one_column(self, outputs: Any, rows: int) -> Any:
         if np.ndim(outputs) == 0 and not isinstance(outputs, dict):
@@ -154,4 +160,6 @@ def _keeps_support_vectors(estimator: Any) -> bool:
 
 
 def _flaw(metric: str, reason: str, column: str | None = None) -> Check:
-    return Check(id=f"{metric}:{column}" if column else metric, metric=metric, status="fail", reason=reason)
+    return Check(
+        id=f"{metric}:{column}" if column else metric, metric=metric, scope="overall", status="fail", reason=reason
+    )

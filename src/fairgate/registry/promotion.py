@@ -73,7 +73,7 @@ class Mover:
 
     def _fit_to_be_live(self, version: str) -> Standing:
         standing = latest_standing(self._ledger, self._model, version).require()
-        self._tracking.verified_copy(standing.evaluation).discard()
+        self._tracking.verified_copy(standing.evaluation)
         return standing
 
     def _points_at(self, version: str) -> bool:

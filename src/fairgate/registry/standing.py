@@ -29,7 +29,10 @@ class Standing:
 
     @cached_property
     def evaluation(self) -> Evaluation:
-        return self.entry.read(Evaluation)
+        evaluation = self.entry.read(Evaluation)
+        if (evaluation.model, evaluation.version) != (self.entry.model, self.entry.version):
+            raise RefusedError(f"The decision in entry {self.entry.number} of the ledger is about another version.")
+        return evaluation
 
     @cached_property
     def seal(self) -> Entry:
@@ -50,7 +53,7 @@ class Standing:
 
     @property
     def inconclusive(self) -> list[Check]:
-        return [check for check in self.evaluation.decision.checks if check.status == "inconclusive" and check.blocking]
+        return [check for check in self.evaluation.decision.open_checks if check.status == "inconclusive"]
 
     @cached_property
     def ever_failed(self) -> set[str]:

@@ -151,9 +151,9 @@ class GuardedRegistryStore(SqlRegistryStore):  # type: ignore[misc]
         standing = standing_now(self._ledger, name, number).require()
         if number not in chosen_versions(self._ledger, name):
             raise RefusedError(f"Every move is recorded in the ledger. Run `fairgate promote {number}`.")
-        root = ArtifactRoot(os.environ.get(SERVED_ARTIFACTS) or ArtifactRoot.beside(self.db_uri).place)
+        roots = ArtifactRoot(os.environ.get(SERVED_ARTIFACTS, "")), ArtifactRoot.beside(self.db_uri)
         location = self.get_model_version_download_uri(name, number)
-        if not location.startswith("runs:/") and root.sealed_name(location) != standing.seal.subject:
+        if not location.startswith("runs:/") and standing.seal.subject not in [r.sealed_name(location) for r in roots]:
             raise RefusedError(f"The ledger's decision on version {number} of {name} is about other files.")
 
     def _require_free_to_leave_production(self, name: str, number: str) -> None:

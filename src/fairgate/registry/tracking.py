@@ -24,8 +24,12 @@ from fairgate.registry.digests import is_left_by_loading, require_gated_files
 from fairgate.registry.locations import sqlite_file, without_password
 
 _ABSENT = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")  # MLflow gives the second for a missing alias
-# Left to itself, MLflow draws progress bars and waits four minutes for a server that is down.
-_DEFAULTS = {"MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2"}
+# Left to itself, MLflow draws progress bars, prints links among our JSON, and waits four minutes for a server that is down.
+_DEFAULTS = {
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+}
 REFUSAL = "fairgate refuses this. "
 
 
@@ -55,7 +59,7 @@ class Copy:
 
     def __init__(self) -> None:
         self.folder = Path(mkdtemp(prefix="fairgate-"))
-        self.discard = weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
 
 
 class Tracking:
@@ -127,8 +131,6 @@ class Tracking:
                 location, dst_path=str(copy.folder), tracking_uri=self.tracking_uri, registry_uri=self.registry_uri
             )
         copy.folder = Path(found)
-        if not (copy.folder / "MLmodel").is_file():
-            raise InputError(f"There is no MLflow model at {without_password(location)}: it has no MLmodel file.")
         for path in list(copy.folder.rglob("*")):
             if path.is_file() and is_left_by_loading(path.relative_to(copy.folder)):
                 path.unlink()

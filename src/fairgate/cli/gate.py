@@ -1,0 +1,68 @@
+"""`fairgate gate`: judge a model that was trained anywhere."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fairgate.cli.common import EXIT_CODES, JsonOption, ProjectOption, out, print_json, showing_progress
+from fairgate.cli.tables import print_decision
+from fairgate.errors import InputError
+from fairgate.files import write_whole
+from fairgate.project import Project
+
+
+def gate(
+    model_uri: Annotated[str, typer.Argument(help="models:/NAME/VERSION, runs:/ID/PATH, a folder, or a version.")],
+    data: Annotated[Path, typer.Option(metavar="FILE", help="Labelled rows that the model was not trained on.")],
+    threshold: Annotated[
+        float | None, typer.Option(metavar="T", help="For a model that gives scores: the lowest positive one.")
+    ] = None,
+    output: Annotated[
+        str | None, typer.Option(metavar="COL", help="For a model with several outputs: the one to judge.")
+    ] = None,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the checks as JUnit XML.")] = None,
+    summary: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a summary in Markdown.")] = None,
+    project: ProjectOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Judge any MLflow classifier under the project's policy, and write its card. Loading a model runs its code."""
+    governed = Project.open(project)
+    for report in filter(None, (junit, summary)):
+        if report.is_dir():
+            raise InputError(f"{report} is a folder. Give the name of a file to write.")
+    with showing_progress() as progress:
+        progress("Judging the model")
+        from fairgate import cards, registry
+        from fairgate.registry import reports
+        from fairgate.registry.locations import without_password
+
+        store = registry.Registry(governed)
+        version = store.evaluate_file(model_uri, data, threshold=threshold, output=output).version
+        progress("Writing the card")
+        card = cards.publish(governed, version)
+        dossier = registry.dossier(governed, version)
+        store.attach(version, {f"card/{name}": text for name, text in cards.files(dossier).items()})
+    for path, render in ((junit, reports.junit), (summary, reports.summary)):
+        if path:
+            try:
+                write_whole(path, render(dossier))
+            except OSError as error:
+                raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    decision = dossier.evaluation.decision
+    if as_json:
+        uris = {"tracking_uri": store.tracking_uri, "registry_uri": store.registry_uri}
+        about = {"model": governed.config.name, "version": version, "promoted": dossier.live, "card": str(card)}
+        about |= {name: without_password(uri) for name, uri in uris.items()}
+        print_json(decision.to_dict() | about | {"obstacles": list(dossier.obstacles)})
+    else:
+        print_decision(decision)
+        out.print(
+            f"\nRecorded as version {version} of {governed.config.name}, attempt {decision.attempt} on this data."
+        )
+        for obstacle in dossier.obstacles if decision.verdict == "pass" else ():
+            out.print(f"- {obstacle}")
+        if not dossier.obstacles and not dossier.live:
+            out.print(f"To make it live, run: fairgate promote {version}")
+        out.print(f"Card: {card}")
+    raise typer.Exit(EXIT_CODES[decision.verdict])

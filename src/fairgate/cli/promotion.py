@@ -1,0 +1,39 @@
+"""`fairgate promote` and `fairgate rollback`."""
+
+from typing import Annotated
+
+import typer
+
+from fairgate import cards
+from fairgate.cli.common import JsonOption, ProjectOption, out, print_json
+from fairgate.project import Project
+from fairgate.registry import Registry
+
+
+def promote(
+    version: Annotated[str | None, typer.Argument(help="Default: the version judged last.")] = None,
+    project: ProjectOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Make a version live, if its decision holds. If it is cut short, run it again."""
+    governed = Project.open(project)
+    _report(governed, Registry(governed).promote(version), as_json)
+
+
+def rollback(
+    reason: Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the ledger.")] = None,
+    project: ProjectOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Return to the last version whose decision still holds."""
+    governed = Project.open(project)
+    _report(governed, Registry(governed).rollback(reason), as_json)
+
+
+def _report(project: Project, version: str, as_json: bool) -> None:
+    model, alias = project.config.name, project.config.registry.alias
+    card = cards.publish(project, version)
+    if as_json:
+        print_json({"model": model, "version": version, "alias": alias, "card": str(card)})
+    else:
+        out.print(f"Version {version} is live as models:/{model}@{alias}.\nCard: {card}")

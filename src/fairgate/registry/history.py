@@ -1,0 +1,83 @@
+"""The ledger's entries in words, and what was live at a given time."""
+
+from bisect import bisect_right
+from dataclasses import dataclass
+from datetime import datetime
+from typing import get_args
+
+from fairgate.gate.approval_policy import ApprovalPolicy
+from fairgate.gate.policy import Policy
+from fairgate.records.evaluation import Acknowledgement, Evaluation
+from fairgate.records.monitoring import Alert
+from fairgate.registry.contents import Consent, SignedApproval, SignedWaiver, Step
+from fairgate.registry.entries import Entry, Kind, timestamp
+from fairgate.registry.ledger import Ledger
+from fairgate.registry.policies import accepted_policies
+from fairgate.registry.standing import Standing, live_move, live_standing
+
+_BOOKKEEPING = ("attempt", "seal", "intent", "monitoring")
+
+
+@dataclass(frozen=True)
+class Event:
+    entry: int
+    time: str
+    kind: str
+    version: str | None
+    signer: str
+    summary: str
+
+
+def events(ledger: Ledger, model: str, most: int) -> list[Event]:
+    """The last `most`, oldest first."""
+    policies = accepted_policies(ledger, model)
+
+    def signer(entry: Entry) -> str:
+        then = [rules.policy.approval for rules in policies if rules.entry.number < entry.number]
+        return (then[-1] if then else ApprovalPolicy()).signer(entry.key)
+
+    kinds = [kind for kind in get_args(Kind) if kind not in _BOOKKEEPING]
+    return [
+        Event(entry.number, entry.time, entry.kind, entry.version or None, signer(entry), _summary(entry))
+        for entry in reversed(ledger.newest(most, *kinds, model=model))
+    ]
+
+
+def as_of(ledger: Ledger, time: datetime) -> Ledger:
+    """Times never fall along the chain, so the place is found by halving."""
+
+    def time_of(number: int) -> str:
+        return entry.time if (entry := ledger.entry(number)) else ""
+
+    return ledger.before(bisect_right(range(1, ledger.head().entries + 1), timestamp(time), key=time_of) + 1)
+
+
+def live_evidence(ledger: Ledger, model: str) -> tuple[Entry, Standing] | None:
+    move = live_move(ledger, model)
+    return (move, live_standing(ledger, move)) if move else None
+
+
+def _summary(entry: Entry) -> str:
+    match entry.kind:
+        case "evaluation":
+            evaluation = entry.read(Evaluation)
+            return f"{evaluation.decision.verdict} on {evaluation.data.name}, attempt {evaluation.decision.attempt}"
+        case "policy":
+            return f"policy {entry.read(Policy).digest()[:12]}"
+        case "consent":
+            return f"to policy {entry.read(Consent).policy[:12]}"
+        case "approval":
+            return entry.read(SignedApproval).comment or ""
+        case "waiver":
+            waiver = entry.read(SignedWaiver)
+            return f"{', '.join(waiver.checks)} until {waiver.expires}: {waiver.reason}"
+        case "promotion" | "rollback":
+            step = entry.read(Step)
+            replaced = f" in place of version {step.replaces}" if step.replaces else ""
+            return f"@{step.alias}{replaced}, on entry {step.evaluation}{f': {step.reason}' if step.reason else ''}"
+        case "alert":
+            return entry.read(Alert).message
+        case "acknowledgement":
+            return ": ".join(filter(None, [entry.subject, entry.read(Acknowledgement).comment]))
+        case _:
+            return entry.subject
