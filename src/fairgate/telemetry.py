@@ -2,7 +2,7 @@
 
 import os
 
-_SWITCHES = {
+SWITCHES = {
     "DO_NOT_TRACK": "1",
     "DVC_NO_ANALYTICS": "1",
     "GX_ANALYTICS_ENABLED": "false",
@@ -14,5 +14,5 @@ _SWITCHES = {
 
 
 def switch_off_telemetry() -> None:
-    for name, value in _SWITCHES.items():
+    for name, value in SWITCHES.items():
         os.environ.setdefault(name, value)

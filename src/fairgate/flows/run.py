@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from fairgate.flows.engine import orchestration, step
 from fairgate.project import Project
 from fairgate.records.evaluation import Dossier
+from fairgate.registry.locations import without_password
 
 Result = TypeVar("Result")
 Progress = Callable[[str], None]
@@ -64,7 +65,8 @@ def _steps(project: Project, seed: int, progress: Progress) -> Run:
     training, held_out = do("Holding out rows", lambda: validation.split(project, source, seed))
     data = data.model_copy(update={"validation": checks, "training_rows": len(training), "seed": seed})
 
-    store = do("Opening the registry", lambda: registry.Registry(project))
+    store = registry.Registry(project)
+    do("Opening the registry", store.prepare)
     trained = do(
         "Training",
         lambda: models.train(
@@ -80,7 +82,7 @@ def _steps(project: Project, seed: int, progress: Progress) -> Run:
     )
     change = do("Comparing with the plain model", lambda: models.compare(trained, held_out, config, policy))
     explanations = do("Explaining", lambda: explain.explain_model(trained, held_out, config, policy, seed=seed))
-    version = do("Logging to MLflow", lambda: store.register(trained.model, trained.report))
+    version = do("Logging to MLflow", lambda: store.register(trained.model))
     evaluation = do(
         "Gating the saved model",
         lambda: store.evaluate(
@@ -107,9 +109,9 @@ def _steps(project: Project, seed: int, progress: Progress) -> Run:
         from fairgate.records.sharing import share
 
         shared = share(evaluation).explanations
-        pages = {f"card/{name}": text.encode() for name, text in cards.files(dossier).items()}
+        pages = {f"card/{name}": text for name, text in cards.files(dossier).items()}
         plots = {f"plots/{name}": image for name, image in (explain.plots(shared) if shared else {}).items()}
         store.attach(version, pages | plots)
 
     do("Logging the card and the plots", attach)
-    return Run(dossier, card, store.tracking_uri, store.registry_uri)
+    return Run(dossier, card, without_password(store.tracking_uri), without_password(store.registry_uri))

@@ -78,10 +78,11 @@ class Answers:
 
 
 def _could_identify(column: pd.Series) -> bool:
-    """An amount, such as an income, can be unique by chance; a serial number is also in order, or dense."""
+    """An amount, such as an income, can be unique by chance; a serial number is in order, or too dense for that."""
     if not pd.api.types.is_numeric_dtype(column):
         return True
-    return bool(column.is_monotonic_increasing or column.max() - column.min() < 10 * len(column))
+    ties_by_chance = len(column) ** 2 / (4 * float(column.quantile(0.75) - column.quantile(0.25)))
+    return column.is_monotonic_increasing or ties_by_chance > 10
 
 
 def _first_bins(column: pd.Series) -> tuple[float, ...]:

@@ -42,13 +42,13 @@ _EXAMPLE = Answers(
 _EXAMPLE_PROSE = {
     "title": "Alzheimer's triage on a synthetic memory clinic",
     "summary": "Flags visits that should be referred for a full work-up. Trained and judged on synthetic data.",
-    "intended_use": "To show how fairgate works, on synthetic data. In the story, a flag leads to a specialist's review.",
+    "intended_use": "To show how fairgate works, on synthetic data. A flag would lead to a specialist's review.",
     "intended_users": "People trying fairgate.",
     "population": "Synthetic memory-clinic patients aged 55 to 91.",
     "out_of_scope": "Any decision about a real person.",
     "outcome": "with the disease",
     "data_source": "Synthetic: drawn from a seeded simulation by `fairgate init --example`. No row is a real person.",
-    "why_these_metrics": "A missed case delays care, and a false flag costs a work-up. Neither should fall more on one sex.",
+    "why_these_metrics": "A miss delays care and a false flag costs a work-up. Neither should fall more on one sex.",
     "caveats": "The bias is planted: women score higher on verbal memory at every stage, which masks their disease.",
     "group_names": {"sex": {"female": "women", "male": "men"}},
 }

@@ -7,7 +7,6 @@ from string import Template
 import tomlkit
 
 from fairgate.gate.policy import Attribute
-from fairgate.project.search_settings import SearchSettings
 from fairgate.scaffold.answers import Answers, Domain
 
 _LAW = {
@@ -23,7 +22,6 @@ def template(name: str) -> str:
 
 
 def config_text(answers: Answers, path: str) -> str:
-    search = SearchSettings()
     return Template(template("fairgate.toml")).substitute(
         name=_toml(answers.name),
         path=_toml(path),
@@ -32,8 +30,6 @@ def config_text(answers: Answers, path: str) -> str:
         subject=_setting("subject", answers.subject, example="person_id"),
         drop=_toml(list(answers.drop)),
         synthetic=_toml(answers.synthetic),
-        learners=_toml(list(search.learners)),
-        mitigations=_toml(list(search.mitigations)),
         logged="" if answers.synthetic else "# ",  # only the example's logs are known to have these columns
     )
 

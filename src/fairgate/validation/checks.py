@@ -11,7 +11,7 @@ from fairgate.records.data import ExpectationResult
 
 SUITES_FOLDER = "expectations"
 _MOST_COPIES = 0.01
-_NEARLY_UNIQUE = 0.9
+_TELLS_APART = 0.5  # distinct values for each distinct row
 
 
 def validate(project: Project, frame: pd.DataFrame) -> tuple[ExpectationResult, ...]:
@@ -52,7 +52,7 @@ def _refuse_copied_rows(frame: pd.DataFrame) -> None:
     """Copies would land on both sides of the split, and count as fresh evidence."""
     copied = frame.duplicated()
     # In a narrow table different people have equal rows; not so where some column tells people apart.
-    if copied.mean() > _MOST_COPIES and frame.nunique().max() > _NEARLY_UNIQUE * (~copied).sum() > 100:
+    if copied.mean() > _MOST_COPIES and frame.nunique().max() > _TELLS_APART * (~copied).sum() > 100:
         raise InputError(
             f"{copied.sum():,} of {len(frame):,} rows are exact copies of other rows. Remove them or, if people do "
             "repeat, name the column that identifies them as the subject."

@@ -12,6 +12,7 @@ from great_expectations.data_context.types.base import (
     ProgressBarsConfig,
 )
 from great_expectations.exceptions import GreatExpectationsError
+from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
 from fairgate.errors import InputError
 from fairgate.records.data import ExpectationResult
@@ -48,6 +49,9 @@ def run_suites(folder: Path, frame: pd.DataFrame) -> list[ExpectationResult]:
 
 def _read_suite(path: Path) -> Any:
     try:
-        return gx.ExpectationSuite(**json.loads(path.read_text(encoding="utf-8-sig")))
+        content = json.loads(path.read_text(encoding="utf-8-sig"))
+        # One by one: given them all, the suite skips a misspelt expectation with only a line in its log.
+        expectations = [ExpectationConfiguration(**one).to_domain_obj() for one in content["expectations"]]
+        return gx.ExpectationSuite(**content | {"expectations": expectations})
     except (ValueError, TypeError, KeyError, GreatExpectationsError) as error:
         raise InputError(f"{path} is not a Great Expectations suite: {error.__cause__ or error}") from None

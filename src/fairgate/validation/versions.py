@@ -1,6 +1,5 @@
 """Reads the project's data, and says exactly which version was read."""
 
-import hashlib
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager

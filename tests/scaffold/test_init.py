@@ -1,0 +1,109 @@
+import tomllib
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from fairgate import example, validation
+from fairgate.project import Project
+
+REPOSITORY = Path(__file__).parents[2]
+OPTIONS = ["--label", "diagnosis", "--positive", example.DISEASE, "--group", "sex"]
+
+
+@pytest.fixture
+def data(tmp_path):
+    example.cohort(1000).to_csv(tmp_path / "my cohort.csv", index=False)
+    return tmp_path / "my cohort.csv"
+
+
+def test_the_repository_is_the_example_project(tmp_path, command):
+    outcome = command("init", tmp_path, "--example")
+    assert outcome.code == 0 and "synthetic" in outcome.out
+    written = [path.relative_to(tmp_path) for path in tmp_path.rglob("*") if path.is_file()]
+    shared = [path for path in written if path.parts[0] not in ("data", ".dvc", ".gitignore")]
+    assert len(shared) >= 7
+    for path in shared:
+        assert (REPOSITORY / path).read_text() == (tmp_path / path).read_text(), path
+
+
+def test_options_reach_the_settings_in_the_spelling_of_the_file(tmp_path, data, command):
+    options = ["--group", " AGE", "--reference", "Sex=male", "--subject", "Patient_ID", "--domain", "hiring"]
+    assert command("init", tmp_path / "p", "--data", data, *OPTIONS, *options).code == 0
+    project = Project.open(tmp_path / "p")
+    sex, age = project.policy.attributes
+    assert (project.config.name, project.subject) == ("my-cohort", "patient_id")
+    assert (sex.reference, sex.expected) == ("male", ("female", "male"))
+    assert age.name == "age" and age.bins
+    assert project.policy.protected_attributes_at_decision == "forbid"
+    assert all(result.passed for result in validation.validate(project, validation.load(project)[0]))
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--label", "diagnosys", "--group", "sex"], "Did you mean 'diagnosis'"),
+        ([*OPTIONS, "--drop", "visit_data"], "visit_date"),
+        ([*OPTIONS, "--reference", "sex=man"], "man"),
+        ([*OPTIONS, "--reference", "referral=self"], "referral"),
+        ([*OPTIONS, "--group", "patient_id"], "patient_id"),
+        ([*OPTIONS, "--group", "diagnosis"], "both the label"),
+        ([*OPTIONS, "--name", "../up"], "name"),
+        (["--label", "diagnosis", "--group", "sex"], "other"),
+        ([*OPTIONS, "--data", "absent.csv"], "absent.csv"),
+        (["--label", "diagnosis"], "--group"),
+    ],
+)
+def test_bad_input_names_its_cause_and_writes_nothing(tmp_path, data, command, options, cause):
+    outcome = command("init", tmp_path / "p", "--data", data, *options)
+    assert outcome.code == 2 and cause in outcome.err
+    assert not (tmp_path / "p").exists()
+
+
+@pytest.mark.parametrize("value", [0, 1])
+def test_a_label_with_one_class_is_refused(tmp_path, data, command, value):
+    pd.read_csv(data).assign(y=value).to_csv(data, index=False)
+    outcome = command("init", tmp_path / "p", "--data", data, "--label", "y", "--group", "sex")
+    assert outcome.code == 2 and "only one class" in outcome.err
+
+
+def test_an_existing_folder_keeps_its_files(tmp_path, data, command):
+    (tmp_path / ".gitignore").write_text("mine")
+    assert command("init", tmp_path, "--data", data, *OPTIONS).code == 0
+    assert {"mine", "/data/"} <= set((tmp_path / ".gitignore").read_text().splitlines())
+    (tmp_path / "governance/policy.toml").write_text("# edited")
+    assert command("init", tmp_path, "--data", data, *OPTIONS).code == 2
+    assert (tmp_path / "governance/policy.toml").read_text() == "# edited"
+
+
+def test_a_failure_while_writing_is_undone(tmp_path, data, command):
+    (tmp_path / "p").mkdir()
+    (tmp_path / "p/model_cards").write_text("a file in the way")
+    assert command("init", tmp_path / "p", "--data", data, *OPTIONS).code == 2
+    assert [path.name for path in (tmp_path / "p").iterdir()] == ["model_cards"]
+
+
+def test_names_stay_text_and_no_rare_value_reaches_a_file_for_git(tmp_path, data, command):
+    odd = 'a "b" \\ $name = [1]'
+    frame = pd.read_csv(data).rename(columns={"sex": odd, "mmse": "$path"}).assign(serial=range(1000))
+    frame.loc[0, [odd, "referral", "age"]] = ["rare-group", "rare-referral", 117]
+    frame.to_csv(data, index=False)
+    assert command("init", tmp_path / "p", "--data", data, *OPTIONS[:4], "--group", odd, "--drop", "$path").code == 0
+    assert Project.open(tmp_path / "p").policy.attributes[0].name == odd
+    assert tomllib.loads((tmp_path / "p/fairgate.toml").read_text())["data"]["drop"] == ["$path", "serial"]
+    text = (tmp_path / "p/expectations/data.json").read_text() + (tmp_path / "p/governance/policy.toml").read_text()
+    assert not any(value in text for value in ("rare-", "117", "SYN-"))
+
+
+def test_conflicting_rules_show_before_training(tmp_path, real_data, command):
+    options = ["--label", "income", "--positive", ">50K", "--group", "sex"]
+    outcome = command("init", tmp_path, "--data", real_data / "adult.csv.gz", *options)
+    assert outcome.code == 0 and "choose between" in outcome.out and "disparate_impact" in outcome.out
+
+
+@pytest.mark.slow
+def test_a_group_too_small_ever_to_pass_shows_before_training(tmp_path, real_data, command):
+    options = ["--label", "readmitted", "--positive", "<30", "--group", "gender", "--subject", "patient_nbr"]
+    outcome = command("init", tmp_path, "--data", real_data / "diabetes130.csv.gz", *options)
+    assert outcome.code == 0 and 'group = "Unknown/Invalid"' in outcome.out
+    assert Project.open(tmp_path).config.data.drop == ("encounter_id",)
