@@ -7,12 +7,13 @@ from fairgate.cards import phrases
 from fairgate.cards.meanings import meaning
 from fairgate.cards.record import Card
 from fairgate.gate.decision import Check
-from fairgate.gate.shared import SharedCheck
+from fairgate.gate.shared import SharedCheck, SharedDecision
 from fairgate.gate.wording import allowed, capitalized, check_title, compared, next_steps
 from fairgate.pages import Block, Bullets, Cell, Heading, Missing, Section, Status, Table, Text, Value, charts
 
 # Every pair of 50 groups would be thousands of charts.
 _MOST_CHARTS = 600
+_WIDTHS = (25, 16, 18, 14, 27)
 _ORDER = {"fail": 0, "inconclusive": 1, "pass": 2}
 
 
@@ -31,17 +32,28 @@ def checks_section(card: Card) -> Section:
         if len(shown) < len(checks):
             remarks.append(f"The worst {len(shown)} of {len(checks):,} checks are drawn, and card.json has all.")
         columns = ["Comparison", "Result", "Value and interval", "Allowed", "Interval against the limits"]
-        blocks.append(Table(capitalized(check_title(checks[0])), columns, rows, note=" ".join(remarks)))
+        blocks.append(Table(capitalized(check_title(checks[0])), columns, rows, note=" ".join(remarks), widths=_WIDTHS))
     if decision.verdict != "pass":
-        blocks += [Heading("What it would take to pass"), Bullets(next_steps(decision))]
+        blocks += [Heading("What it would take to pass"), Bullets(_steps(decision))]
     return Section("Does it meet the policy?", blocks)
+
+
+def _steps(decision: SharedDecision) -> list[str]:
+    shown = tuple(check for check in decision.checks if check.figures == "exact" or check.status != "inconclusive")
+    steps = next_steps(decision.model_copy(update={"checks": shown}))
+    if decision.verdict == "inconclusive" and any(c.holds_back and c.figures != "exact" for c in decision.checks):
+        advice = "Collect more rows of the groups whose figures are withheld or rounded, or merge or exclude them"
+        steps.insert(0, f"{advice} in the policy, with a reason.")
+    return steps
 
 
 def tally(card: Card) -> str:
     checks = card.evaluation.decision.checks
     found = Counter(check.status for check in checks)
     outcomes = f"{found['pass']:,} passed, {found['fail']:,} failed and {found['inconclusive']:,}"
-    return f"Of {phrases.plural(len(checks), 'check')}, {outcomes} could not be settled."
+    excused = sum(check.status == "inconclusive" and not check.blocking for check in checks)
+    aside = f" ({excused:,} of which cannot block the model)" if excused else ""
+    return f"Of {phrases.plural(len(checks), 'check')}, {outcomes} could not be settled{aside}."
 
 
 def how_checks_work(card: Card) -> str:
@@ -102,7 +114,7 @@ def _row(check: SharedCheck, span: Sequence[float], waived: bool) -> list[Cell]:
     if check.figures == "withheld":
         return [compared(check), result, Missing(f"Figures withheld for privacy. {check.reason or ''}".strip())]
     if check.value is None and check.low is None and check.high is None:
-        return [compared(check), result, Missing(check.reason or "Undefined")]
+        return [compared(check), result, check.reason or phrases.UNDEFINED]
     description = f"{phrases.plain(value(check))}; the policy allows {allowed(check)}"
     chart = charts.interval(
         check.value, check.low, check.high, limits=(check.min, check.max), span=span, description=description

@@ -46,7 +46,7 @@ def before_and_after(card: Card) -> list[Block]:
         f"{_OUTCOMES[decision.verdict]}. Mitigation put right {corrected} predictions that the plain model got wrong, "
         f"and spoiled {spoiled} that it got right."
     )
-    headline = Banner("neutral", "No group that can be shown has a clear fall in any rate")
+    headline = Banner("neutral", f"No group{' that can be shown' * bool(decision.concealed)} is clearly worse off")
     if losses:
         headline = Banner("inconclusive", "Some groups are worse off in some rate", [phrases.listed(losses) + "."])
     return [
@@ -85,14 +85,17 @@ def _side_by_side(before: SharedDecision, after: SharedDecision, earlier: str) -
     old = {check.id: check for check in before.checks}
     # The checks that troubled the earlier model come first, since those are the ones that should have moved.
     paired = [check for check in after.checks if check.id in old and check.scope != "attribute"]
-    paired.sort(key=lambda check: (not old[check.id].holds_back, not check.holds_back))
+    paired.sort(key=lambda check: (check.figures == "withheld", not old[check.id].holds_back, not check.holds_back))
     rows = [
         [Value(capitalized(check_title(check)), compared(check)), *_outcome(old[check.id]), *_outcome(check)]
         for check in paired[:_MOST_CHECKS]
     ]
     note = f"The first {len(rows)} of {len(paired):,} checks." if len(rows) < len(paired) else ""
     columns = ["Check", earlier, "Result then", "This version", "Result now"]
-    return [Table("Checks, before and after", columns, rows, note=note), _rates(before, after, earlier)]
+    return [
+        Table("Checks, before and after", columns, rows, note=note, widths=(34, 18, 15, 18, 15)),
+        _rates(before, after, earlier),
+    ]
 
 
 def _outcome(check: SharedCheck) -> list[Cell]:

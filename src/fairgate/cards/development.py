@@ -23,6 +23,7 @@ from fairgate.records.explanations import Attribution, CorrectedCases, Explanati
 from fairgate.records.training import Candidate, TrainingReport
 
 _ELSEWHERE = "This model was trained elsewhere, and the evidence holds no record of {}."
+_LEARNERS = {"xgboost": "XGBoost", "svc": "A support vector classifier"}
 _MOST_PLOTS = 4
 _MOST_FEATURES = 10
 _MOST_ROWS = 60
@@ -38,7 +39,7 @@ def method(training: TrainingReport) -> str:
     if chosen is None:
         return training.chosen
     mitigation = "no mitigation" if chosen.mitigation == "none" else f"the mitigation “{chosen.mitigation}”"
-    return f"{phrases.words(chosen.learner)} with {mitigation.replace('_', ' ')}"
+    return f"{_LEARNERS.get(chosen.learner) or phrases.words(chosen.learner)} with {mitigation.replace('_', ' ')}"
 
 
 def tried(card: Card) -> list[Block]:

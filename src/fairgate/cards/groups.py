@@ -30,6 +30,7 @@ RATES = {
     "positive_predictive_value": "Flags that are right",
 }
 _OVERALL = ("balanced_accuracy", "accuracy", "sensitivity", "false_positive_rate", "positive_predictive_value", "auroc")
+_WIDTHS = (20, 10, 12, 14, 14, 14, 16)
 _MOST_ROWS = 1200
 _MOST_SMALL_ROWS = 8
 _MOST_CALIBRATION_CHARTS = 60
@@ -39,29 +40,26 @@ def groups_section(card: Card) -> Section:
     return Section("How well does it serve each group?", [*performance(card), *_calibration(card)])
 
 
-def overall(decision: SharedDecision) -> list[tuple[str, Cell]]:
-    return [
-        (phrases.title(metric), phrases.estimate(decision.overall[metric], exact=decision.exact_totals))
+def _overall(decision: SharedDecision) -> Table:
+    figures = {
+        RATES.get(metric, phrases.title(metric)): phrases.estimate(
+            found, phrases.decimal if metric == "auroc" else phrases.percent, decision.exact_totals
+        )
         for metric in _OVERALL
-        if metric in decision.overall and decision.overall[metric].value is not None
-    ]
+        if (found := decision.overall.get(metric)) and found.value is not None
+    }
+    return Table("Overall", ["Group", *figures], [["Everyone", *figures.values()]] if figures else [], figures=True)
 
 
 def performance(card: Card) -> list[Block]:
     decision = card.evaluation.decision
-    figures = overall(decision)
     positive = "the table's class" if len(decision.classes) > 2 else f"“{decision.positive}”"
     blocks: list[Block] = [
         Text(
             f"Measured on {phrases.evaluation_data(card)}. A case is a row whose {card.evaluation.label} is "
             f"{positive}, and a flag is a prediction of it. Under each figure is its interval."
         ),
-        Table(
-            "Overall",
-            ["Group", *(name for name, _ in figures)],
-            [["Everyone", *(cell for _, cell in figures)]] if figures else [],
-            figures=True,
-        ),
+        _overall(decision),
     ]
     tables = phrases.by_table(phrases.all_groups(decision))
     for (attribute, class_), groups in tables.items():
@@ -86,7 +84,7 @@ def _table(caption: str, groups: Sequence[Group], decision: SharedDecision, most
         [phrases.group_name(group), Missing(f"{too_few}: figures withheld")] if phrases.is_small(group) else _row(group)
         for group in groups[:most]
     ]
-    table = Table(caption, ["Group", "Rows", "Cases", *RATES.values()], rows, figures=True)
+    table = Table(caption, ["Group", "Rows", "Cases", *RATES.values()], rows, figures=True, widths=_WIDTHS)
     return [table, *(Text(remark if rows else f"{caption}. {remark}", "aside") for remark in remarks)]
 
 
@@ -155,14 +153,12 @@ def left_out_section(card: Card) -> Section:
         ),
     ]
     blocks: list[Block] = [Facts(facts), Bullets(decision.notes)]
-    if small:
-        also = [phrases.plural(rounded, "larger group")] * bool(rounded) + ["the totals"] * (not decision.exact_totals)
-        guard = f" So that these cannot be found by subtraction, the figures of {' and '.join(also)} are rounded or withheld."
-        blocks.append(
-            Text(
-                f"A group of fewer than {decision.min_group_size} people is shown without its figures, and without "
-                f"its name unless the policy names it.{guard * bool(also)} The gate judged the exact counts.",
-                "aside",
-            )
+    if decision.concealed or not decision.exact_totals:
+        rule = (
+            f"A group of fewer than {decision.min_group_size} people is shown without its figures, and without its "
+            "name unless the policy names it. The gate judged the exact counts."
         )
+        also = [phrases.plural(rounded, "larger group")] * bool(rounded) + ["the totals"] * (not decision.exact_totals)
+        guard = f" So that subtraction cannot reveal them, the figures of {' and '.join(also)} are rounded or withheld."
+        blocks.append(Text(rule + guard * bool(also), "aside"))
     return Section("Who was left out?", blocks)

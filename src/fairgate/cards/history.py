@@ -75,7 +75,9 @@ def monitoring(card: Card) -> list[Block]:
 
 def _alert(alert: Alert, card: Card) -> list[Cell]:
     state = Status("fail", "Open")
-    if alert.ended or alert.id in card.acknowledged:
+    if alert.withdrawn:
+        state = Status("neutral", "Withdrawn: the logs were corrected")
+    elif alert.ended or alert.id in card.acknowledged:
         state = Status("neutral", f"Ended {alert.ended}" if alert.ended else "Acknowledged")
     since = f"likely since {alert.since}" if alert.since else ""
     return [Value(alert.window, since), phrases.words(alert.kind), state, alert.message]
@@ -85,14 +87,14 @@ def studies_section(card: Card) -> Section:
     blocks: list[Block] = []
     for study in card.studies:
         caveats = [Text(caveat, "aside") for caveat in study.caveats]
-        blocks += [Heading(study.title), Bullets(study.findings), *map(study_table, study.tables), *caveats]
+        blocks += [Heading(study.title), Bullets(study.findings), *map(_study_table, study.tables), *caveats]
     return Section("What have studies found?", blocks or [Text("No study has been recorded for this model.")])
 
 
-def study_table(table: StudyTable) -> Table:
+def _study_table(table: StudyTable) -> Table:
     def cell(content: str | float | None) -> Cell:
         if isinstance(content, float):
-            return phrases.decimal(content)
+            return f"{content:,.4g}" if abs(content) < 1000 else f"{content:,.0f}"
         return Missing("Not shown") if content is None else f"{content:,}" if isinstance(content, int) else content
 
     return Table(table.title, table.columns, [[cell(content) for content in row] for row in table.rows], figures=True)

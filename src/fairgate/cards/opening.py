@@ -55,9 +55,10 @@ def verdict(card: Card) -> Banner:
 def warnings(card: Card) -> list[Banner]:
     """What would change how a reviewer reads the verdict."""
     evaluation, found = card.evaluation, []
-    if alerts := card.open_alerts:
+    # Acknowledging a breach does not end it.
+    if alerts := [alert for alert in card.lasting_alerts if alert.kind == "breach" or alert in card.open_alerts]:
         kinds = sorted({alert.kind.replace("_", " ") for alert in alerts})
-        title = f"{phrases.plural(len(alerts), 'open alert')} since release ({phrases.listed(kinds)})"
+        title = f"{phrases.plural(len(alerts), 'unresolved alert')} since release ({phrases.listed(kinds)})"
         gravest = max(alerts, key=lambda alert: (alert.kind == "breach", alert.window))
         found.append(Banner("fail" if "breach" in kinds else "inconclusive", title, [gravest.message]))
     if evaluation.data.synthetic:

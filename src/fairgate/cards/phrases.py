@@ -67,7 +67,7 @@ def estimate(found: Estimate | None, form: Callable[[float], str] = percent, exa
     if found is None or (found.value is None and found.low is None and found.high is None):
         return UNDEFINED if exact else WITHHELD
     if not exact:
-        form = whole_percent if form is percent else lambda number: decimal(number)[:-1]
+        form = whole_percent if form is percent else lambda number: decimal(number)[:-1].removesuffix("0")
     low, high = ("no bound" if bound is None else form(bound) for bound in (found.low, found.high))
     detail = "" if found.low == found.high else f"{low.removesuffix('%')} to {high}"
     return Value("Undefined" if found.value is None else ("" if exact else "about ") + form(found.value), detail)
@@ -90,11 +90,12 @@ def group_name(group: Group) -> str:
 
 
 def people_of(card: Card, group: Group) -> str:
-    """A group inside a sentence: "women", or else "people in the sex group F"."""
+    """A group inside a sentence: "women", or else "people of sex “F”"."""
     names = card.evaluation.prose.group_names
     if group.group is None:
         return f"people of unknown {group.attribute}"
-    return names.get(group.attribute, {}).get(group.group) or f"people in the {group.attribute} group “{group.group}”"
+    traits = [f"{column} “{value}”" for column, value in zip(group.columns, group.values, strict=True)]
+    return names.get(group.attribute, {}).get(group.group) or f"people of {listed(traits)}"
 
 
 def all_groups(decision: SharedDecision) -> list[Group]:

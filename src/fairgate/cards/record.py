@@ -40,8 +40,12 @@ class Card(Dossier):
         return f"{self.ledger_entries}:{self.ledger_head}"
 
     @property
+    def lasting_alerts(self) -> list[Alert]:
+        return [alert for alert in self.alerts if alert.ended is None and not alert.withdrawn]
+
+    @property
     def open_alerts(self) -> list[Alert]:
-        return [alert for alert in self.alerts if alert.id not in self.acknowledged and alert.ended is None]
+        return [alert for alert in self.lasting_alerts if alert.id not in self.acknowledged]
 
     @property
     def valid_waivers(self) -> list[Waiver]:
@@ -65,7 +69,7 @@ def card_of(dossier: Dossier, today: date | None = None) -> Card:
     withheld = {check.id for check in evaluation.decision.checks if check.figures == "withheld"}
 
     def waiver(signed: Waiver) -> Waiver:
-        checks = tuple(ids.get(check) or redactor.rename(check) for check in signed.checks)
+        checks = tuple(sorted(ids.get(check) or redactor.rename(check) for check in signed.checks))
         reason = redactor.redact(signed.reason) if withheld.isdisjoint(checks) else redactor.mask(signed.reason)
         return signed.model_copy(update={"checks": checks, "reason": reason})
 
@@ -130,9 +134,13 @@ def _study(study: StudyReport, redactor: Redactor) -> StudyReport:
 def _study_table(table: StudyTable, redactor: Redactor) -> StudyTable:
     """A row or a column that names a small group keeps its words and loses its figures."""
     small_columns = [redactor.mentions_small(column) for column in table.columns]
+
+    def names_small(row: tuple[object, ...]) -> bool:
+        return any(isinstance(cell, str) and redactor.mentions_small(cell) for cell in row)
+
     rows = []
-    for row in table.rows:
-        small_row = any(isinstance(cell, str) and redactor.mentions_small(cell) for cell in row)
+    for row in sorted(table.rows, key=names_small):  # a row's place would say something of its name or its figures
+        small_row = names_small(row)
         rows.append(
             tuple(
                 (redactor.mask(cell) if isinstance(cell, str) else None) if small_row or small_column else cell

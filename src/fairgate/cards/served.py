@@ -17,6 +17,7 @@ class _Measure:
     higher_is_better: bool
 
 
+_NOTICEABLE = 0.02
 _FOUND = _Measure("sensitivity", "finds", True)
 _WRONGLY_FLAGGED = _Measure("false_positive_rate", "wrongly flags", False)
 
@@ -34,15 +35,12 @@ def worst_served(card: Card) -> list[Block]:
     blocks: list[Block] = []
     if pair := _extremes(single, measures[0]):
         blocks.append(Text(_sentence(card, measures[0], pair), "lead"))
-        details = [_certainty(card, measures[0], pair)]
-        details += [_sentence(card, other, _extremes(single, other)) for other in measures[1:]]
+        blocks.append(Text(_certainty(card, measures[0], pair), "aside"))
+        blocks += [Text(_sentence(card, other, _extremes(single, other))) for other in measures[1:]]
         crossed = _extremes([group for group in groups if len(group.columns) > 1], measures[0])
-        if crossed and _badness(crossed[0], measures[0]) > _badness(pair[0], measures[0]):
-            details.append(
-                f"One intersection fares worse still. {_sentence(card, measures[0], crossed[:1])} "
-                + _certainty(card, measures[0], crossed[:1])
-            )
-        blocks += [Text(detail) for detail in details]
+        if crossed and _badness(crossed[0], measures[0]) >= _badness(pair[0], measures[0]) + _NOTICEABLE:
+            blocks.append(Text(f"An intersection fares worse still. {_sentence(card, measures[0], crossed[:1])}"))
+            blocks.append(Text(_certainty(card, measures[0], crossed[:1]), "aside"))
     else:
         blocks.append(Text("No group has enough people for its results to be shown.", "lead"))
     if unseen := {(group.attribute, group.group) for group in decision.concealed if not group.metrics}:
@@ -107,6 +105,6 @@ def _certainty(card: Card, measure: _Measure, groups: Sequence[Group]) -> str:
         else:
             who = f"rounded figures for {who}"
         if rate.low is not None and rate.high is not None:
-            who += f" (true rate likely {100 * rate.low:.0f} to {100 * rate.high:.0f} in 100)"
+            who += f" (likely range {100 * rate.low:.0f} to {100 * rate.high:.0f} in 100)"
         parts.append(who)
     return f"That rests on {' and '.join(parts)}."

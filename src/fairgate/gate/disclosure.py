@@ -103,9 +103,15 @@ class Disclosure:
         return count if self.exact_totals else self.about(count)
 
     def check_id(self, check: Check) -> str:
-        shown = {name: self.name(check.attribute, name) for name in (check.group, check.reference)}
-        rare = {name: alias for name, alias in shown.items() if alias != name}
-        return ":".join(rare.get(unquote(part)) or part for part in check.id.split(":"))
+        actual = (check.group, check.reference)
+        if self._pair(check) == actual:
+            return check.id
+        parts = check.id.split(":")
+        places = [place for place, part in enumerate(parts) if unquote(part) in actual]
+        names = [self.name(check.attribute, unquote(parts[place])) for place in places]
+        for place, name in zip(places, self._pair(check) if len(places) == 2 else names, strict=True):
+            parts[place] = name or ""
+        return ":".join(parts)
 
     def share(self, decision: Decision, with_champion: bool = True) -> SharedDecision:
         """`decision` is the one that this was built from, or another on the same rows.
@@ -140,6 +146,13 @@ class Disclosure:
             min_group_size=self.fewest,
             exact_totals=self.exact_totals,
         )
+
+    def _pair(self, check: Check) -> tuple[str | None, str | None]:
+        """A rare group comes first, since the gate's order would show where its name falls in the alphabet."""
+        group, reference = (self.name(check.attribute, name) for name in (check.group, check.reference))
+        if reference != check.reference and group is not None and (group == check.group or str(reference) < group):
+            return reference, group
+        return group, reference
 
     def _policy_names(self, attribute: str, group: str | None) -> bool:
         return group is None or (name_key(attribute), name_key(group)) in self._named
@@ -176,13 +189,14 @@ class Disclosure:
         if not inexact and not withhold:
             return SharedCheck(**dict(check))
         step = math.inf if withhold or check.metric == "rows" else max(steps[key] for key in inexact)
+        group, reference = self._pair(check)
         few = f"A group here has fewer than {self.fewest} people."
         return SharedCheck(
             **dict(rounded(check, step)),
             **{name: getattr(check, name) for name in _SAFE_CHECK_FIELDS},
             id=self.check_id(check),
-            group=self.name(check.attribute, check.group),
-            reference=self.name(check.attribute, check.reference),
+            group=group,
+            reference=reference,
             status=check.status,
             blocking=check.blocking,
             reason=few if inexact & self._small else check.reason,

@@ -114,13 +114,16 @@ def plot(
         shapes.append(box(left, y.end, right - left, y.start - y.end, "allowed"))
         shapes += [line(x(limit), y.start, x(limit), y.end, "limit") for limit in x_limits if limit is not None]
     shapes += axes(x, y, x_title, y_title)
-    for place, (name, members) in enumerate(series.items()):
+    drawn = [(place, name, members) for place, (name, members) in enumerate(series.items()) if members]
+    # Short names fit three to a line.
+    across = 3 if all(len(name) <= 16 for name in series) else 2
+    for slot, (place, name, members) in enumerate(drawn):
         # Shapes and colours cycle at different rates, so twenty series stay distinct.
         shape, style = _SHAPES[place % 4], f"series{place % 5}"
         shapes += _points(members, x, y, shape, style, name in joined)
-        left, top = 52 + place % 2 * 184, 272 + place // 2 * 18
+        left, top = 52 + slot % across * 368 // across, 272 + slot // across * 18
         shapes += [marker(left, top, shape, style), label(left + 11, top + 4, name, "start", 27)]
-    return picture(424, 266 + math.ceil(len(series) / 2) * 18, description, shapes)
+    return picture(424, 266 + math.ceil(len(drawn) / across) * 18, description, shapes)
 
 
 def calibration(points: Sequence[Point], *, description: str) -> Markup:

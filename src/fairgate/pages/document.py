@@ -83,6 +83,7 @@ class Table:
     rows: Sequence[Sequence[Cell]]
     figures: bool = False  # align the columns after the first as numbers
     note: str = ""  # under the caption
+    widths: Sequence[int] = ()  # in percent, to line up the columns of several tables
 
 
 @dataclass(frozen=True)

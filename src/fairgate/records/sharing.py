@@ -37,7 +37,7 @@ def share(evaluation: Evaluation, disclosure: Disclosure | None = None) -> Share
     earlier = disclosure
     if evaluation.champion:
         earlier = _champion_disclosure(evaluation.champion, evaluation.decision, disclosure)
-        shared = earlier.share(evaluation.champion.decision, with_champion=False)
+        shared = _outline(earlier.share(evaluation.champion.decision, with_champion=False))
         champion = SharedChampion(**dict(evaluation.champion) | {"decision": shared})
     decision = disclosure.share(evaluation.decision, with_champion=earlier is disclosure or not earlier.conceals_any)
     concealed = {
@@ -49,6 +49,14 @@ def share(evaluation: Evaluation, disclosure: Disclosure | None = None) -> Share
         "explanations": evaluation.explanations and _explanations(evaluation.explanations, disclosure),
     }
     return SharedEvaluation(**dict(evaluation) | concealed)
+
+
+def _outline(decision: SharedDecision) -> SharedDecision:
+    """Of a decision that is only there to be compared with: its checks, and its groups by single attributes."""
+    groups = tuple(group.model_copy(update={"calibration": ()}) for group in decision.groups if len(group.columns) == 1)
+    concealed = tuple(group for group in decision.concealed if len(group.columns) == 1)
+    overall = decision.overall if decision.exact_totals else {}  # each rounded figure says a little
+    return decision.model_copy(update={"groups": groups, "concealed": concealed, "overall": overall, "comparisons": ()})
 
 
 def _data(data: DataVersion, disclosure: Disclosure) -> DataVersion:
@@ -123,7 +131,7 @@ def _before_and_after(comparison: BeforeAndAfter, disclosure: Disclosure) -> Sha
         return change.model_copy(update=counts)
 
     return SharedBeforeAndAfter(
-        baseline=disclosure.share(comparison.baseline),
+        baseline=_outline(disclosure.share(comparison.baseline)),
         corrected=disclosure.total(comparison.corrected),
         spoiled=disclosure.total(comparison.spoiled),
         groups=tuple(shared(item) for item in comparison.groups if not disclosure.is_small(item.attribute, item.group)),

@@ -1,0 +1,115 @@
+"""The first screen says what is true of the version now."""
+
+import re
+from datetime import timedelta
+
+import pytest
+
+from fairgate import cards
+from fairgate.gate import Attribute, Check
+from fairgate.gate.label_policy import LabelPolicy
+from fairgate.records.monitoring import Alert
+from fairgate.records.prose import CardProse
+from tests.cards.dossiers import TODAY, dossier_of, from_counts, policy_on, promoted, waived
+
+COUNTS = {("F",): (710, 290, 100, 900), ("M",): (880, 120, 240, 760)}
+
+
+def first_screen(dossier):
+    return cards.files(dossier, TODAY)["card.md"].split("## What may it be used for?")[0]
+
+
+def verdict(dossier):
+    return re.search(r"^> \*\*(.*)\*\*$", first_screen(dossier), re.MULTILINE)[1]
+
+
+def with_evaluation(dossier, **changes):
+    return dossier.model_copy(update={"evaluation": dossier.evaluation.model_copy(update=changes)})
+
+
+@pytest.fixture(scope="module")
+def biased():
+    return dossier_of(from_counts(["sex"], COUNTS), policy_on("sex"))
+
+
+def test_it_gives_the_verdict_the_use_and_the_worst_served_group_with_counts(biased):
+    screen = first_screen(biased)
+    assert verdict(biased) == "✗ Blocked: it breaks the fairness policy"
+    assert "To suggest which patients a clinician should assess further." in screen
+    assert "Of 100 women with the disease it finds 71; of 100 men, 88." in screen
+    assert "710 of 1,000 women (likely range 69 to 73 in 100) and 880 of 1,000 men" in screen
+    assert "Synthetic data" in screen
+
+
+def test_where_a_flag_is_the_bad_outcome_the_worst_served_are_the_most_wrongly_flagged():
+    screen = first_screen(dossier_of(from_counts(["sex"], COUNTS), policy_on("sex", favourable=0)))
+    assert "worst?\n\nOf 100 men without the disease it wrongly flags 24; of 100 women, 10." in screen
+
+
+def test_with_many_classes_it_names_the_class_with_the_widest_gap(dossier):
+    assert "Of 100 women whose diagnosis is “b”, it finds" in first_screen(dossier("multi_class"))
+
+
+def test_missing_prose_shows_as_missing(biased):
+    screen = first_screen(with_evaluation(biased, prose=CardProse(intended_use="  ")))
+    assert "**Intended use:** *Not provided*" in screen
+    assert "Of 100 people of sex “F” whose diagnosis is “1”, it finds 71" in screen
+
+
+def test_a_pass_reads_as_usable_only_while_it_is_live(dossier):
+    live = dossier("passed")
+    awaiting = live.model_copy(update={"live": False, "moves": (), "obstacles": ("It has 0 of the 2 approvals.",)})
+    replaced = live.model_copy(update={"live": False, "moves": tuple(promoted("2", "3"))})
+    assert verdict(live) == "✓ Live: it meets the fairness policy"
+    assert verdict(live.model_copy(update={"live": False, "moves": ()})).startswith("• Cleared for promotion, not live")
+    assert verdict(awaiting).startswith("! Not cleared for use")
+    assert "It has 0 of the 2 approvals." in first_screen(awaiting)
+    assert verdict(replaced).startswith("• No longer live")
+    assert "A promotion to version 3 replaced it" in first_screen(replaced)
+    assert verdict(live.model_copy(update={"obstacles": ("The policy has changed.",)})).startswith("✗ Live, but no")
+
+
+def test_a_waiver_is_never_shown_as_a_pass():
+    valid, expired = waived(TODAY), waived(TODAY - timedelta(days=1))
+    assert verdict(valid) == "! Live under a waiver: it is not shown to meet the fairness policy"
+    assert f"holds until {TODAY}" in first_screen(valid)
+    assert "Inconclusive, waived" in cards.files(valid, TODAY)["card.md"]
+    assert verdict(expired).startswith("✗ Live, but no longer cleared for use")
+    assert "Inconclusive, waived" not in cards.files(expired, TODAY)["card.md"]
+
+
+def test_labels_that_are_not_recorded_ones_are_called_so(biased):
+    policy = policy_on("sex", underdiagnosis=LabelPolicy(proxies=["prescription"]))
+    screen = first_screen(with_evaluation(biased, label_basis="proxy-validated", policy=policy))
+    assert "Proxy-validated labels" in screen
+    assert "no recorded diagnosis, against prescription" in screen
+    assert "No trusted labels" in first_screen(with_evaluation(biased, label_basis="none"))
+
+
+def test_an_excluded_group_is_named():
+    sex = Attribute(name="sex", exclude=[{"group": "X", "reason": "Studied apart."}])
+    frame = from_counts(["sex"], COUNTS | {("X",): (5, 15, 5, 15)})
+    assert "The verdict does not cover X (sex)" in first_screen(dossier_of(frame, policy_on(sex)))
+
+
+@pytest.mark.parametrize(
+    ("state", "acknowledged", "shown"),
+    [
+        ({"kind": "drift"}, False, True),
+        ({"kind": "drift"}, True, False),
+        ({"kind": "breach"}, True, True),
+        ({"kind": "breach", "ended": "2026-03-25"}, False, False),
+        ({"kind": "breach", "withdrawn": True}, False, False),
+    ],
+)
+def test_an_alert_stays_until_it_is_dealt_with(biased, state, acknowledged, shown):
+    alert = Alert(id="a", window="2026-03-20", message="Something moved.", **state)
+    dossier = biased.model_copy(update={"alerts": (alert,), "acknowledged": ("a",) * acknowledged})
+    assert ("Something moved." in first_screen(dossier)) == shown
+
+
+def test_a_failed_check_with_no_figures_gives_its_reason(biased):
+    check = Check(id="p", metric="protected_attributes_at_decision", status="fail", reason="The model reads sex.")
+    decision = biased.evaluation.decision
+    dossier = with_evaluation(biased, decision=decision.model_copy(update={"checks": (check, *decision.checks)}))
+    assert "| ✗ Fail | The model reads sex. |" in cards.files(dossier, TODAY)["card.md"]
