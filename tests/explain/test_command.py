@@ -2,12 +2,14 @@ import json
 
 import pytest
 
-from fairgate import registry, validation
+from fairgate import explain, models, registry, validation
 from fairgate.files import digest
 from fairgate.project import Project
 from fairgate.validation.versions import track
+from tests.conftest import require_module
 from tests.explain.conftest import plain
 from tests.explain.people import clinic
+from tests.studies.conftest import BAG_POLICY, BAG_SETTINGS, cell_table, project_in
 
 pytestmark = pytest.mark.slow
 PEOPLE = clinic(6000, seed=1).assign(person=[f"{number:04}" for number in range(6000)])
@@ -31,11 +33,11 @@ def project(tmp_path_factory, trained):
     Repo.init(str(root), no_scm=True).close()
     track(root)
     opened = Project.open(root)
-    models, (frame, data) = registry.Registry(opened), validation.load(opened)
-    models.prepare()
+    store, (frame, data) = registry.Registry(opened), validation.load(opened)
+    store.prepare()
     for model in (trained.model, plain("random_forest")):
-        models.evaluate(models.register(model), frame, data=data)
-    models.promote(1)
+        store.evaluate(store.register(model), frame, data=data)
+    store.promote(1)
     return root
 
 
@@ -55,7 +57,7 @@ def test_the_live_models_decisions_are_explained_and_nothing_is_stored(project, 
 
 
 def test_a_file_of_one_row_gets_the_explanation_that_the_row_gets_in_the_data(project, command, tmp_path):
-    PEOPLE[7:8].drop(columns="outcome").rename(columns=str.upper).to_csv(tmp_path / "one.csv", index=False)
+    PEOPLE[7:8].drop(columns=["outcome", "person"]).rename(columns=str.upper).to_csv(tmp_path / "one.csv", index=False)
     alone, among = (
         json.loads(command("explain", *choice, "--project", project, "--json").out)["rows"][0]
         for choice in ([tmp_path / "one.csv"], ["--where", "person=0007"])
@@ -93,3 +95,18 @@ def test_a_missing_feature_is_named(project, command, tmp_path):
     outcome = command("explain", tmp_path / "two.csv", "--project", project)
     assert outcome.code == 2
     assert "'score'" in outcome.err
+
+
+def test_a_model_of_bags_is_explained_by_its_attention(project, command, tmp_path, monkeypatch):
+    require_module("torch")
+    bags, cells = project_in(None, BAG_SETTINGS, BAG_POLICY), cell_table(60)
+    trained = models.train(cells, bags.config, bags.policy, seed=0, held_out_rows=len(cells))
+    files = explain.plots(explain.explain_model(trained, cells, bags.config, bags.policy, seed=0))
+    assert list(files) == ["attention_bar.png", "attention_bar_by_sex.png"]
+
+    cells.to_csv(tmp_path / "cells.csv", index=False)
+    monkeypatch.setattr("fairgate.cli.explain._model", lambda *given: trained.model)
+    arguments = ("explain", tmp_path / "cells.csv", "--project", project, "--where", "patient=0003")
+    rows = json.loads(command(*arguments, "--json").out)["rows"]
+    assert (len(rows), sum(row["attention"]["ill"] for row in rows)) == (20, pytest.approx(1, abs=1e-5))
+    assert f"Row {rows[0]['row']}: healthy" in command(*arguments).out

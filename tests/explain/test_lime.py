@@ -72,3 +72,10 @@ def test_the_plain_model_has_no_corrected_cases(trained):
         trained, model=trained.baseline, report=trained.report.model_copy(update={"chosen": trained.report.baseline})
     )
     assert explain_model(unmitigated, HELD_OUT, CONFIG, POLICY, seed=0).corrected is None
+
+
+def test_lime_is_left_out_of_a_very_wide_model_and_says_so(trained, monkeypatch):
+    monkeypatch.setattr("fairgate.explain.corrected._MOST_INPUTS", 4)
+    found = explain_model(trained, HELD_OUT, CONFIG, POLICY, seed=0)
+    assert found.attributions
+    assert (found.corrected.shifts, found.corrected.caveat) == ((), "LIME is left out of models with over 4 inputs.")

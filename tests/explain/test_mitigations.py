@@ -15,6 +15,7 @@ from fairgate.models.mitigations.adversarial_debiasing import AdversarialDebiasi
 from fairgate.models.mitigations.disparate_impact_remover import DisparateImpactRemover
 from fairgate.models.mitigations.prejudice_remover import PrejudiceRemover
 from fairgate.models.mitigations.reject_option import RejectOption
+from tests.conftest import require_module
 from tests.explain.people import biased, gap
 
 # AIF360 needs TensorFlow for this one, so its results are recorded: the medians of three seeds that
@@ -36,6 +37,7 @@ def error_gap(decisions, y, group):
 @pytest.mark.parametrize("level", [0.0, 0.5, 1.0])
 @pytest.mark.parametrize("groups", [2, 3])
 def test_repairs_are_those_of_aif360(level, groups):
+    require_module("BlackBoxAuditing")
     from aif360.algorithms.preprocessing import DisparateImpactRemover as Reference
 
     X, y, group = biased(1500, groups)

@@ -8,7 +8,8 @@ import typer
 
 from fairgate import registry, tables, validation
 from fairgate.cli.audit import by_column
-from fairgate.cli.common import JsonOption, ProjectOption, out, print_json
+from fairgate.cli.common import JsonOption, ProjectOption, print_json
+from fairgate.cli.tables import say
 from fairgate.errors import InputError
 from fairgate.explain.rows import RowExplanation, choose_rows, explain_rows
 from fairgate.models.arrays import Codes
@@ -16,8 +17,6 @@ from fairgate.models.bags_attention import instance_weights
 from fairgate.models.bags_training import BagModel
 from fairgate.models.model import Model
 from fairgate.project import Project
-from fairgate.registry.loading import load_copy
-from fairgate.registry.packaging import LOADER
 
 
 def explain(
@@ -40,7 +39,7 @@ def explain(
 ) -> None:
     """Show which features pushed the decision on each chosen row, and how far. Nothing is logged or stored."""
     opened = Project.open(project)
-    frame = tables.read(file, text=opened.text_columns) if file else validation.load(opened)[0]
+    frame = _read(file, opened) if file else validation.load(opened)[0]
     positions = choose_rows(frame, row or (), by_column("--where", where))
     model = _model(opened, version)
     if isinstance(model, BagModel):
@@ -54,33 +53,32 @@ def explain(
     for one in explanations:
         _print_row(one, top)
     first = explanations[0]
-    out.print(f"SHAP values in {first.unit}{'' if first.exact else ', estimated by sampling'}; cut-offs are included.")
+    say(f"SHAP values in {first.unit}{'' if first.exact else ', estimated by sampling'}; cut-offs are included.")
+
+
+def _read(file: str, project: Project) -> pd.DataFrame:
+    """New rows need not name their subjects."""
+    with tables.open_table(file) as table:
+        text = [name for name in project.text_columns if tables.matching_columns(table.names, name)]
+    return tables.read(file, text=text)
 
 
 def _model(project: Project, version: int | None) -> Model:
-    evaluation = registry.dossier(project, "live" if version is None else version).evaluation
-    if version is None:
-        loaded = registry.load(project=project)
-    else:
-        loaded = load_copy(registry.Registry(project).tracking.verified_copy(evaluation))
-    if loaded.loader_module != LOADER:
-        raise InputError(
-            f"Version {evaluation.version} was trained elsewhere. Only fairgate's models can be explained."
-        )
-    model: Model = loaded.get_raw_model()
+    predictor = registry.Registry(project).predictor("live" if version is None else version)
+    if not predictor.is_ours:
+        raise InputError("This version was trained elsewhere. Only a model from `fairgate run` can be explained.")
+    model: Model = predictor.inner
     return model
 
 
 def _print_row(one: RowExplanation, top: int) -> None:
-    out.print(
-        f"Row {one.row}: {one.decision} (probability of {one.explained_class}: {one.probability:.2f})", style="bold"
-    )
-    out.print(f"  {one.base:+7.2f}  to start with")
+    say(f"Row {one.row}: {one.decision} (probability of {one.explained_class}: {one.probability:.2f})", style="bold")
+    say(f"  {one.base:+7.2f}  to start with")
     for part in one.contributions[:top]:
-        out.print(f"  {part.shap:+7.2f}  {part.feature} {'is missing' if part.value is None else f'= {part.value}'}")
+        say(f"  {part.shap:+7.2f}  {part.feature} {'is missing' if part.value is None else f'= {part.value}'}")
     if rest := one.contributions[top:]:
-        out.print(f"  {sum(part.shap for part in rest):+7.2f}  the other {len(rest)}")
-    out.print(f"  {one.margin:+7.2f}  in all, towards {one.explained_class}\n")
+        say(f"  {sum(part.shap for part in rest):+7.2f}  the other {len(rest)}")
+    say(f"  {one.margin:+7.2f}  in all, towards {one.explained_class}\n")
 
 
 def _print_attention(weights: pd.DataFrame, positions: Codes, json: bool) -> None:
@@ -88,6 +86,6 @@ def _print_attention(weights: pd.DataFrame, positions: Codes, json: bool) -> Non
     if json:
         print_json({"rows": [{"row": number, "attention": shares} for number, shares in rows.items()]})
         return
-    out.print("Each row's share of its bag's attention, by class:")
+    say("Each row's share of its bag's attention, by class:")
     for number, shares in rows.items():
-        out.print(f"Row {number}: " + ", ".join(f"{name} {share:.1%}" for name, share in shares.items()))
+        say(f"Row {number}: " + ", ".join(f"{name} {share:.1%}" for name, share in shares.items()))

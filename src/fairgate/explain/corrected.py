@@ -19,6 +19,7 @@ _ENOUGH_CASES = 20
 _MOST_CASES_PER_GROUP = 40
 _VALUES_TO_DRAW = 3_000_000
 _MOST_DONORS = 5000
+_MOST_INPUTS = 300
 _MOST_FEATURES = 20
 
 
@@ -36,6 +37,9 @@ def corrected_cases(
     if not everyone:
         caveat = f"No group has {fewest} corrected cases, which is too few to show or to support a conclusion."
         return CorrectedCases(cases=len(cases), caveat=caveat if len(cases) else "Debiasing corrected no case.")
+
+    if inputs.shape[1] > _MOST_INPUTS:
+        return CorrectedCases(cases=len(cases), caveat=f"LIME is left out of models with over {_MOST_INPUTS} inputs.")
 
     affordable = _VALUES_TO_DRAW // (len(everyone) * inputs.shape[1] * neighbours_needed(inputs.shape[1]))
     each = max(fewest, min(max(affordable, _ENOUGH_CASES), _MOST_CASES_PER_GROUP))

@@ -19,7 +19,7 @@ from fairgate.tables import find_column, group_frame
 
 # The work is bounded by counts and never by the clock, so that a run gives the same figures on any machine.
 _EXACT_ROWS, _EXACT_ROWS_PER_GROUP = 1000, 150
-_SAMPLED_ROWS, _SAMPLED_ROWS_PER_GROUP, _FEWEST_SAMPLED_ROWS = 500, 60, 100
+_SAMPLED_ROWS, _SAMPLED_ROWS_PER_GROUP, _FEWEST_SAMPLED_ROWS = 500, 60, 40
 _PREDICTIONS = 300_000
 _MOST_CLASSES = 8
 
@@ -63,7 +63,7 @@ def _attributions(
     else:
         affordable = _PREDICTIONS // (2 * FEWEST_BACKGROUND_ROWS * inputs.shape[1])
         size = max(min(affordable, _SAMPLED_ROWS), _FEWEST_SAMPLED_ROWS)
-        sample, overall = draw_sample(groups, size, _SAMPLED_ROWS_PER_GROUP, fewest)
+        sample, overall = draw_sample(groups, size, min(_SAMPLED_ROWS_PER_GROUP, size // 4), fewest)
         if overall < fewest:
             return [], too_few
         shap = sampled_shap(model, inputs.iloc[sample], np.arange(len(sample)), np.arange(overall), _PREDICTIONS, seed)

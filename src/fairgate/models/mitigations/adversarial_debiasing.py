@@ -24,8 +24,8 @@ class AdversarialDebiasing(Mitigation):
     """
 
     variants = tuple(
-        {"constraint": constraint, "restart": restart}
-        for constraint in ("equalized_odds", "demographic_parity")
+        {"constraint": constraint, "adversary_weight": weight, "restart": restart}
+        for constraint, weight in (("equalized_odds", 5.0), ("demographic_parity", 1.0))
         for restart in range(3)
     )
 

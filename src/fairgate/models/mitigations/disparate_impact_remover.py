@@ -21,7 +21,7 @@ class DisparateImpactRemover(Mitigation):
     """
 
     binary_only = False
-    variants = ({"repair_level": 1.0}, {"repair_level": 0.7}, {"repair_level": 0.4})
+    variants = ({"repair_level": 1.0}, {"repair_level": 0.7})
 
     def __init__(self, estimator: Any = None, repair_level: float = 1.0) -> None:
         self.estimator = estimator

@@ -1,6 +1,5 @@
 """Reject option classification (Kamiran, Karim and Zhang, 2012)."""
 
-from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,8 +12,8 @@ from fairgate.models.mitigation import PostProcessor
 if TYPE_CHECKING:
     from fairgate.models.goal import Goal
 
-_GRID = np.linspace(-1, 1, 9)
-_ROUNDS = 3
+_GRID = np.linspace(-1, 1, 7)
+_ROUNDS = 4
 _PRIOR_ROWS = 30
 
 
@@ -46,23 +45,30 @@ class RejectOption(PostProcessor):
     def _tune(self, scores: Floats, X: Floats, y: Codes, groups: Groups, goal: "Goal") -> None:
         if not (0 <= (self.threshold or 0) <= 1 and 0 <= (self.margin or 0) <= 0.5):
             raise InputError("Reject option needs a threshold between 0 and 1, and a margin between 0 and 0.5.")
-        score, ordered = scores[:, 1], np.sort(scores[:, 1])
+        # Among three or more groups the gap may lie on one side only, and moving the other would open a new one.
+        bounds = [(-1, 1), (-1, 0), (0, 1)] if len(groups.cells) > 2 and self.margin is None else [(-1, 1)]
+        found = [self._best_band(scores[:, 1], groups, goal, sides) for sides in bounds]
+        self.cutoffs_ = max(found, key=lambda band: band[0])[1]
+
+    def _best_band(self, score: Floats, groups: Groups, goal: "Goal", sides: tuple[int, int]) -> tuple[float, Floats]:
+        """The best merit and its cut-offs, from a grid and then finer ones round the best point.
+
+        The axes are the threshold's quantile and the margin's share of the room there is, to suit any scale of score.
+        """
+        ordered, best = np.sort(score), (0.5, 0.5)
         tried: dict[tuple[float, float], tuple[float, Floats]] = {}
-        # A grid, then finer ones round the best point. Its axes are the threshold's quantile, and the margin as a
-        # share of the room there is, so it suits scores of any scale.
-        best = (0.5, 0.5)
-        for reach in 0.48 / 4.0 ** np.arange(_ROUNDS):
+        for reach in 0.48 / 3.0 ** np.arange(_ROUNDS):
             quantiles = np.clip(best[0] + reach * _GRID, 0, 1).tolist() if self.threshold is None else [0.5]
-            widths = (np.clip(best[1] + reach * _GRID, 0, 1)).tolist() if self.margin is None else [0.5]
-            for quantile, width in product(quantiles, widths):
-                if (quantile, width) in tried:
-                    continue
+            widths = np.clip(best[1] + reach * _GRID, 0, 1).tolist() if self.margin is None else [0.5]
+            for quantile in quantiles:
                 threshold = ordered[int(quantile * (len(score) - 1))] if self.threshold is None else self.threshold
-                margin = width**2 * min(threshold, 1 - threshold) if self.margin is None else self.margin
-                cutoffs = threshold + margin * _sides(score > threshold, groups)
-                tried[quantile, width] = float(goal.merit((score > cutoffs[groups.cell]).astype(int))), cutoffs
+                moves = _sides(score > threshold, groups).clip(*sides)
+                for width in widths:
+                    margin = width**2 * min(threshold, 1 - threshold) if self.margin is None else self.margin
+                    cutoffs = threshold + margin * moves
+                    tried[quantile, width] = float(goal.merit((score > cutoffs[groups.cell]).astype(int))), cutoffs
             best = max(tried, key=lambda point: tried[point][0])
-        self.cutoffs_ = tried[best][1]
+        return tried[best]
 
     def _margins(self, scores: Floats, X: Floats, groups: Groups | None) -> Floats:
         assert groups is not None
