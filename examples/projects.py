@@ -24,6 +24,10 @@ def new_project(folder: Path, rows: pd.DataFrame, options: Sequence[str], settin
     with TemporaryDirectory() as scratch:
         rows.to_parquet(data := Path(scratch) / "people.parquet", index=False)
         fairgate("init", folder, "--data", data, *options)
+    change_settings(folder, settings, policy)
+
+
+def change_settings(folder: Path, settings: Tables, policy: Tables) -> None:
     for path, tables in ((folder / "fairgate.toml", settings), (folder / "governance/policy.toml", policy)):
         document = tomlkit.parse(path.read_text(encoding="utf-8"))
         for name, values in tables.items():

@@ -39,7 +39,11 @@ def underdiagnosis(project_dir: Path | None, seed: int | None, progress: Progres
     return _publish(project, study_underdiagnosis(project, training, seed, progress))
 
 
-def recode(project_dir: Path | None, version: str | None, data: Path | None, attribute: str | None) -> Published:
+def recode(
+    project_dir: Path | None, version: str | None, data: Path | None, attribute: str | None, output: str | None
+) -> Published:
+    from fairgate.studies.judged_model import decisions_of  # only this study pays for importing MLflow
+
     project = Project.open(project_dir)
     evaluation = registry.dossier(project, version).evaluation
     if data is None:
@@ -47,7 +51,7 @@ def recode(project_dir: Path | None, version: str | None, data: Path | None, att
         _, rows = validation.split(project, validation.load(project)[0], seed)
     else:
         rows = tables.read(data, text=project.text_columns)
-    predict = registry.Registry(project).predictor(evaluation)
+    predict = decisions_of(project, evaluation, output)
     return _publish(project, study_recoding(project, rows, predict, attribute), evaluation.version)
 
 
@@ -67,10 +71,11 @@ def composition(
         with orchestration(project), threadpool_limits(1):
             from prefect import flow
 
+            @flow(name="fairgate-study-composition", persist_result=False)
             def fit_all() -> None:
                 _fit_in_parallel(study, results, missing, progress)
 
-            flow(fit_all, name="fairgate-study-composition")()
+            fit_all()
     return _publish(project, report_composition(project, study, results.read(fits)))
 
 
@@ -94,11 +99,12 @@ def _publish(project: Project, study: Study, version: str | None = None) -> Publ
     """With no version, the study is about the data, and the card of every version shows it."""
     registry.note(project, version, study.report)
     page = write_page(project, study)
-    if version:
-        cards.publish(project, version)
-    else:
-        for dossier in registry.dossiers(project):
-            if dossier.evaluation.model == project.config.name:
-                for shown in {dossier.evaluation.version, registry.dossier(project).evaluation.version}:
-                    cards.publish(project, shown)
+    for shown in [version] if version else _current_versions(project):
+        cards.publish(project, shown)
     return Published(study, page)
+
+
+def _current_versions(project: Project) -> set[str]:
+    """The live version and the one judged last, as far as there are any."""
+    own = [one for one in registry.dossiers(project) if one.evaluation.model == project.config.name]
+    return {one.evaluation.version for one in (*own, registry.dossier(project))} if own else set()

@@ -138,7 +138,7 @@ def learn(
     shares = _balanced_shares(codes[training])
     steps = math.ceil(len(training) / _BATCH)
     weights = _initial_weights(
-        _class_directions([bags[bag] for bag in training], codes[training]), recipe.width, random
+        _class_directions([bags[bag] for bag in training.tolist()], codes[training]), recipe.width, random
     )
     optimiser = torch.optim.AdamW(
         [

@@ -20,7 +20,7 @@ def bag_codes(frame: pd.DataFrame, identifier: str) -> Codes:
 
 def members(codes: Codes) -> list[Codes]:
     """The rows of each bag."""
-    return np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum())[:-1]
+    return list(np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum())[:-1])
 
 
 def first_rows(frame: pd.DataFrame, config: Config, policy: Policy) -> Codes:
@@ -33,7 +33,7 @@ def first_rows(frame: pd.DataFrame, config: Config, policy: Policy) -> Codes:
     shared[data.label] = encode_labels(frame[find_column(frame.columns, data.label)], data.positive)[0]
     for name in filter(None, (data.subject, data.weight, *proxies)):
         shared[name] = frame[find_column(frame.columns, name)]
-    for name in shared:
+    for name in shared.columns:
         values = pd.factorize(shared[name])[0]
         if mixed := len(np.unique(codes[values != values[first][codes]])):
             raise InputError(f"{name!r} must be the same in all rows of a bag, and is not in {mixed:,} bag(s).")

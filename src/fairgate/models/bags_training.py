@@ -39,7 +39,7 @@ class BagModel(Model):
         return codes, [X[places] for places in members(codes)]
 
     def margins(self, frame: Any) -> Floats:
-        return np.log(self.predict_proba(frame).clip(min=1e-6))
+        return np.asarray(np.log(self.predict_proba(frame).clip(min=1e-6)))
 
     def attention(self, frame: Any) -> Floats:
         """Each row's weight for each class. Within a bag, a class's weights sum to 1."""
@@ -73,7 +73,7 @@ def train_bags(
     one_each = frame.iloc[first_rows(frame, config, policy)]
     rows, identifier = TrainingRows.of(frame, config, policy), find_column(frame.columns, config.bags.id)
     progress("Screening features")
-    screening = screen(one_each, list(rows.features), config, policy)
+    screening = screen(one_each, list(rows.features.columns), config, policy)
     codes = bag_codes(frame[rows.kept], identifier)
     labels = rows.y[np.unique(codes, return_index=True)[1]]
     progress(f"Fitting the attention model on {len(labels):,} bags")
@@ -92,7 +92,7 @@ def train_bags(
                 name=ATTENTION, learner=ATTENTION, mitigation="none", parameters=config.bags.model_dump(exclude={"id"})
             ),
         ),
-        features=tuple(rows.features),
+        features=tuple(rows.features.columns),
         protected_inputs=model.protected_inputs,
         screening=screening,
         notes=tuple(notes),

@@ -176,8 +176,9 @@ class PositiveUnlabeledClassifier(Mitigation):
         labels, chances = np.ones(len(X), dtype=int), np.ones(len(X))
         for code in np.unique(cell[~recorded]):
             group, unlabelled = cell == code, (cell == code) & ~recorded
-            own = (values[group] for values in (gaps, log_odds, recorded, reliable, weight))
-            labels[group] = steps.pseudo_labels(*own, share=shares[code])
+            labels[group] = steps.pseudo_labels(
+                gaps[group], log_odds[group], recorded[group], reliable[group], weight[group], shares[code]
+            )
             chances[unlabelled] = steps.hidden_chances(log_odds[unlabelled], weight[unlabelled], shares[code])
         decided, part = labels != steps.UNDECIDED, self.pseudo_label_weight
         self.label_counts_ = {
@@ -191,7 +192,7 @@ class PositiveUnlabeledClassifier(Mitigation):
     def _set_cutoffs(self, scores: Floats, cell: Codes, weight: Floats) -> None:
         """One for each group, and last the pooled one, which serves rows whose group is missing."""
         self.cutoffs_ = np.full(len(self.shares_), steps.benefit_cutoff(scores, weight, self.shares_[UNKNOWN]))
-        for code in np.unique(cell[cell != UNKNOWN]) if self.group_cutoffs else ():
+        for code in np.unique(cell[cell != UNKNOWN]).tolist() if self.group_cutoffs else ():
             self.cutoffs_[code] = steps.benefit_cutoff(scores[cell == code], weight[cell == code], self.shares_[code])
 
 

@@ -72,7 +72,8 @@ class Records:
     def contenders(self, chosen: Mask, seed: int) -> dict[str, Contender]:
         """The three models, fitted on the chosen rows."""
         rows, settings = self.rows, self.settings
-        subjects, weight = (None if values is None else values[chosen] for values in (rows.subjects, rows.weight))
+        subjects = None if rows.subjects is None else rows.subjects[chosen]
+        weight = None if rows.weight is None else rows.weight[chosen]
         encoder = Encoder().fit(rows.features[chosen], kinds=rows.kinds, subjects=subjects)
         X, groups = encoder.transform(rows.features[chosen]), rows.groups.loc[chosen, [self.attribute]]
         fitted = {}
@@ -105,7 +106,7 @@ def train_underdiagnosis(
     records = Records.of(frame, config, policy, all_groups)
     rows = records.rows
     progress("Screening features")
-    screening = _screen(frame, list(rows.features), config, policy)
+    screening = _screen(frame, list(rows.features.columns), config, policy)
     progress("Fitting the positive-unlabelled model, and supervised ones to compare")
     contenders = records.contenders(np.ones(len(rows.y), dtype=bool), seed)
     model = contenders[POSITIVE_UNLABELLED].model
@@ -145,7 +146,7 @@ def pseudo_label_finding(with_them: Codes, without: Codes) -> str:
 
 def _reading(rows: TrainingRows, attribute: Attribute) -> TrainingRows:
     """Rows whose models ask for no protected attribute but this one, and any that are features."""
-    read = {name_key(name) for name in (attribute.name, *rows.features)}
+    read = {name_key(name) for name in (attribute.name, *rows.features.columns)}
     attributes = [text for text in rows.attributes if name_key(Attribute.model_validate_json(text).name) in read]
     known = rows.known_groups and {attribute.name: rows.known_groups[attribute.name]}
     return replace(rows, attributes=attributes, known_groups=known)

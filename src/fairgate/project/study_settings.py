@@ -19,7 +19,7 @@ class UnderdiagnosisSettings(Record):
     negative_quantile: float = Field(0.1, ge=0, lt=1)
     pseudo_label_weight: float = Field(0.25, ge=0, le=1)
     marker: str | None = None  # an outside measure of risk, for the study alone
-    parity_metrics: tuple[ParityMetric, ...] = Field(("sensitivity", "precision", "balanced_accuracy"), min_length=1)
+    parity_metrics: tuple[ParityMetric, ...] = Field(("sensitivity", "specificity", "aucpr"), min_length=1)
 
 
 class BagSettings(Record):

@@ -8,7 +8,7 @@ import numpy as np
 
 from fairgate.models.arrays import Floats, Mask
 from fairgate.records.study import StudyTable
-from fairgate.studies.reports import table
+from fairgate.studies.reports import Cell, table
 from fairgate.studies.statistics import aucpr
 
 ALL = "all groups shown"
@@ -68,7 +68,7 @@ def parity_loss(
     fewest: int,
 ) -> StudyTable:
     """For each metric, the sum over groups of the absolute difference from the reference group."""
-    rows = []
+    rows: list[tuple[Cell, ...]] = []
     for name, answers in models.items():
         figures = {group: measure(case, answers, among, fewest) for group, among in groups.items()}
         losses = [sum(abs(own[metric] - figures[reference][metric]) for own in figures.values()) for metric in metrics]

@@ -155,6 +155,6 @@ def _sizes(most: Codes, wanted: int | None) -> Codes:
 
 def _portions(exact: Floats) -> Codes:
     """Whole numbers, each the one just below or above its exact value, whose sum is the exact sum rounded."""
-    whole = np.floor(exact + 1e-9).astype(int)
+    whole: Codes = np.floor(exact + 1e-9).astype(int)
     whole[np.argsort(whole - exact, kind="stable")[: round(exact.sum()) - whole.sum()]] += 1
     return whole

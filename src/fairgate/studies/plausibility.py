@@ -55,7 +55,8 @@ def factors(
     }
     caption = "Two factors of the strongest features. Each point is one group's mean; bars are quartiles."
     loadings = pd.DataFrame(analysis.components_.T, index=encoder.sources)
-    strongest = loadings.groupby(level=0, sort=False).agg(lambda values: max(values, key=abs)).round(2)
+    by_feature = loadings.groupby(level=0, sort=False)  # a category has a column for each value
+    strongest = by_feature.max().where(by_feature.max() > -by_feature.min(), by_feature.min()).round(2)
     return (
         Figure(charts.plot(series, x_title="Factor 1", y_title="Factor 2", description=caption), caption),
         table("Factor loadings", ("Feature", "Factor 1", "Factor 2"), strongest.itertuples(name=None)),

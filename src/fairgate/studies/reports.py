@@ -17,6 +17,7 @@ from fairgate.records.study import StudyReport, StudyTable
 from fairgate.tables import find_column
 
 FOLDER = "studies"
+Cell = str | int | float | None
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Study:
         return self.report.model_dump(mode="json") | {"details": details}
 
 
-def table(title: str, columns: Sequence[str], rows: Iterable[Sequence[str | int | float | None]]) -> StudyTable:
+def table(title: str, columns: Sequence[str], rows: Iterable[Sequence[Cell]]) -> StudyTable:
     """Fractions are rounded to three significant digits, and NaN becomes None."""
     return StudyTable(title=title, columns=tuple(columns), rows=tuple(tuple(map(_rounded, row)) for row in rows))
 
@@ -60,7 +61,7 @@ def data_caveats(project: Project, hidden_groups: int) -> list[str]:
 def write_page(project: Project, study: Study) -> Path:
     """As HTML, whose path is returned, and as Markdown."""
     report = study.report
-    sections = {
+    sections: dict[str, Sequence[pages.Block]] = {
         "Plots": [pages.Gallery(study.figures)] if study.figures else [],
         "Results": [_drawn(one) for one in report.tables],
         "Limits of this study": [pages.Bullets(report.caveats)] if report.caveats else [],
@@ -77,7 +78,7 @@ def write_page(project: Project, study: Study) -> Path:
     return write_whole(project.root / FOLDER / f"{study.name}.html", pages.to_html(page))
 
 
-def _rounded(cell: str | int | float | None) -> str | int | float | None:
+def _rounded(cell: Cell) -> Cell:
     if isinstance(cell, float):
         return float(f"{cell:.3g}") if math.isfinite(cell) else None
     return cell

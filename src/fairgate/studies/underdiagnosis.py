@@ -11,7 +11,7 @@ from fairgate.errors import InputError
 from fairgate.explain import explain_model
 from fairgate.gate import name_key
 from fairgate.gate.label_policy import LabelPolicy
-from fairgate.models import Model, Trained, modes
+from fairgate.models import Model, modes
 from fairgate.models.arrays import Mask
 from fairgate.models.folds import assign_folds
 from fairgate.models.positive_unlabeled_training import (
@@ -26,7 +26,6 @@ from fairgate.models.values import as_numbers
 from fairgate.pages import Figure, charts
 from fairgate.project import Project
 from fairgate.records.study import StudyReport, StudyTable
-from fairgate.records.training import TrainingReport
 from fairgate.studies import case_finding, plausibility
 from fairgate.studies.case_finding import Answers
 from fairgate.studies.recode import recode, recoding_finding, recoding_table
@@ -60,6 +59,7 @@ def study_underdiagnosis(
     caveats = [
         f"Figures are unweighted, from {_FOLDS}-fold cross-validation on the training rows, with one row a person.",
         "Expected prevalences and proxies are assumptions. A proxy that is itself recorded unevenly passes that on.",
+        "A model that flags almost nobody has a low parity loss. Read it beside the sensitivity.",
         *data_caveats(project, records.rows.groups[records.attribute].nunique() - len(trial.groups)),
     ]
     report = StudyReport(
@@ -111,7 +111,8 @@ class _Trial:
     def prevalence(self) -> None:
         given = {value_key(name): share for name, share in self.records.settings.prevalence.items()}
         proxy, flagged = self.records.proxy, self.answers[POSITIVE_UNLABELLED].flagged
-        rows, missed = [], {}
+        rows = []
+        missed: dict[str, float] = {}
         for name, among in self.groups.items():
             recorded, tested = self.recorded[among].mean(), among & ~self.recorded & (proxy >= 0)
             by_proxy = recorded + (1 - recorded) * proxy[tested].mean() if tested.sum() >= self.fewest else math.nan
@@ -181,10 +182,7 @@ class _Trial:
             values = as_numbers(self.frame[find_column(self.frame.columns, name)], "number")
             self.tables.append(plausibility.marker(name, values, standings, self.groups, self.fewest))
         model, project = self.models[0], self.project
-        alone = TrainingReport(chosen=PLAIN, baseline=PLAIN, objective="", candidates=(), features=model.features)
-        explained = explain_model(
-            Trained(model, model, alone), self.frame[self.folds == 0], project.config, project.policy, seed=seed
-        )
+        explained = explain_model(model, self.frame[self.folds == 0], project.config, project.policy, seed=seed)
         by_group = [one for one in explained.attributions if one.attribute == self.attribute.name]
         if not by_group:
             return
