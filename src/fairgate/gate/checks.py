@@ -32,6 +32,7 @@ _LACKING: dict[Input, str] = {
 }
 _ALONE = "There are not two groups to compare."
 _CONSTANT = "The model gives every row the same prediction."
+_CONSTANT_CLASS = "The model predicts this class for every row, or for none."
 _SMALL = "There are too few rows to judge."
 _UNDEFINED = "The figure is undefined: a rate behind it has no rows to count, or it is 0/0."
 _NO_CHAMPION_FIGURE = "The figure is undefined for this model or for the champion."
@@ -165,7 +166,7 @@ class Examination:
     def _reason(self, places: list[int], undefined: bool, outside: bool, settles: bool) -> str:
         findings = self.findings
         if self._is_constant() and "predictions" in findings.inputs and (undefined or self.trial.rule == ABOVE_CHANCE):
-            return _CONSTANT
+            return _CONSTANT if findings.class_ is None else _CONSTANT_CLASS
         if lacking := findings.lacks(self.trial.metric):
             return _LACKING[lacking]
         # Even "it has no positives" would say too much about a group that cards hide.

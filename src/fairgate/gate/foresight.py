@@ -64,7 +64,7 @@ def _in_the_data(findings: Findings) -> Iterator[Obstacle]:
 
 
 def _could_pass(findings: Findings, on_it: Sequence[Trial], groups: list[int], rows: Floats) -> Flags:
-    """Whether each group's narrowest interval fits the limits: its rates at an end of the scale, its partner endless."""
+    """Whether each group's narrowest interval fits the limits: with rates of 0 or 1, beside an endless partner."""
     sizes = np.concatenate([rows, np.full(len(rows), MOST_ROWS)])
     measures = _imagined(findings, groups, sizes, 1.0, 1.0)
     all_favoured = Rate(np.full(len(sizes), float(measures.positive_is_favourable)), sizes)

@@ -143,7 +143,9 @@ class Layout:
 
 def _code(values: list[str | None], settings: Attribute) -> tuple[list[str], list[int]]:
     """An attribute's groups in order, and each cell's index among them, which is -1 if it is unknown."""
-    merged = {value: settings.merged(value) for value in set(values) if value is not None}
+    spellings: dict[str, str] = {}  # two scans that were added may each have settled on their own
+    distinct = sorted({value for value in values if value is not None})
+    merged = {value: settings.merged(spellings.setdefault(name_key(value), value)) for value in distinct}
     bins = {name: place for place, name in reversed(list(enumerate(map(settings.merged, settings.bin_names()))))}
     names = sorted(set(merged.values()), key=lambda name: (bins.get(name, len(bins) + 1), _natural(name), name))
     index = {name: place for place, name in enumerate(names)}

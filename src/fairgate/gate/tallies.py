@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fairgate.gate.evidence import MISSING, Evidence
-from fairgate.gate.groups import Layout, Partition
+from fairgate.gate.groups import EVERYONE, Layout, Partition
 from fairgate.metrics.arrays import Flags, Floats, Integers, divide
 from fairgate.metrics.intervals import Rate
 from fairgate.metrics.measures import Measures
@@ -33,13 +33,14 @@ class Tallies:
 
         rows = by_group(evidence.rows)
         weights = (rows, rows) if evidence.weight is None else (by_group(self._weight), by_group(self._squares))
+        everyone = np.full(len(rows), EVERYONE)
         if evidence.subject is None:
-            return Counts(rows, *weights)
+            return Counts(rows, *weights, everyone=everyone)
         products = [
             subject_products(group, totals(of_tally, outcome, self._weight, len(group)), len(partition.groups))
             for partition, (group, of_tally) in zip(self._partitions, self._subjects, strict=True)
         ]
-        return Counts(rows, *weights, np.concatenate(products))
+        return Counts(rows, *weights, np.concatenate(products), everyone)
 
     def people(self) -> Integers | None:
         if self.evidence.subject is None:

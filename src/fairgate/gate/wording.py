@@ -10,6 +10,7 @@ _GUARD_TITLES = {
     "missing_prediction_share": "share of rows with no prediction",
     "expected_group": "expected group",
 }
+_OUTCOMES = {"pass": "passes", "fail": "fails", "inconclusive": "is inconclusive"}
 _NAMES_SHOWN = 5
 
 
@@ -41,6 +42,8 @@ def compared(comparison: Comparison) -> str:
 def figure(estimate: Estimate) -> str:
     """Such as "0.912 (0.850 to 0.981)"."""
     value, low, high = (None if x is None else f"{x:z.3f}" for x in (estimate.value, estimate.low, estimate.high))
+    if isinstance(estimate, Comparison) and estimate.metric == "rows" and estimate.value is not None:
+        return f"{estimate.value:,.0f}"
     if value is None:
         return "undefined" if low is None else f"at least {low}"
     if low is None or estimate.low == estimate.high:
@@ -51,7 +54,8 @@ def figure(estimate: Estimate) -> str:
 def allowed(check: Check) -> str:
     """Such as "0.8 to 1.25"."""
     if check.min is None:
-        return "present" if check.max is None else f"at most {check.max:g}"
+        without_limits = "present" if check.metric == "expected_group" else ""
+        return without_limits if check.max is None else f"at most {check.max:g}"
     if check.id.startswith("above_chance"):
         return f"above {check.min:g}"
     return f"at least {check.min:g}" if check.max is None else f"{check.min:g} to {check.max:g}"
@@ -64,13 +68,11 @@ def check_title(check: Check) -> str:
 
 def describe(check: Check) -> str:
     subject = f"{capitalized(check_title(check))} ({compared(check)})"
-    if check.value is None and check.low is None:
-        return f"{subject} {_OUTCOMES[check.status]}. {check.reason or ''}".rstrip()
-    sentence = f"{subject} is {figure(check)}, and must be {allowed(check)}: it {_OUTCOMES[check.status]}."
-    return f"{sentence} {check.reason}" if check.reason else sentence
-
-
-_OUTCOMES = {"pass": "passes", "fail": "fails", "inconclusive": "is inconclusive"}
+    if check.value is not None or check.low is not None:
+        subject += f" is {figure(check)}, and must be {allowed(check)}: it"
+    harmless = check.status == "inconclusive" and not check.blocking
+    aside = ", which does not hold the verdict back" if harmless else ""
+    return f"{subject} {_OUTCOMES[check.status]}{aside}. {check.reason or ''}".rstrip()
 
 
 def describe_conflict(conflict: Conflict) -> str:
@@ -126,6 +128,8 @@ def _after_failure(decision: Decision) -> Iterator[str]:
             continue
         if check.metric == "unknown_share":
             yield f"Fill in the missing values of {check.attribute}, or have max_unknown_share raised in the policy."
+        elif check.metric not in METRICS:
+            yield f"{check.reason} Change the model, and judge it again."
         elif not decision.has_predictions:
             yield "Find out why the labels differ between groups before training on them: a model will learn the gap."
         elif check.against_champion:
@@ -164,7 +168,7 @@ def _to_settle(decision: Decision) -> Iterator[str]:
             yield f"{capitalized(check_title(check))}: {check.reason[0].lower()}{check.reason[1:]}"
     if any(check.scope in ("pair", "group") and check.rows_needed for check in checks):
         yield "Or, in the policy, merge a small group into another or exclude it, with a reason."
-    yield "Or have the inconclusive checks waived, with a reason and an end date: `fairgate waive`."
+    yield "Or, in a project, have the inconclusive checks waived, with a reason and an end date: `fairgate waive`."
 
 
 def _on_conflicts(decision: Decision) -> Iterator[str]:

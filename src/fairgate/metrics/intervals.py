@@ -18,6 +18,7 @@ quietly = np.errstate(divide="ignore", invalid="ignore")
 class Rate(NamedTuple):
     value: Floats
     size: Floats  # how many independent, equally weighted rows would tell as much
+    heaviest: Floats | None = None  # how many of those rows one more hit, and one more miss, would count as
 
 
 class Interval(NamedTuple):
@@ -42,9 +43,17 @@ def rate_interval(rate: Rate, alpha: float) -> Interval:
     """Clopper and Pearson's bounds, which hold at every size and rate."""
     value = np.where(rate.size > 0, rate.value, np.nan)
     hits, misses = value * rate.size, (1 - value) * rate.size
-    low = np.where(hits <= 0, 0.0, betaincinv(hits, misses + 1, alpha))
-    high = np.where(misses <= 0, 1.0, 1 - betaincinv(misses, hits + 1, alpha))
-    return Interval(value, low, high)
+    next_hit, next_miss = (None, None) if rate.heaviest is None else rate.heaviest
+    return Interval(value, _lowest(hits, misses, next_miss, alpha), 1 - _lowest(misses, hits, next_hit, alpha))
+
+
+def _lowest(hits: Floats, misses: Floats, next_miss: Floats | None, alpha: float) -> Floats:
+    """The bound imagines one more miss. Where misses are the heavy rows, so is that one (after Fay and Feuer)."""
+    if next_miss is None:
+        return np.where(hits <= 0, 0.0, betaincinv(hits, misses + 1, alpha))
+    padded = misses + next_miss
+    shrink = padded * (hits + padded) / (padded**2 + hits * (misses + next_miss**2))
+    return np.where(hits <= 0, 0.0, betaincinv(hits * shrink, padded * shrink, alpha))
 
 
 def difference_interval(group: Rate, reference: Rate, alpha: float) -> Interval:
@@ -63,15 +72,19 @@ def difference(first: Interval, second: Interval) -> Interval:
     return Interval(value, value - below, value + above)
 
 
+@quietly
 def midpoint(first: Interval, second: Interval, correlation: Floats) -> Interval:
-    """The mean of two figures. A correlation widens the interval, and is never allowed to narrow it."""
-    value, shared = (first.value + second.value) / 2, 2 * np.maximum(correlation, 0)
+    """The mean of two rates. A correlation widens the interval, and is never allowed to narrow it."""
 
-    def reach(one: Floats, other: Floats) -> Floats:
-        return np.asarray(np.sqrt(one**2 + other**2 + shared * one * other) / 2)
+    def fall(one: Interval, other: Interval) -> Floats:
+        drop, other_drop = one.value - one.low, other.value - other.low
+        # Bounds on a few hits reach nearly to zero, and adding those in quadrature would overstate the sum's.
+        skew = np.fmax(drop * other_drop / (one.value * other.value), 0)
+        shared = 2 * np.maximum(correlation, skew) * drop * other_drop
+        return np.asarray(np.sqrt(drop**2 + other_drop**2 + shared) / 2)
 
-    below = reach(first.value - first.low, second.value - second.low)
-    return Interval(value, value - below, value + reach(first.high - first.value, second.high - second.value))
+    value = (first.value + second.value) / 2
+    return Interval(value, value - fall(first, second), value + fall(first.complement(), second.complement()))
 
 
 def mean(terms: Interval) -> Interval:

@@ -1,13 +1,13 @@
 """Every figure of a single group, for many groups at once."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 
 from fairgate.metrics.arrays import Floats, Integers
 from fairgate.metrics.intervals import Interval, Rate, midpoint, quietly, rate_interval, ratio
-from fairgate.metrics.rates import Counts, odds_correlation, rates
+from fairgate.metrics.rates import Counts, correlation, rates
 from fairgate.metrics.scores import Calibration, calibration_error, calibration_gap
 
 COMPLEMENTS = {"specificity": "false_positive_rate", "false_negative_rate": "sensitivity"}
@@ -26,15 +26,21 @@ class Figures(Protocol):
 class Measures:
     rows: Floats
     rates: dict[str, Rate]
-    odds_correlation: Floats
+    odds_correlation: Floats  # of sensitivity with the false positive rate
     calibration: Calibration | None = None
     positive_is_favourable: bool = True
     outcome: str = "selection_rate"  # what disparate impact is taken on: "prevalence" when there are labels alone
+    benefit_correlation: Floats | None = None  # of the shares behind group benefit, if rows are not plain
     _known: dict[tuple[str, float], Interval] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, counts: Counts) -> "Measures":
-        return cls(counts.rows.sum(axis=1), rates(counts), odds_correlation(counts))
+        rows = counts.rows.sum(axis=1)
+        if counts.is_plain:
+            return cls(rows, rates(counts), np.zeros(len(rows)))
+        odds = correlation(counts, "sensitivity", "false_positive_rate")
+        benefit = correlation(counts, "selected_of_involved", "positive_of_involved")
+        return cls(rows, rates(counts), odds, benefit_correlation=benefit)
 
     def interval(self, name: str, alpha: float) -> Interval:
         """A figure that the evidence cannot give is undefined."""
@@ -46,13 +52,17 @@ class Measures:
     def resized(self, groups: Integers, rows: Floats) -> "Measures":
         """Groups with the rates of `groups`, but with `rows` rows."""
         growth = rows / self.rows[groups]
-        grown = {name: Rate(rate.value[groups], rate.size[groups] * growth) for name, rate in self.rates.items()}
+        grown = {
+            name: Rate(value[groups], size[groups] * growth, None if heaviest is None else heaviest[:, groups])
+            for name, (value, size, heaviest) in self.rates.items()
+        }
         calibration = None
         if self.calibration is not None:
             calibration = Calibration(*(part[groups] for part in self.calibration))
             calibration = calibration._replace(size=calibration.size * growth[:, None])
-        correlation = self.odds_correlation[groups]
-        return replace(self, rows=rows, rates=grown, odds_correlation=correlation, calibration=calibration)
+        odds = self.odds_correlation[groups]
+        benefit = None if self.benefit_correlation is None else self.benefit_correlation[groups]
+        return Measures(rows, grown, odds, calibration, self.positive_is_favourable, self.outcome, benefit)
 
     def _measure(self, name: str, alpha: float) -> Interval:
         if name in self.rates:
@@ -69,9 +79,8 @@ class Measures:
                 sensitivity, specificity = self.interval("sensitivity", alpha), self.interval("specificity", alpha)
                 return midpoint(sensitivity, specificity, -self.odds_correlation)
             case "group_benefit":
-                return _benefit(
-                    self.interval("selected_of_involved", alpha), self.interval("positive_of_involved", alpha)
-                )
+                selected, positive = (self.interval(f"{part}_of_involved", alpha) for part in ("selected", "positive"))
+                return _benefit(selected, positive, self.benefit_correlation)
             case "theil_index":
                 return _theil(
                     self.interval("false_positive_share", alpha), self.interval("false_negative_share", alpha)
@@ -86,10 +95,11 @@ class Measures:
 
 
 @quietly
-def _benefit(selected: Interval, positive: Interval) -> Interval:
+def _benefit(selected: Interval, positive: Interval, seen_correlation: Floats | None) -> Interval:
     """Predicted over actual positives. Among rows that are either, a row that is not one must be the other."""
     odds = (1 - selected.value) * (1 - positive.value) / (selected.value * positive.value)
-    return ratio(selected, positive, -np.sqrt(np.fmin(odds, 1)))
+    implied = -np.sqrt(np.fmin(odds, 1))
+    return ratio(selected, positive, implied if seen_correlation is None else np.minimum(implied, seen_correlation))
 
 
 @quietly

@@ -51,6 +51,12 @@ class Counts(NamedTuple):
     weight: Floats
     weight_squared: Floats
     products: Floats | None = None  # for each pair of outcomes, the sum over subjects of their weights' product
+    everyone: Integers | None = None  # for each group, the one that holds all rows of its data
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the rows are independent and unweighted."""
+        return self.products is None and np.array_equal(self.weight, self.weight_squared)
 
     @classmethod
     def from_confusion(cls, confusion: Floats | Integers) -> "Counts":
@@ -87,9 +93,11 @@ def rates(counts: Counts) -> dict[str, Rate]:
     total = counts.weight @ _AMONG
     value = np.minimum(counts.weight @ _HITS / total, 1)
     size = total**2 / (counts.weight_squared @ _AMONG)  # Kish's effective size
-    if counts.products is not None or not np.array_equal(counts.weight, counts.weight_squared):
-        size = np.fmin(size, _size_from_spread(counts, value, total))
-    return {name: Rate(value[:, column], size[:, column]) for column, name in enumerate(RATES)}
+    if counts.is_plain:
+        return {name: Rate(value[:, column], size[:, column]) for column, name in enumerate(RATES)}
+    size = np.fmin(size, _size_from_spread(counts, value, total))
+    heaviest = np.fmax(np.array([_typical_weight(counts, side) for side in (_HITS, _AMONG - _HITS)]) * size / total, 1)
+    return {name: Rate(value[:, at], size[:, at], heaviest[:, :, at]) for at, name in enumerate(RATES)}
 
 
 def independent_size(counts: Counts, among: tuple[int, ...]) -> Floats:
@@ -99,20 +107,38 @@ def independent_size(counts: Counts, among: tuple[int, ...]) -> Floats:
 
 
 @quietly
-def odds_correlation(counts: Counts) -> Floats:
-    """Of sensitivity with the false positive rate. It is zero unless a subject has rows with both labels."""
-    if counts.products is None:
-        return np.zeros(len(counts.rows))
-    residuals = np.zeros((len(counts.rows), OUTCOMES, 2))
-    for column, (hit, miss) in enumerate(((TP, FN), (FP, TN))):
-        residuals[:, hit, column], residuals[:, miss, column] = counts.weight[:, miss], -counts.weight[:, hit]
-    covariance = residuals.transpose(0, 2, 1) @ counts.products @ residuals
-    correlation = covariance[:, 0, 1] / np.sqrt(covariance[:, 0, 0] * covariance[:, 1, 1])
-    return np.asarray(np.clip(np.nan_to_num(correlation), -1, 1))
+def correlation(counts: Counts, first: str, second: str) -> Floats:
+    """Between the errors of two rates in one group. It is zero where no subject counts towards both."""
+    columns = [list(RATES).index(name) for name in (first, second)]
+    hits, among = _HITS[:, columns], _AMONG[:, columns]
+    residuals = hits - (counts.weight @ hits / (counts.weight @ among))[:, None, :] * among
+    covariance = residuals.transpose(0, 2, 1) @ _products(counts) @ residuals
+    shared = covariance[:, 0, 1] / np.sqrt(covariance[:, 0, 0] * covariance[:, 1, 1])
+    return np.asarray(np.clip(np.where(np.isfinite(shared), shared, 0), -1, 1))
 
 
 def _products(counts: Counts) -> Floats:
     return counts.weight_squared[:, :, None] * np.eye(OUTCOMES) if counts.products is None else counts.products
+
+
+def _typical_weight(counts: Counts, chosen: Floats) -> Floats:
+    """What a subject brings to the chosen outcomes.
+
+    Heavy rows are rare ones, so a small group may show none. An outcome that it lacks is given the weight that it
+    has among all rows, on the group's own scale; failing that, the weight of the group's heaviest.
+    """
+    products = _products(counts)
+    squares = products.diagonal(axis1=1, axis2=2)
+    own = squares / counts.weight
+    pooled = own if counts.everyone is None else own[counts.everyone]
+    scale = squares.sum(axis=1) / np.nansum(counts.weight * pooled, axis=1)
+    heaviest = np.fmax.reduce(own, axis=1)[:, None]
+    could_show = np.isin(range(OUTCOMES), _JUDGED) & counts.weight[:, _JUDGED].any(axis=1, keepdims=True)
+    presumed = np.where(np.isnan(pooled), heaviest * could_show, pooled * scale[:, None])
+    lacking = np.where(counts.weight > 0, 0, presumed)
+    seen = (chosen * (products @ chosen)).sum(axis=1) / (counts.weight @ chosen)
+    typical = np.fmax(seen, (lacking[:, :, None] * chosen).max(axis=1))
+    return np.where(typical > 0, typical, heaviest)
 
 
 def _size_from_spread(counts: Counts, value: Floats, total: Floats) -> Floats:
