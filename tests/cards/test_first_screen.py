@@ -5,12 +5,13 @@ from datetime import timedelta
 
 import pytest
 
+import fairgate
 from fairgate import cards
 from fairgate.gate import Attribute, Check
 from fairgate.gate.label_policy import LabelPolicy
 from fairgate.records.monitoring import Alert
 from fairgate.records.prose import CardProse
-from tests.cards.dossiers import TODAY, dossier_of, from_counts, policy_on, promoted, waived
+from tests.cards.dossiers import TODAY, decide, dossier_of, from_counts, policy_on, promoted, waived
 
 COUNTS = {("F",): (710, 290, 100, 900), ("M",): (880, 120, 240, 760)}
 
@@ -48,6 +49,20 @@ def test_where_a_flag_is_the_bad_outcome_the_worst_served_are_the_most_wrongly_f
 
 def test_with_many_classes_it_names_the_class_with_the_widest_gap(dossier):
     assert "Of 100 women whose diagnosis is “b”, it finds" in first_screen(dossier("multi_class"))
+
+
+def test_with_no_labels_it_speaks_of_selection_and_not_of_cases(biased):
+    decision = fairgate.audit(from_counts(["sex"], COUNTS), prediction="p", groups=["sex"]).decision
+    card = cards.files(with_evaluation(biased, decision=decision, label_basis="none"), TODAY)["card.md"]
+    assert "Of 100 women, for “1”, it selects 40; of 100 men, 56." in card
+    assert "| F | 2,000 | *No labels* |" in card
+
+
+def test_weighted_rates_are_told_apart_from_the_counts(biased):
+    frame = from_counts(["sex"], COUNTS)
+    decision = decide(frame.assign(w=1 + frame.p), policy_on("sex"), weight="w")
+    assert "The rates are weighted" in first_screen(with_evaluation(biased, decision=decision))
+    assert "The rates are weighted" not in first_screen(biased)
 
 
 def test_missing_prose_shows_as_missing(biased):

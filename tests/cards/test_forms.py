@@ -144,6 +144,16 @@ def test_the_card_says_what_changed_in_results_and_in_policy(forms):
     assert re.search(r"Equal opportunity difference \(sex: F against M\) .* ✗ Fail .* ✓ Pass", changes)
 
 
+def test_a_group_that_mitigation_left_worse_off_is_named(dossier):
+    whole = dossier("passed")
+    comparison = whole.evaluation.before_and_after
+    men = comparison.groups[1].model_copy(update={"worse_off": ("sensitivity",)})
+    changed = {"before_and_after": comparison.model_copy(update={"groups": (comparison.groups[0], men)})}
+    card = cards.files(whole.model_copy(update={"evaluation": whole.evaluation.model_copy(update=changed)}))["card.md"]
+    assert "sex: M has fewer cases found than with the plain model." in card
+    assert "sex: F has" not in card
+
+
 def test_the_index_shows_alerts_and_waivers_about_to_expire(dossier):
     def row(shown):
         page = index([card_of(shown, TODAY)], {"memory-clinic": {"2": [Link("Card", "card.html")]}})

@@ -119,5 +119,5 @@ def _row(check: SharedCheck, span: Sequence[float], waived: bool) -> list[Cell]:
     chart = charts.interval(
         check.value, check.low, check.high, limits=(check.min, check.max), span=span, description=description
     )
-    limits = Value(allowed(check), "on the observed value" if check.evidence == "point" else "")
+    limits = Value(allowed(check), "as observed" if check.evidence == "point" else "")
     return [compared(check), result, value(check), limits, chart]

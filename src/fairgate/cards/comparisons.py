@@ -15,6 +15,8 @@ from fairgate.pages import Banner, Block, Cell, Missing, Section, Status, Table,
 
 _MOST_CHECKS = 24
 _MOST_GROUPS = 150
+_MOST_LOSSES = 6
+_FALLS = {"sensitivity": "fewer cases found", "specificity": "more false alarms"}
 _OUTCOMES = {"pass": "passes", "fail": "fails", "inconclusive": "is inconclusive"}
 
 
@@ -32,28 +34,30 @@ def before_and_after(card: Card) -> list[Block]:
     rows: list[list[Cell]] = []
     losses = []
     exact = {(group.attribute, group.group) for group in decision.groups}
-    for change in comparison.groups[:_MOST_GROUPS]:
-        name = f"{change.attribute}: {group_title(change.group)}"
-        fallen = phrases.listed([metric_title(metric) for metric in change.worse_off])
-        counts = [
-            phrases.count(n, (change.attribute, change.group) in exact) for n in (change.corrected, change.spoiled)
-        ]
-        rows.append([name, *counts, Status("inconclusive", f"Lower {fallen}") if fallen else "No clear fall"])
-        losses += [f"{name} ({fallen})"] * bool(fallen)
+    for change in sorted(comparison.groups, key=lambda change: not change.worse_off):
+        name, is_exact = f"{change.attribute}: {group_title(change.group)}", (change.attribute, change.group) in exact
+        fallen = phrases.listed([_FALLS.get(metric, f"lower {metric_title(metric)}") for metric in change.worse_off])
+        counts = [phrases.count(number, is_exact) for number in (change.corrected, change.spoiled)]
+        rows.append([name, *counts, Status("inconclusive", capitalized(fallen)) if fallen else "No clear fall"])
+        losses += [f"{name} has {fallen} than with the plain model."] * bool(fallen)
     corrected, spoiled = (phrases.count(n, decision.exact_totals) for n in (comparison.corrected, comparison.spoiled))
     summary = (
         f"On the same rows, the plain model {_OUTCOMES[comparison.baseline.verdict]} and this one "
         f"{_OUTCOMES[decision.verdict]}. Mitigation put right {corrected} predictions that the plain model got wrong, "
         f"and spoiled {spoiled} that it got right."
     )
+    old, new = (side.overall.get("balanced_accuracy", Estimate()).value for side in (comparison.baseline, decision))
+    if old is not None and new is not None:
+        summary += f" Over everyone, balanced accuracy went from {old:.1%} to {new:.1%}."
     headline = Banner("neutral", f"No group{' that can be shown' * bool(decision.concealed)} is clearly worse off")
     if losses:
-        headline = Banner("inconclusive", "Some groups are worse off in some rate", [phrases.listed(losses) + "."])
+        title = f"Yes: {phrases.plural(len(losses), 'group')}, in at least one respect"
+        headline = Banner("inconclusive", title, losses[:_MOST_LOSSES])
     return [
         headline,
         Text(summary),
         *_side_by_side(comparison.baseline, decision, "Plain model"),
-        Table("Predictions that changed", ["Group", "Put right", "Spoiled", "Worse off?"], rows),
+        Table("Predictions that changed", ["Group", "Put right", "Spoiled", "Worse off?"], rows[:_MOST_GROUPS]),
     ]
 
 
@@ -113,7 +117,7 @@ def _rates(before: SharedDecision, after: SharedDecision, earlier: str) -> Table
             exact = isinstance(was, GroupResult) and isinstance(group, GroupResult)
             name = phrases.for_class(f"{group.attribute}: {phrases.group_name(group)}", group.class_)
             rows.append([name, *(_shift(was.metrics, group.metrics, metric, exact) for metric in titles)])
-    note = f"{earlier} → this version."
+    note = f"{earlier} → this version." + f" The first {_MOST_GROUPS} of {len(rows):,}." * (len(rows) > _MOST_GROUPS)
     return Table("Groups, before and after", ["Group", *titles.values()], rows[:_MOST_GROUPS], figures=True, note=note)
 
 

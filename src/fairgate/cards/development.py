@@ -47,7 +47,7 @@ def tried(card: Card) -> list[Block]:
     if training is None:
         return [Text(_ELSEWHERE.format("other candidates"))]
     summary = (
-        f"{phrases.plural(len(training.candidates), 'candidate')} were compared on the training rows, each row "
+        f"The search measured {phrases.plural(len(training.candidates), 'candidate')} on the training rows, each row "
         f"predicted by a fit that had not seen it. The aim was the best {metric_title(training.objective)} among those "
         "likely to pass. The held-out rows played no part in the choice."
     )
@@ -129,6 +129,8 @@ def inputs(card: Card) -> list[Block]:
     cutoffs = [[title, phrases.decimal(cutoff)] for title, cutoff in training.cutoffs.items()]
     binary = len(evaluation.decision.classes) == 2
     use = "A score at or above the cut-off is flagged." if binary else "Each class's score is multiplied by this."
+    if any(title.startswith("pooled") for title in training.cutoffs):
+        use += " “Pooled” is for people whose group has none of its own."
     return [
         Facts(facts),
         Table("Cut-offs", ["Applies to", "Cut-off" if binary else "Factor"], cutoffs[:_MOST_ROWS], note=use),
@@ -166,7 +168,7 @@ def _leading(attribution: Attribution) -> str:
 def _corrected(corrected: CorrectedCases) -> list[Block]:
     clear = [shift for shift in corrected.shifts if shift.adjusted_p is not None and shift.adjusted_p < _SIGNIFICANT]
     clear.sort(key=lambda shift: -abs(shift.after - shift.before))
-    rows = [
+    rows: list[list[Cell]] = [
         [Value(s.feature, f"{s.attribute}: {s.group}"), phrases.decimal(s.before), phrases.decimal(s.after)]
         for s in clear[:_MOST_FEATURES]
     ]

@@ -26,7 +26,10 @@ TITLES = {
 
 def files(dossier: Dossier, today: date | None = None) -> dict[str, str]:
     """The text of each form, by file name."""
-    card = card_of(dossier, today)
+    return forms_of(card_of(dossier, today))
+
+
+def forms_of(card: Card) -> dict[str, str]:
     page, annex = model_card(card), annex_iv(card)
     return {
         CARD: to_html(page),

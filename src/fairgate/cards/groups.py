@@ -30,10 +30,10 @@ RATES = {
     "positive_predictive_value": "Flags that are right",
 }
 _OVERALL = ("balanced_accuracy", "accuracy", "sensitivity", "false_positive_rate", "positive_predictive_value", "auroc")
-_WIDTHS = (20, 10, 12, 14, 14, 14, 16)
+_WIDTHS = (18, 13, 12, 14, 14, 14, 15)
 _MOST_ROWS = 1200
 _MOST_SMALL_ROWS = 8
-_MOST_CALIBRATION_CHARTS = 60
+_MOST_CALIBRATED = 60
 
 
 def groups_section(card: Card) -> Section:
@@ -80,7 +80,7 @@ def _table(caption: str, groups: Sequence[Group], decision: SharedDecision, most
         remarks.append(f"{too_few}, so no figures: {phrases.listed([phrases.group_name(g) for g in small], 60)}.")
     if len(groups) > most:
         remarks.append(f"The first {most:,} of {len(groups):,} groups are shown. card.json has all.")
-    rows = [
+    rows: list[list[Cell]] = [
         [phrases.group_name(group), Missing(f"{too_few}: figures withheld")] if phrases.is_small(group) else _row(group)
         for group in groups[:most]
     ]
@@ -93,7 +93,9 @@ def _row(group: Group) -> list[Cell]:
     rates = [phrases.estimate(group.metrics.get(metric), exact=isinstance(group, GroupResult)) for metric in RATES]
     if isinstance(group, GroupResult):
         people = "" if group.people == group.rows else phrases.plural(group.people, "person", "people")
-        cases = Value(f"{group.tp + group.fn:,}", f"{group.tp:,} found")
+        cases: Cell = Value(f"{group.tp + group.fn:,}", f"{group.tp:,} found")
+        if not group.tp + group.fn + group.fp + group.tn:
+            cases = Missing("No labels")
         return [name, Value(f"{group.rows:,}", people), cases, *rates]
     if not group.metrics:
         return [name, size(group), Missing("Withheld, as they would reveal a small group's figures")]
@@ -111,22 +113,27 @@ def _calibration(card: Card) -> list[Block]:
     heading = Heading("Do its scores mean the same for each group?")
     if not groups:
         return [heading, Text("The evidence holds no calibration by group that can be shown.")]
-    figures = []
-    for group in groups[:_MOST_CALIBRATION_CHARTS]:
+    figures, rows = [], []
+    for group in groups[:_MOST_CALIBRATED]:
         bins = [item for item in group.calibration if item.observed.value is not None]
         points = [charts.Point(b.mean_score, b.observed.value or 0, b.observed.low, b.observed.high) for b in bins]
         total = sum(item.rows for item in bins) or 1
         expected = sum(item.rows * point.x for item, point in zip(bins, points, strict=True)) / total
         observed = sum(item.rows * point.y for item, point in zip(bins, points, strict=True)) / total
-        name = phrases.for_class(f"{group.attribute}: {phrases.group_name(group)}", group.class_)
-        summary = f"{name}. Scores expect {expected:.0%} to be cases; {observed:.0%} are."
-        figures.append(Figure(charts.calibration(points, description=summary), summary))
-    text = (
-        "Rows are binned by score. On the dashed line, a score of 0.3 means that 30 in 100 are cases. Above it the "
-        "scores understate the risk, and below it they overstate it."
+        name = f"{group.attribute}: {phrases.group_name(group)}"
+        summary = f"{name}. The scores expect {expected:.0%} to be cases, and {observed:.0%} are."
+        figures.append(Figure(charts.calibration(points, description=summary), name))
+        rows.append(
+            [name, f"{expected:.0%}", f"{observed:.0%}", phrases.estimate(group.metrics.get("calibration_error"))]
+        )
+    note = "Of the scores before any cut-off. The error is the mean gap among rows that score alike."
+    note += f" These are the first {len(rows)} of {len(groups)} groups." * (len(rows) < len(groups))
+    columns = ["Group", "Cases that the scores expect", "Actual cases", "Calibration error"]
+    guide = (
+        "On the dashed line, a score of 0.3 means that 30 in 100 are cases. Above it the scores understate the "
+        "chance, and below it they overstate it."
     )
-    more = f" The first {len(figures)} of {len(groups)} groups are drawn." * (len(figures) < len(groups))
-    return [heading, Text(text + more), Gallery(figures)]
+    return [heading, Table("Calibration", columns, rows, figures=True, note=note), Gallery(figures, guide)]
 
 
 def left_out_section(card: Card) -> Section:

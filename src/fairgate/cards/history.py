@@ -19,7 +19,10 @@ def signatures(card: Card) -> list[Block]:
     facts: list[tuple[str, Cell]] = [
         ("Submitted", f"{phrases.moment(evaluation.time)}, by {evaluation.submitter}"),
         ("Attempt on this data", str(evaluation.decision.attempt)),
-        ("Approvals", f"{len(card.approvals)}, where the policy requires {evaluation.policy.approval.required}"),
+        (
+            "Approvals",
+            f"{len(card.approvals) or 'None'}. Its policy required {evaluation.policy.approval.required or 'none'}.",
+        ),
         ("Waivers", str(len(card.waivers) or "None")),
     ]
     if card.obstacles:

@@ -7,8 +7,8 @@ _FIGURES = {
     "rows": "the number of rows",
     "prevalence": "the share of rows that are cases",
     "selection_rate": "the share of rows that the model flags",
-    "favourable_rate": "the share who get the favourable outcome{favourable}",
-    "favourable_label_rate": "the share whose recorded outcome is the favourable one{favourable}",
+    "favourable_rate": "the share who are predicted {favourable}",
+    "favourable_label_rate": "the share who are recorded as {favourable}",
     "sensitivity": "the share of true cases that the model finds",
     "specificity": "the share of non-cases that the model rightly clears",
     "false_positive_rate": "the share of non-cases that the model wrongly flags",
@@ -46,7 +46,7 @@ def meaning(check: Check, decision: Decision) -> str:
     if check.metric in _OTHERS or check.metric not in METRICS:
         return _OTHERS.get(check.metric, "")
     metric = METRICS[check.metric]
-    favourable = "" if decision.favourable is None else f" (“{decision.favourable}”)"
+    favourable = "the class" if decision.favourable is None else f"“{decision.favourable}”"
     parts = [_FIGURES.get(part, part.replace("_", " ")).format(favourable=favourable) for part in metric.parts]
     chance = " Guessing scores 0.5." if check.metric == "balanced_accuracy" else ""
     return _KINDS.get(metric.kind, "This is {}.").format(*parts) + chance

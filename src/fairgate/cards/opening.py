@@ -25,10 +25,13 @@ _OBSTACLES_SHOWN = 3
 
 def opening(card: Card) -> list[Block]:
     uses = [("Intended use", "intended_use"), ("Not to be used for", "out_of_scope")]
+    facts = [(name, phrases.answer(card, field)) for name, field in uses]
+    if (training := card.evaluation.training) and training.protected_inputs:
+        facts.append(("Protected inputs", f"It reads {phrases.listed(training.protected_inputs)} when it decides."))
     return [
         verdict(card),
         *warnings(card),
-        Facts([(name, phrases.answer(card, field)) for name, field in uses]),
+        Facts(facts),
         Heading("Whom does it serve worst?"),
         *worst_served(card),
     ]

@@ -1,13 +1,14 @@
 """Writing cards into a project's `model_cards/`."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
 from fairgate import registry
-from fairgate.cards.forms import CARD, RECORD, TITLES, files
+from fairgate.cards.forms import CARD, RECORD, TITLES, forms_of
 from fairgate.cards.index import index
-from fairgate.cards.record import card_of
+from fairgate.cards.record import Card, card_of
 from fairgate.errors import InputError
 from fairgate.files import write_whole
 from fairgate.pages import Link, to_html
@@ -17,38 +18,51 @@ from fairgate.records.evaluation import Dossier
 
 def write(dossier: Dossier, folder: Path) -> Path:
     """Write every form into `folder`, and give the path of the HTML card."""
-    for name, text in files(dossier).items():
+    return _write(card_of(dossier), folder)
+
+
+def publish(project: Project, version: str | int | None = None) -> Path:
+    """Write a version's card, the latest by default, and bring the index and the live version's card up to date."""
+
+    def concealed(dossier: Dossier) -> Card:
+        return card_of(dossier, min_group_size=project.policy.card.min_group_size)
+
+    found = registry.dossier(project, version)
+    asked = concealed(found)
+    listed = [asked if dossier == found else concealed(dossier) for dossier in registry.dossiers(project)]
+    due = {_folder(project, asked): asked}
+    for card in listed:
+        if card.evaluation.model == asked.evaluation.model or not (_folder(project, card) / CARD).exists():
+            due.setdefault(_folder(project, card), card)
+    # The card of a version that has been replaced must not go on saying that it is live.
+    for number, folder in _versions(_folder(project, asked).parent).items():
+        if folder not in due and _says_live(folder):
+            with suppress(InputError):  # it came from another ledger, as in a fresh clone
+                due[folder] = concealed(registry.dossier(project, number))
+    for folder, card in due.items():
+        _write(card, folder)
+    written = {card.evaluation.model: _links(project, _folder(project, card).parent) for card in listed}
+    _save(project.cards / "index.html", to_html(index(listed, written)))
+    return _folder(project, asked) / CARD
+
+
+def _write(card: Card, folder: Path) -> Path:
+    for name, text in forms_of(card).items():
         _save(folder / name, text)
     return folder / CARD
 
 
-def publish(project: Project, version: str | int | None = None) -> Path:
-    """Write a version's card, the latest by default, and bring the index and the cards that it links to up to date."""
-    asked, listed = registry.dossier(project, version), registry.dossiers(project)
-    due = {_folder(project, dossier): dossier for dossier in (asked, *listed)}
-    # The card of a version that has been replaced must not go on saying that it is live.
-    for number, folder in _versions(_folder(project, asked).parent).items():
-        if folder not in due and _says_live(folder):
-            due[folder] = registry.dossier(project, number)
-    for folder, dossier in due.items():
-        write(dossier, folder)
-    written = {
-        dossier.evaluation.model: {
-            number: [
-                Link(title, (folder / name).relative_to(project.cards).as_posix()) for name, title in TITLES.items()
-            ]
-            for number, folder in _versions(_folder(project, dossier).parent).items()
-        }
-        for dossier in listed
-    }
-    _save(project.cards / "index.html", to_html(index([card_of(dossier) for dossier in listed], written)))
-    return _folder(project, asked) / CARD
-
-
-def _folder(project: Project, dossier: Dossier) -> Path:
+def _folder(project: Project, card: Card) -> Path:
     # A shared ledger holds names that others chose, and none may lead out of the folder.
-    model, version = (quote(name, safe="") for name in (dossier.evaluation.model, dossier.evaluation.version))
+    model, version = (quote(name, safe="") for name in (card.evaluation.model, card.evaluation.version))
     return project.cards / (model if model.strip(".") else model.replace(".", "%2E")) / f"v{version}"
+
+
+def _links(project: Project, model_folder: Path) -> dict[str, list[Link]]:
+    return {
+        number: [Link(title, (folder / name).relative_to(project.cards).as_posix()) for name, title in TITLES.items()]
+        for number, folder in _versions(model_folder).items()
+    }
 
 
 def _versions(model_folder: Path) -> dict[str, Path]:

@@ -60,8 +60,8 @@ class Card(Dossier):
         return min(ends.values()) if ends and min(ends.values()) >= self.as_of else None
 
 
-def card_of(dossier: Dossier, today: date | None = None) -> Card:
-    disclosure = disclosure_of(dossier.evaluation)
+def card_of(dossier: Dossier, today: date | None = None, min_group_size: int = 1) -> Card:
+    disclosure = disclosure_of(dossier.evaluation, min_group_size)
     redactor, prose = disclosure.redactor, dossier.evaluation.prose
     alerts = {alert.id: _alert(alert, disclosure) for alert in dossier.alerts}
     ids = {check.id: disclosure.check_id(check) for check in dossier.evaluation.decision.checks}

@@ -1,5 +1,6 @@
 """Whom the model serves worst, in plain words with counts."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -95,16 +96,17 @@ def _condition(card: Card, measure: _Measure, class_: str | None) -> str:
 
 
 def _certainty(card: Card, measure: _Measure, groups: Sequence[Group]) -> str:
-    parts = []
+    parts, weighted = [], False
     for group in groups:
         rate, who = _rate(group, measure), phrases.people_of(card, group)
         if isinstance(group, GroupResult):
             bases = {_FOUND: (group.tp, group.tp + group.fn), _WRONGLY_FLAGGED: (group.fp, group.fp + group.tn)}
             hits, total = bases.get(measure, (group.selected, group.rows))
+            weighted |= not math.isclose(hits, total * (rate.value or 0), abs_tol=1e-6)
             who = f"{hits:,} of {total:,} {who if group.rows == group.people else f'rows for {who}'}"
         else:
             who = f"rounded figures for {who}"
         if rate.low is not None and rate.high is not None:
             who += f" (likely range {100 * rate.low:.0f} to {100 * rate.high:.0f} in 100)"
         parts.append(who)
-    return f"That rests on {' and '.join(parts)}."
+    return f"That rests on {' and '.join(parts)}." + " The rates are weighted; the counts are not." * weighted

@@ -28,8 +28,7 @@ def complements(cheapest_first: Mapping[Key, Size], fewest: int) -> set[Key]:
 
     def withhold(place: int) -> None:
         """The reader spends one relation on the new unknown. One without a small group costs them least."""
-        rows = np.flatnonzero(np.abs(relations[:, place]) > _ZERO)
-        if len(rows):
+        if rows := _rows_with(relations, place):
             row = min(rows, key=lambda row: pivots[row] >= 0)
             _eliminate(relations, row, place)
             relations[row], pivots[row] = 0, -1
@@ -48,17 +47,20 @@ def _solve_for(relations: Floats, places: Sequence[int]) -> list[int]:
     """Reduce the relations in place over these columns. Gives each row's pivot column, or -1."""
     pivots = [-1] * len(relations)
     for place in places:
-        row = next((row for row in np.flatnonzero(np.abs(relations[:, place]) > _ZERO) if pivots[row] < 0), None)
+        row = next((row for row in _rows_with(relations, place) if pivots[row] < 0), None)
         if row is not None:
             _eliminate(relations, row, place)
             pivots[row] = place
     return pivots
 
 
+def _rows_with(relations: Floats, place: int) -> list[int]:
+    return [int(row) for row in np.flatnonzero(np.abs(relations[:, place]) > _ZERO)]
+
+
 def _eliminate(relations: Floats, row: int, place: int) -> None:
     relations[row] /= relations[row, place]
-    others = np.flatnonzero(np.abs(relations[:, place]) > _ZERO)
-    others = others[others != row]
+    others = [other for other in _rows_with(relations, place) if other != row]
     relations[others] -= np.outer(relations[others, place], relations[row])
 
 

@@ -95,6 +95,7 @@ class Figure:
 @dataclass(frozen=True)
 class Gallery:
     figures: Sequence[Figure]
+    guide: str = ""  # how to read them
 
 
 Block = Heading | Text | Bullets | Banner | Facts | Table | Figure | Gallery

@@ -27,8 +27,10 @@ class SharedEvaluation(Evaluation):
     before_and_after: SharedBeforeAndAfter | None = None
 
 
-def disclosure_of(evaluation: Evaluation) -> Disclosure:
-    return Disclosure(evaluation.decision, evaluation.policy.card.min_group_size, evaluation.policy.attributes)
+def disclosure_of(evaluation: Evaluation, min_group_size: int = 1) -> Disclosure:
+    """`min_group_size` can raise the size that the evaluation's own policy set, and never lowers it."""
+    fewest = max(min_group_size, evaluation.policy.card.min_group_size)
+    return Disclosure(evaluation.decision, fewest, evaluation.policy.attributes)
 
 
 def share(evaluation: Evaluation, disclosure: Disclosure | None = None) -> SharedEvaluation:
