@@ -110,7 +110,7 @@ def _print(found: "Monitoring") -> None:
         say(f"Note: {note}")
     say(phrases.headline(found), "bold red" if found.unanswered else "bold")
     if found.undelivered:
-        say(f"Queued for the webhook in {webhook.URL_VARIABLE}: {found.undelivered}.")
+        say(f"Not sent yet: {found.undelivered}. Alerts go to the webhook that {webhook.URL_VARIABLE} names.")
     if found.model and found.unanswered:
         say("Acknowledge with `fairgate alerts --acknowledge ID`.")
     if found.page:

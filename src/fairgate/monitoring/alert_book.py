@@ -8,7 +8,7 @@ from fairgate import registry
 from fairgate.errors import InputError
 from fairgate.monitoring import webhook
 from fairgate.monitoring.breaches import UNKNOWN_SHARE
-from fairgate.monitoring.scene import new_alert, topic
+from fairgate.monitoring.scene import ID_LENGTH, new_alert, topic
 from fairgate.monitoring.store import Store, key_of
 from fairgate.project import Project
 from fairgate.records.evaluation import Acknowledgement
@@ -54,13 +54,18 @@ def orders_action(alert: Alert) -> bool:
     return alert.kind == "breach" and alert.metric != UNKNOWN_SHARE and not alert.ended
 
 
-def enter(project: Project, version: str, found: Sequence[Alert], store: Store, today: str, acts: bool) -> list[Alert]:
-    """Queue the alerts that are new and bring the ledger up to date. Each keeps the id that it was first given."""
+def enter(
+    project: Project, version: str, found: Sequence[Alert], store: Store, *, today: str, oldest: str | None, acts: bool
+) -> list[Alert]:
+    """Queue the alerts that are new and bring the ledger up to date. Each keeps the id that it was first given.
+
+    One that is no longer found is withdrawn, unless it is from before the `oldest` window that the logs still hold.
+    """
     model = project.config.name
     # The queue is written first, so a run that died before the ledger has still told its alerts apart.
     known = {alert.id: alert for about, alert in store.queued("send", model, done_too=True) if about == version}
     known |= {each.alert.id: each.alert for each in alerts(project, version)}
-    fresh = [alert.model_copy(update={"id": key_of(model, version, alert.id)[:10]}) for alert in found]
+    fresh = [alert.model_copy(update={"id": key_of(model, version, alert.id)[:ID_LENGTH]}) for alert in found]
     unchanged = {alert.id for alert in fresh}
     unmatched = {name: alert for name, alert in known.items() if name not in unchanged}
     current = []
@@ -73,8 +78,12 @@ def enter(project: Project, version: str, found: Sequence[Alert], store: Store, 
         else:
             store.queue(["send", "act"] if acts and orders_action(alert) else ["send"], model, version, alert)
         current.append(alert)
+
+    def undone(alert: Alert) -> bool:
+        return alert.withdrawn or (alert.since or "") >= (oldest or _NEVER)
+
     gone = [
-        alert.model_copy(update={"ended": alert.ended or today, "withdrawn": alert.since is not None})
+        alert.model_copy(update={"ended": alert.ended or today, "withdrawn": undone(alert)})
         for alert in unmatched.values()
         if alert.metric != FAILED_ORDER or not store.queued("act", model)
     ]

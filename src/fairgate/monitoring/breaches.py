@@ -137,7 +137,11 @@ def _alert(scene: Scene, kind: AlertKind, run: list[Episode]) -> Alert:
     now = comparison(scene, gauge, first.since, first.raised)
     subject = f"{wording.capitalized(wording.metric_title(now.metric))} ({wording.compared(now)})"
     start, limits = scene.history.name(first.since), allowed(gauge.trial.limits)
-    figure = "The rows are too few to show a figure" if now.low is None else f"Since then it is {wording.figure(now)}"
+    figure = (
+        "The rows are too few to show a figure"
+        if now.low is None
+        else f"From then to this alert it was {wording.figure(now)}"
+    )
     if kind == "breach":
         message = f"{subject} broke its limit, probably from {start}. {figure}; the policy allows {limits}."
     else:

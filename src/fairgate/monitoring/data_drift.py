@@ -7,6 +7,7 @@ Evidently then measures every column of the affected group, to name those that m
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -77,8 +78,8 @@ def watched_columns(scene: Scene, score: str | None) -> list[Column]:
         groups = [*(group for group in before if group is not None), None]
         now = [logged.pop(value_key(group), np.zeros(len(history))) for group in groups]
         now.insert(-1, np.sum([np.zeros(len(history)), *logged.values()], axis=0))  # new codes
-        counts = np.insert([float(before.get(group, 0)) for group in groups], -1, 0)
-        columns.append(Column(attribute, None, attribute, False, counts, np.array(now).T, is_mix=True))
+        mix = np.insert([float(before.get(group, 0)) for group in groups], -1, 0)
+        columns.append(Column(attribute, None, attribute, False, mix, np.array(now).T, is_mix=True))
     columns += _score_columns(scene, score) if score else []
     return [column for column in columns if column.before[:-1].any()]
 
@@ -167,10 +168,10 @@ def _alert(
         f"{subject} has drifted, probably from {scene.history.name(first.since)}. "
         f"Moved most, by Evidently's Jensen-Shannon distance: {moved}."
     )
-    about = {"attribute": trigger.attribute, "group": group, "columns": tuple(named)}
     metric = "group_mix" if trigger.is_mix else "distribution"
+    about: dict[str, Any] = {"metric": metric, "attribute": trigger.attribute, "group": group, "columns": tuple(named)}
     times = first.since, first.raised, end_of(run)
-    return scene.alert("data_drift", message, *times, trigger.group or "", metric=metric, **about), page
+    return scene.alert("data_drift", message, *times, hidden=trigger.group or "", **about), page
 
 
 def _measure(

@@ -12,9 +12,8 @@ from fairgate.errors import InputError
 from fairgate.gate import Attribute
 from fairgate.monitoring.store import Store, key_of
 from fairgate.monitoring.windows import Window
-from fairgate.tables import File, Source, Table, is_location, list_files
+from fairgate.tables import File, Source, Table, is_location, list_files, matching_columns
 from fairgate.tables.locations import reading, s3
-from fairgate.tables.names import matching_columns
 
 _OPENING_BYTES = 1 << 16
 _UNIX_SECONDS = (10**8, 10**10)  # narrow enough that 20260131, or a day's number, is not taken for 1970
@@ -57,7 +56,8 @@ class Feed:
         return self.window.number_sql(self.time_sql(table))
 
     def id_sql(self, table: Table) -> str:
-        return f"CASE WHEN {self.key_sql(table)} IS NOT NULL THEN hash({self.key_sql(table)}) END"
+        """A hash of the identifier, or NULL."""
+        return f"nullif(hash({self.key_sql(table)}), hash(NULL))"
 
     def key_sql(self, table: Table) -> str:
         return table.key(self.id) if self.id and has(table, self.id) else "NULL::VARCHAR"

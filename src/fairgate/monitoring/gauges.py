@@ -7,6 +7,7 @@ from math import isfinite
 
 import numpy as np
 
+from fairgate.errors import InputError
 from fairgate.gate import MISSING, Evidence
 from fairgate.gate.decision import GroupResult
 from fairgate.gate.evidence import Cell
@@ -29,6 +30,7 @@ from fairgate.tables import value_key
 # A figure of one group as a constant plus weighted rates.
 Sum = tuple[float, tuple[tuple[float, str], ...]]
 
+MAX_CHECKS = 20_000
 _LINEAR_KINDS = ("group", "difference", "ratio", "average", "largest")
 _ROWS_TO_HALF_TRUST_A_CALIBRATION_BIN = 20
 
@@ -140,6 +142,10 @@ def build_gauges(scene: Scene) -> tuple[list[Gauge], list[str]]:
     planned = list(trials(scene.policy, Layout(evidence, scene.policy)))
     followed = [trial for trial in planned if _sums(trial.metric, True)]
     favoured, binary = favourable_class(evidence, scene.policy), len(history.classes) == 2
+    if sum(len(trial.members) for trial in followed) * (1 if binary else len(history.classes)) > MAX_CHECKS:
+        raise InputError(
+            f"The rules make more than {MAX_CHECKS:,} checks, the limit. Name a reference, or merge groups."
+        )
     gauges = []
     for positive in [1] if binary else range(len(history.classes)):
         class_ = None if binary else history.classes[positive]

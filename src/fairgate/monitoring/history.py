@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, compress
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from fairgate.metrics.scores import CALIBRATION_BINS
 from fairgate.monitoring.baseline import Baseline, Population
 from fairgate.monitoring.feed import Feed
 from fairgate.monitoring.tally import Line, Tally
-from fairgate.monitoring.windows import Window
+from fairgate.monitoring.windows import Window, check_window_count
 from fairgate.tables import Observed, find_classes, group_names, joined_spellings, value_key
 
 NO_SCORE = CALIBRATION_BINS
@@ -82,6 +83,7 @@ def combine(tallies: Sequence[Tally], feed: Feed, positive: object, baseline: Ba
     lines, other_versions = _of_this_version([line for tally in tallies for line in tally.lines], feed, baseline)
     lengths = [len(line.windows) for line in lines]
     numbers, slot = np.unique(np.fromiter(chain(*(line.windows for line in lines)), np.int64), return_inverse=True)
+    check_window_count(len(numbers))
 
     def spread(values: Iterable[int]) -> Integers:
         return np.repeat(np.fromiter(values, np.int64), lengths)
@@ -121,20 +123,19 @@ def combine(tallies: Sequence[Tally], feed: Feed, positive: object, baseline: Ba
 
 def _of_this_version(lines: list[Line], feed: Feed, baseline: Baseline) -> tuple[list[Line], dict[str, list[int]]]:
     """The rows that have a time and are the watched version's, and the windows of the other versions."""
-    kept, others = [], defaultdict(list)
+    kept = []
+    others: defaultdict[str, list[int]] = defaultdict(list)
     keys = {raw: value_key(raw) for raw in {line.version for line in lines}}
     watched = value_key(baseline.version)
     for line in lines:
         version = keys[line.version]
         first = 0 if version else baseline.first_window
-        places = [i for i, number in enumerate(line.windows) if feed.window.is_real(number) and number >= first]
-        if len(places) < len(line.windows):
-            windows, rows, sums = ([values[i] for i in places] for values in line[-3:])
-            line = line._replace(windows=windows, rows=rows, score_sums=sums)
+        counts = [feed.window.is_real(number) and number >= first for number in line.windows]
+        windows, rows, sums = (list(compress(values, counts)) for values in cast(list[list[Any]], line[-3:]))
         if version and version != watched:
-            others[version] += line.windows
-        elif places:
-            kept.append(line)
+            others[version] += windows
+        elif windows:
+            kept.append(line._replace(windows=windows, rows=rows, score_sums=sums))
     return kept, dict(others)
 
 
@@ -185,7 +186,7 @@ def _add_filled(history: History, tallies: Sequence[Tally], feed: Feed) -> None:
     filled: defaultdict[str, Floats] = defaultdict(lambda: np.zeros(len(history)))
     names: dict[str, str] = {}
     for tally in tallies:
-        bare = (
+        bare: Iterable[Any] = (
             [number, rows, {}] for line in tally.lines for number, rows in zip(line.windows, line.rows, strict=True)
         )
         for number, rows, columns in tally.filled or bare:

@@ -1,6 +1,7 @@
 """The offline page: alerts, where each check stands, and each check over time."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from fairgate import pages
@@ -64,9 +65,12 @@ def _sections(found: Monitoring) -> Iterator[pages.Section]:
         status, title, *others = phrases.CHECK_COLUMNS
         table = pages.Table(_caption(len(found.checks), _LISTED), (title, status, *others), rows)
         yield pages.Section("Checks now", [table, pages.Text(_CHECKS, "aside")])
-    if figures := list(_charts(found)):
+    measured, estimated = _charts(found)
+    if measured:
         key = f"{_caption(len(found.checks), _CHARTED)}. Bands are 95% intervals, and a diamond marks an alert."
-        yield pages.Section("Checks over time", [pages.Text(key, "aside"), pages.Gallery(figures)])
+        yield pages.Section("Checks over time", [pages.Text(key, "aside"), pages.Gallery(measured)])
+    if estimated:
+        yield pages.Section("Estimates while labels are lacking", [pages.Gallery(estimated)])
     if found.coverage:
         table = pages.Table("By group", phrases.COVERAGE_COLUMNS, phrases.coverage_rows(found), figures=True)
         yield pages.Section("Label coverage", [table])
@@ -78,20 +82,22 @@ def _caption(checks: int, most: int) -> str:
     return "Every check" if checks <= most else f"The {most} most pressing of {checks:,} checks"
 
 
-def _charts(found: Monitoring) -> Iterator[pages.Figure]:
-    for check, gauge in zip(found.checks[:_CHARTED], found.gauges, strict=False) if found.scene else ():
-        assert found.scene is not None
+def _charts(found: Monitoring) -> tuple[list[pages.Figure], list[pages.Figure]]:
+    """Those of measurements, and those of estimates."""
+    measured: list[pages.Figure] = []
+    estimated: list[pages.Figure] = []
+    if found.scene is None:
+        return measured, estimated
+    for check, gauge in zip(found.checks[:_CHARTED], found.gauges, strict=False):
         course = trend(found.scene, gauge, check, found.alerts)
         title = f"{wording.capitalized(wording.metric_title(check.metric))} ({wording.compared(check)})"
         pooled = f" Each point pools {course.windows_a_point} windows." if course.windows_a_point > 1 else ""
+        draw = partial(pages.charts.time_series, course.times, limits=(check.min, check.max))
         values, lows, highs = zip(*course.figures, strict=True)
-        limits = check.min, check.max
         if any(value is not None for value in values):
-            chart = pages.charts.time_series(
-                course.times, values, lows, highs, limits=limits, flagged=course.flagged, description=title
-            )
-            yield pages.Figure(chart, f"{title}.{pooled}")
+            chart = draw(values, lows, highs, flagged=course.flagged, description=title)
+            measured.append(pages.Figure(chart, f"{title}.{pooled}"))
         if any(value is not None for value in course.estimates):
-            caption = f"Estimate from scores, where labels are lacking: {title}."
-            chart = pages.charts.time_series(course.times, course.estimates, limits=limits, description=caption)
-            yield pages.Figure(chart, caption)
+            caption = f"{title}, estimated from scores."
+            estimated.append(pages.Figure(draw(course.estimates, description=caption), caption))
+    return measured, estimated

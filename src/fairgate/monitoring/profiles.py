@@ -13,7 +13,7 @@ from fairgate.gate import Attribute
 from fairgate.metrics.arrays import Integers
 from fairgate.monitoring.baseline import CODES, NO_VALUE, Baseline, Spread
 from fairgate.monitoring.feed import Feed, has
-from fairgate.tables.names import matching_columns
+from fairgate.tables import matching_columns
 
 _CATEGORIES = 10
 _TRAINING_ROWS = 200_000
@@ -41,7 +41,7 @@ class Coder:
     def code(self, values: "pd.Series[Any]") -> Integers:
         if self.cuts:
             numbers = _numbers(values)
-            return np.where(np.isnan(numbers), NO_VALUE, np.searchsorted(np.float32(self.cuts), numbers))
+            return np.where(np.isnan(numbers), NO_VALUE, np.searchsorted(np.array(self.cuts, np.float32), numbers))
         places, distinct = pd.factorize(values)
         ranks = {key: rank for rank, key in enumerate(self.categories)}
         codes = [ranks.get(tables.value_key(value), _CATEGORIES) for value in distinct]
@@ -123,11 +123,11 @@ def with_training(baseline: Baseline, training: pd.DataFrame, features: Sequence
         coded = zip(coding.coders, counts, strict=True)
         spreads[attribute, group] = [Spread(coder.column, bool(coder.cuts), row) for coder, row in coded]
     groups = {}
-    for attribute, column in tables.group_frame(training, feed.attributes).items():
+    for name, column in tables.group_frame(training, feed.attributes).items():
         found = Counter[str | None](column.tolist())
         # Held-out rows, where there are any, give the mix. The training data then only says which groups exist.
-        promoted = baseline.groups.get(str(attribute))
+        promoted = baseline.groups.get(str(name))
         unseen = set(map(tables.value_key, found)) - set(map(tables.value_key, promoted or ()))
         rare = {group: 0 for group in found if tables.value_key(group) in unseen}
-        groups[str(attribute)] = promoted | rare if promoted else dict(found)
+        groups[str(name)] = promoted | rare if promoted else dict(found)
     return replace(baseline, groups=groups, coding=coding, spreads=spreads)

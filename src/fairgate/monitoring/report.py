@@ -86,6 +86,8 @@ def examine(
     standings = [(standing(scene, gauge, found.alerts), gauge) for gauge in gauges if gauge.opens < len(history)]
     standings.sort(key=lambda pair: get_args(Status).index(pair[0].status))
     found.checks, found.gauges = [now for now, _ in standings], [gauge for _, gauge in standings]
+    if any(not alert.ended for alert in drifts) and any(c.estimate_from_scores is not None for c in found.checks):
+        found.notes.append("The data has drifted, so the estimates from scores may be far off. Trust the labels.")
     if not any(len(gauge.sides) == 2 for gauge in found.gauges):
         found.notes.append("No two groups could be compared.")
     return found

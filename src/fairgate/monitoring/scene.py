@@ -16,6 +16,7 @@ from fairgate.records.monitoring import Alert, AlertKind
 from fairgate.tables import value_key
 
 RARE = "a rare group"
+ID_LENGTH = 8
 
 
 class Share(Enum):
@@ -68,7 +69,7 @@ class Scene:
 
 def new_alert(kind: AlertKind, message: str, window: str, hidden: str = "", **about: Any) -> Alert:
     alert = Alert(id="", window=window, kind=kind, message=message, **about)
-    return alert.model_copy(update={"id": key_of(topic(alert), window, value_key(hidden))[:10]})
+    return alert.model_copy(update={"id": key_of(topic(alert), window, value_key(hidden))[:ID_LENGTH]})
 
 
 def topic(alert: Alert) -> tuple[object, ...]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fairgate.gate.decision import Comparison
 from fairgate.gate.findings import Bounded, plain
-from fairgate.metrics.arrays import Floats, divide
+from fairgate.metrics.arrays import Floats, Integers, divide
 from fairgate.metrics.rates import BLANK, UNLABELLED_PASSED_OVER, UNLABELLED_SELECTED
 from fairgate.monitoring.breaches import comparison
 from fairgate.monitoring.gauges import Gauge
@@ -90,9 +90,9 @@ def _alerts_on(figure: Comparison, alerts: Sequence[Alert]) -> list[Alert]:
     ]
 
 
-def _pooled(outcomes: Floats, edges: np.ndarray) -> Floats:
+def _pooled(outcomes: Floats, edges: Integers) -> Floats:
     running = np.concatenate([outcomes[:1] * 0, outcomes.cumsum(axis=0)])
-    return np.diff(running[edges], axis=0)
+    return np.asarray(np.diff(running[edges], axis=0))
 
 
 def _figures(scene: Scene, gauge: Gauge, outcomes: list[Floats]) -> list[Bounded]:
@@ -103,7 +103,7 @@ def _figures(scene: Scene, gauge: Gauge, outcomes: list[Floats]) -> list[Bounded
     ]
 
 
-def _estimates(scene: Scene, gauge: Gauge, edges: np.ndarray) -> list[float | None]:
+def _estimates(scene: Scene, gauge: Gauge, edges: Integers) -> list[float | None]:
     lacking = sum(_pooled(side.outcomes, edges)[:, _UNLABELLED].sum(axis=1) for side in gauge.sides) > np.zeros(1)
     expected = [_pooled(side.estimated, edges) for side in gauge.sides if side.estimated is not None]
     if "labels" not in gauge.metric.needs or not expected or not lacking.any():

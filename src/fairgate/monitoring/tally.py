@@ -9,14 +9,15 @@ from fairgate.errors import InputError
 from fairgate.metrics.scores import CALIBRATION_BINS
 from fairgate.monitoring.feed import Feed, Piece, has
 from fairgate.monitoring.links import Ties
-from fairgate.tables import EmptyTableError, Table, find_column, open_table, value_key
+from fairgate.monitoring.windows import check_window_count
+from fairgate.tables import EmptyTableError, Table, find_column, matching_columns, open_table, value_key
 from fairgate.tables.groups import MAX_GROUPS, too_many_groups
 from fairgate.tables.labels import check_class_count
-from fairgate.tables.names import matching_columns
 
 if TYPE_CHECKING:
     from fairgate.monitoring.profiles import Coding
 
+_ABSENT = "NULL::VARCHAR"
 _MOST_LINES = 200_000
 _SAMPLED_A_WINDOW = 5_000
 _SAMPLED_A_FILE = 500_000
@@ -60,6 +61,7 @@ def tally(job: Job, feed: Feed, coding: "Coding | None") -> Tally:
         later = [stack.enter_context(open_table(piece.source, beside=table)) for piece in job.ties.later_logs]
         lines = _lines(table, later, job.ties, feed)
         windows = {window for line in lines for window in line.windows if feed.window.is_real(window)}
+        check_window_count(len(windows))
         if not lines:
             return Tally(table.names, [], [], [])
         if not windows:
@@ -74,40 +76,70 @@ def tally(job: Job, feed: Feed, coding: "Coding | None") -> Tally:
 
 
 def _lines(table: Table, later: list[Table], ties: Ties, feed: Feed) -> list[Line]:
-    def raw(name: str | None) -> str:
-        return table.column(name) if name and has(table, name) else "NULL::VARCHAR"
-
-    groups = {
-        f"g{place}": table.bin(attribute.name, attribute.bins)
-        if attribute.bins and has(table, attribute.name)
-        else raw(attribute.name)
-        for place, attribute in enumerate(feed.attributes)
-    }
-    score, prediction = "NULL::DOUBLE", raw(feed.prediction)
-    if feed.score and has(table, feed.score):
-        score = table.number(feed.score)
-        if feed.threshold is not None:
-            prediction = f"CASE WHEN isfinite({score}) THEN {table.at_least(feed.score, feed.threshold)} END"
-    values = groups | {"label": raw(feed.label), "prediction": prediction, "version": raw(feed.version)}
-    fields = values | {"score": score, "w": feed.window_sql(table), "t": feed.time_sql(table), "id": feed.id_sql(table)}
+    values, score = _values(table, feed), table.number(feed.score) if feed.score and has(table, feed.score) else _ABSENT
+    only_window = _only_window(table, feed)
+    window = feed.window_sql(table) if only_window is None else f"{only_window}::BIGINT"
+    fields = values | {"score": score, "w": window, "t": feed.time_sql(table), "id": feed.id_sql(table)}
     named = ", ".join(f"{sql} AS {name}" for name, sql in fields.items())
-    rows = f"SELECT {named} FROM {table.view}"
-    rows = _with_labels(_with_repeats(rows, list(values), later, ties, feed), table, ties, feed)
+    rows = _with_repeats(f"SELECT {named} FROM {table.view}", list(values), later, ties, feed)
 
-    tenth = f"least(floor(score * {CALIBRATION_BINS}), {CALIBRATION_BINS - 1})::TINYINT"
-    score_bin = f"CASE WHEN score BETWEEN 0 AND 1 THEN {tenth} WHEN score IS NOT NULL THEN -1 END"
-    counted = (
-        f"SELECT {', '.join(values)}, {score_bin} AS score_bin, repeated, w, count(*) AS n, "
-        f"{'sum(score)' if feed.score else '0'} AS total FROM ({rows}) GROUP BY ALL"
-    )
+    # Grouping by a constant costs as much as grouping by a column, so those are put back afterwards.
+    varying = {name: sql != _ABSENT for name, sql in values.items()}
+    varying["label"] |= bool(ties.label_files)
+    keys = {name: name for name, varies in varying.items() if varies}
+    constants = dict.fromkeys(values, _ABSENT) | {
+        "score_bin": "NULL",
+        "repeated": "false",
+        "w": window,
+        "total": "0",
+    }
+    if score != _ABSENT:
+        tenth = f"least(floor(score * {CALIBRATION_BINS}), {CALIBRATION_BINS - 1})::TINYINT"
+        keys["score_bin"] = f"CASE WHEN score BETWEEN 0 AND 1 THEN {tenth} WHEN score IS NOT NULL THEN -1 END"
+        keys["total"] = "coalesce(sum(CASE WHEN score BETWEEN 0 AND 1 THEN score END), 0)"
+    keys |= {"repeated": "repeated"} if ties.repeats or later else {}
+    keys |= {"w": "w"} if only_window is None else {}
+    counted = "".join(f"{sql} AS {name}, " for name, sql in keys.items()) + "count(*) AS n"
+    restored = "".join(f", {sql} AS {name}" for name, sql in constants.items() if name not in keys)
+    groups = ", ".join(f"g{place}::VARCHAR" for place in range(len(feed.attributes)))
     found = table.fetch(
-        f"SELECT [{', '.join(f'{name}::VARCHAR' for name in groups)}], label::VARCHAR, prediction::VARCHAR, "
-        "version::VARCHAR, score_bin, repeated, list(w), list(n), "
-        f"list(CASE WHEN score_bin >= 0 THEN total ELSE 0 END) FROM ({counted}) GROUP BY ALL LIMIT {_MOST_LINES}"
+        f"SELECT [{groups}], label::VARCHAR, prediction::VARCHAR, version::VARCHAR, score_bin, repeated, "
+        f"list(w), list(n), list(total) FROM (SELECT *{restored} FROM "
+        f"(SELECT {counted} FROM ({_with_labels(rows, table, ties, feed)}) GROUP BY ALL)) "
+        f"GROUP BY ALL LIMIT {_MOST_LINES}"
     )
     lines = [Line(*line) for line in found]
     _check_sizes(lines, feed)
     return lines
+
+
+def _values(table: Table, feed: Feed) -> dict[str, str]:
+    """SQL for each group, the label, the prediction and the version."""
+
+    def raw(name: str | None) -> str:
+        return table.column(name) if name and has(table, name) else _ABSENT
+
+    values = {}
+    for place, attribute in enumerate(feed.attributes):
+        binned = attribute.bins and has(table, attribute.name)
+        values[f"g{place}"] = table.bin(attribute.name, attribute.bins) if binned else raw(attribute.name)
+    values |= {"label": raw(feed.label), "prediction": raw(feed.prediction), "version": raw(feed.version)}
+    if feed.threshold is not None and feed.score and has(table, feed.score):
+        usable = f"isfinite({table.number(feed.score)})"
+        values["prediction"] = f"CASE WHEN {usable} THEN {table.at_least(feed.score, feed.threshold)} END"
+    return values
+
+
+def _only_window(table: Table, feed: Feed) -> int | None:
+    """The window that holds every row, if one does. A Parquet file answers this from its footer."""
+    if table.files is None or not table.type(feed.time).startswith(("DATE", "TIMESTAMP")):
+        return None
+    time = table.column(feed.time)
+    first, last = (feed.window.number_sql(f"epoch_us({end}({time}))") for end in ("min", "max"))
+    [(number, holds_all)] = table.fetch(
+        f"SELECT {first}, {first} = {last} AND count({time}) = count(*) FROM {table.view}"
+    )
+    return int(number) if holds_all else None
 
 
 def _with_repeats(rows: str, values: list[str], later: list[Table], ties: Ties, feed: Feed) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
-from glob import escape
+from glob import escape, has_magic
 from pathlib import Path
 
 from filelock import FileLock
@@ -37,7 +37,7 @@ def watch(project: Project, retrain: Retrain | None = None, now: datetime | None
         if live is None and not governance:
             raise InputError(f"No version of {project.config.name} has been promoted, so there is none to monitor.")
         found = _examine(project, live, store, now) if live else Monitoring()
-        found.model, found.version = project.config.name, live and live.version
+        found.model, found.version = project.config.name, live.version if live else None
         found.add(governance)
         _raise(project, live, found, store, today)
         if live:
@@ -56,13 +56,11 @@ def _source(project: Project, place: str | None, notes: list[str]) -> list[table
     """None where there is nothing to read, which is for an alert to tell and not for an error."""
     if place is None:
         return None
+    root = Path(escape(str(project.root))) if has_magic(place) else project.root
     try:
-        here = project.root / place
-        files, passed_over = tables.list_files(
-            place if "://" in place else here if here.exists() else Path(escape(str(project.root)), place)
-        )
+        files, passed_over = tables.list_files(place if "://" in place else root / place)
     except InputError as error:
-        notes.append(str(error).replace(f"{project.root}/", ""))
+        notes.append(str(error).replace(f"{root}/", ""))
         return None
     notes += passed_over
     return files
@@ -115,7 +113,8 @@ def _other_versions(history: History, live: Live, feed: Feed) -> Iterator[Alert]
 
 def _raise(project: Project, live: Live | None, found: Monitoring, store: Store, today: str) -> None:
     version, acts = found.version or "", live is not None and live.policy.monitor.on_breach != "alert"
-    entered = alert_book.enter(project, version, found.alerts, store, today, acts)
+    oldest = found.summary.first_window if found.summary else None
+    entered = alert_book.enter(project, version, found.alerts, store, today=today, oldest=oldest, acts=acts)
     renamed = {alert.id: lasting.id for alert, lasting in zip(found.alerts, entered, strict=True)}
     found.alerts, found.drift_reports = entered, {renamed[old]: page for old, page in found.drift_reports.items()}
     found.acknowledged = [each.alert.id for each in alert_book.alerts(project, version) if each.acknowledged]
@@ -150,6 +149,8 @@ def _act(project: Project, live: Live, found: Monitoring, store: Store, retrain:
 def _publish(project: Project, found: Monitoring, store: Store, now: datetime) -> None:
     name = project.config.name
     write_page(found, _output(project) / f"{name}.html")
+    for stale in set(_output(project).glob("drift-*.html")) - {*found.drift_reports.values(), found.page}:
+        stale.unlink()
     try:
         exports.to_mlflow(project, found, store)
     except FairgateError as error:

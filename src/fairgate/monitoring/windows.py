@@ -10,10 +10,16 @@ from fairgate.errors import InputError
 
 DAY = 86_400
 YEAR = 365.25 * DAY
+MAX_WINDOWS = 50_000
 _ORIGIN = datetime(1900, 1, 1, tzinfo=UTC)  # a Monday, so that weeks start on one
 _END = datetime(2200, 1, 1, tzinfo=UTC)
 _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
 _MONTHS = {"mo": 1, "y": 12}
+
+
+def check_window_count(windows: int) -> None:
+    if windows > MAX_WINDOWS:
+        raise InputError(f"The logs fill more than {MAX_WINDOWS:,} windows, the limit. Use longer ones, or fewer logs.")
 
 
 @dataclass(frozen=True)
