@@ -28,13 +28,8 @@ def _estimates(interval: Interval) -> list[Estimate]:
 
 
 def _over_all_rows(findings: Findings) -> dict[str, Estimate]:
-    everyone = findings.measures.resized(np.array([EVERYONE]), findings.measures.rows[_FIRST])
     return {
-        metric.name: _estimates(
-            (everyone if metric.scope == "overall" else findings.measures)
-            .interval(metric.name, findings.alpha)
-            .at(_FIRST)
-        )[0]
+        metric.name: _estimates(findings.measures.interval(metric.name, findings.alpha).at(_FIRST))[0]
         for metric in _measurable(findings, "group", "overall")
     }
 

@@ -124,8 +124,8 @@ def _products(counts: Counts) -> Floats:
 def _typical_weight(counts: Counts, chosen: Floats) -> Floats:
     """What a subject brings to the chosen outcomes.
 
-    Heavy rows are rare ones, so a small group may show none. An outcome that it lacks is given the weight that it
-    has among all rows, on the group's own scale; failing that, the weight of the group's heaviest.
+    Heavy rows are rare ones, so a small group may show none. Each outcome is therefore given at least the weight
+    that it has among all rows, on the group's own scale; if no row has it, the weight of the group's heaviest.
     """
     products = _products(counts)
     squares = products.diagonal(axis1=1, axis2=2)
@@ -135,10 +135,9 @@ def _typical_weight(counts: Counts, chosen: Floats) -> Floats:
     heaviest = np.fmax.reduce(own, axis=1)[:, None]
     could_show = np.isin(range(OUTCOMES), _JUDGED) & counts.weight[:, _JUDGED].any(axis=1, keepdims=True)
     presumed = np.where(np.isnan(pooled), heaviest * could_show, pooled * scale[:, None])
-    lacking = np.where(counts.weight > 0, 0, presumed)
     seen = (chosen * (products @ chosen)).sum(axis=1) / (counts.weight @ chosen)
-    typical = np.fmax(seen, (lacking[:, :, None] * chosen).max(axis=1))
-    return np.where(typical > 0, typical, heaviest)
+    typical = np.fmax(seen, (presumed[:, :, None] * chosen).max(axis=1))
+    return np.asarray(np.where(typical > 0, typical, heaviest))
 
 
 def _size_from_spread(counts: Counts, value: Floats, total: Floats) -> Floats:
