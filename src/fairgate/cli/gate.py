@@ -1,5 +1,7 @@
 """`fairgate gate`: judge a model that was trained anywhere."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -31,7 +33,7 @@ def gate(
     for report in filter(None, (junit, summary)):
         if report.is_dir():
             raise InputError(f"{report} is a folder. Give the name of a file to write.")
-    with showing_progress() as progress:
+    with showing_progress() as progress, redirect_stdout(sys.stderr):  # a model may print
         progress("Judging the model")
         from fairgate import cards, registry
         from fairgate.registry import reports

@@ -22,12 +22,15 @@ def promote(
 
 def rollback(
     reason: Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the ledger.")] = None,
+    leaving: Annotated[
+        str | None, typer.Option("--from", metavar="VERSION", help="Only if this version is live: safe to repeat.")
+    ] = None,
     project: ProjectOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Return to the last version whose decision still holds."""
     governed = Project.open(project)
-    _report(governed, Registry(governed).rollback(reason), as_json)
+    _report(governed, Registry(governed).rollback(reason, leaving=leaving), as_json)
 
 
 def _report(project: Project, version: str, as_json: bool) -> None:

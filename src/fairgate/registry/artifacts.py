@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 from fairgate.registry.locations import sqlite_file
 
 PROXIED = "mlflow-artifacts:/"
+_IN_A_PROJECT = "/.fairgate/artifacts/"
 _PROXY_ROUTE = "/api/2.0/mlflow-artifacts/artifacts/"
 
 
@@ -39,12 +40,15 @@ class ArtifactRoot:
     def proxied(self, location: str) -> str:
         """The name that a server gives to `location`, if it is under this root."""
         root, inside = plain(self.place) + "/", plain(location) + "/"
+        if root.endswith(_IN_A_PROJECT) and _IN_A_PROJECT in inside:  # MLflow keeps the path from before a move
+            inside = root + inside.rpartition(_IN_A_PROJECT)[2]
         return PROXIED + inside.removeprefix(root).rstrip("/") if self.place and inside.startswith(root) else location
 
     def direct(self, location: str) -> str:
-        if not self.place or not location.startswith("mlflow-artifacts:"):
+        name = self.proxied(location)
+        if not self.place or not name.startswith("mlflow-artifacts:"):
             return location
-        return Path(self.place, plain(location).removeprefix(PROXIED)).as_uri()
+        return Path(self.place, plain(name).removeprefix(PROXIED)).as_uri()
 
     def sealed_name(self, location: str) -> str:
         """What a seal is looked up by. In lower case, since some file systems ignore case."""

@@ -1,6 +1,7 @@
 """Counts attempts on the same source data, whatever its file, its order or the model's name."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -66,7 +67,7 @@ class Source:
         return self._known[columns]
 
 
-def _cell_hashes(column: "pd.Series[object]") -> Hashes:
+def _cell_hashes(column: "pd.Series[Any]") -> Hashes:
     """The same for 1 and 1.0, and for the last digits that saving a file again may round."""
     codes, values = pd.factorize(column)
     if pd.api.types.is_numeric_dtype(values):

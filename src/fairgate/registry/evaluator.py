@@ -34,9 +34,9 @@ class FairnessEvaluator:
         settings = {name: evaluator_config[name] for name in _SETTINGS if name in evaluator_config}
         inputs = features[evaluator_config["features"]] if "features" in evaluator_config else features
         answers = dataset.predictions_data if model is None else model.predict(inputs)
-        role = "score" if "threshold" in settings else "prediction"
+        settings["score" if "threshold" in settings else "prediction"] = "fairgate_answer"
         table = features.assign(fairgate_label=dataset.labels_data, fairgate_answer=np.asarray(answers).squeeze())
-        result = audit(table, label="fairgate_label", **{role: "fairgate_answer"}, **settings)
+        result = audit(table, label="fairgate_label", **settings)
         shared = conceal(result.decision, result.policy.card.min_group_size, result.policy.attributes)
         figures = {f"fairgate/{key}": value for key, value in metrics(shared).items()}
         now, client = int(time.time() * 1000), MlflowClient()

@@ -1,12 +1,13 @@
 """One project's models: registering, judging and promoting them."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from fairgate.errors import InputError
+from fairgate.errors import InputError, RefusedError
 from fairgate.files import digest
 from fairgate.project import Project
 from fairgate.records.data import DataVersion
@@ -37,7 +38,7 @@ class Registry:
         self.ledger = open_ledger(project)
         self.tracking_uri, self.registry_uri = mlflow_uris(project)
         self.tracking = Tracking(self.tracking_uri, self.registry_uri)
-        self.runs = Runs(self.tracking, project.config.name)
+        self.runs = Runs(self.tracking, self.ledger, project.config.name)
 
     @cached_property
     def key(self) -> Key:
@@ -114,14 +115,14 @@ class Registry:
         data = DataVersion(name=file.name, sha256=sha256, rows=len(rows), synthetic=synthetic)
         return self.evaluate(model, rows, data=data, threshold=threshold, output=output)
 
-    def predictor(self, version: str | int | None = None) -> "Predictor":
+    def predictor(self, version: str | int | None = None, output: str | None = None) -> "Predictor":
         """A judged version, or "live", for study. Its files are checked, but it may be one that was blocked."""
         from fairgate.registry.loading import load_copy
         from fairgate.registry.predicting import Predictor
 
         name = self.project.config.name
         evaluation = latest_standing(self.ledger, name, judged_version(self.ledger, name, version)).evaluation
-        return Predictor(load_copy(self.tracking.verified_copy(evaluation)), self.project)
+        return Predictor(load_copy(self.tracking.verified_copy(evaluation)), self.project, output)
 
     def attach(self, version: str, files: Mapping[str, str | bytes]) -> None:
         """Put files, such as plots and the card, in the version's run. The model's own files stay as they are."""
@@ -133,17 +134,19 @@ class Registry:
         with self.ledger.writing(self.key) as writer:
             return Mover(self.project, writer, self.tracking).promote(number.removeprefix("v"))
 
-    def rollback(self, reason: str | None = None) -> str:
-        """Return to the last version whose decision still holds, and say which that is."""
+    def rollback(self, reason: str | None = None, *, leaving: str | None = None) -> str:
+        """Return to the last version whose decision still holds. With `leaving`, only if that version is live."""
+        leaving = leaving and judged_version(self.ledger, self.project.config.name, leaving)
         with self.ledger.writing(self.key) as writer:
-            return Mover(self.project, writer, self.tracking).rollback(reason)
+            return Mover(self.project, writer, self.tracking).rollback(reason, leaving)
 
     def _copy_in(self, trial: "Trial", copy: Copy) -> str:
         name = self.project.config.name
         for entry in reversed(self.ledger.find("evaluation", subject=trial.substance)):
-            is_same = entry.model == name and entry.read(Evaluation).model_digest == trial.model_digest
-            if is_same and self.tracking.location(name, entry.version):
-                return entry.version
+            if entry.model == name and (earlier := entry.read(Evaluation)).model_digest == trial.model_digest:
+                with suppress(RefusedError):
+                    self.tracking.verified_copy(earlier)
+                    return entry.version
         return self.runs.register(copy.folder)
 
     def _refuse_other_files(self, version: str, trial: "Trial") -> None:

@@ -97,15 +97,14 @@ def try_out(
     model_digest, substance = folder_digest(copy.folder), substance_digest(copy.folder)
     cases = modes.judged(rows, project.config, project.policy)
     predictor = Predictor(_load(copy), project, output)
-    inputs = predictor.inputs(cases.inputs)
-    answers = predictor.ask(inputs)
+    answers = predictor.ask(predictor.inputs(cases.inputs))
     if threshold is None and answers.outputs.dtype.kind == "f" and (answers.outputs % 1 > 0).any():
         raise InputError("The model gives scores, not classes. Say with --threshold from which score on it means yes.")
     columns = {_PREDICTION: answers.outputs, _SCORE: predictor.scores(answers)}
     if threshold is not None:
         columns = {_SCORE: answers.outputs}
     answered = {name: values[cases.positions] for name, values in columns.items() if values is not None}
-    flaws = tuple(predictor.flaws(inputs, answers))
+    flaws = tuple(predictor.flaws(cases.inputs, answers))
     classes = predictor.classes if predictor.is_ours else ()
     table = cases.rows.assign(**answered)
     return Trial(project, data, model_digest, substance, cases, table, classes, threshold, flaws)

@@ -63,9 +63,9 @@ class Predictor:
         if named:
             held = set(map(name_key, offered.columns))
             specs = [spec for spec in schema.inputs if spec.required or name_key(spec.name) in held]
-            return pd.DataFrame({spec.name: _typed(offered[find_column(offered, spec.name)], spec) for spec in specs})
+            return pd.DataFrame({spec.name: _typed(_column(offered, spec.name), spec) for spec in specs})
         names = names or list(self._project.config.data.features) or self._unnamed_inputs(offered)
-        return pd.DataFrame({name: offered[find_column(offered, name)] for name in names})
+        return pd.DataFrame({name: _column(offered, name) for name in names})
 
     def ask(self, inputs: pd.DataFrame) -> Answers:
         try:
@@ -93,9 +93,9 @@ class Predictor:
         is_first = positive is not None and value_key(positive) == keys[0]
         return answers.probabilities[:, 0 if is_first else 1]
 
-    def flaws(self, inputs: pd.DataFrame, answers: Answers) -> Iterator[Check]:
+    def flaws(self, frame: pd.DataFrame, answers: Answers) -> Iterator[Check]:
         """What the policy forbids and no count can show, each as a failed check."""
-        policy = self._project.policy
+        policy, inputs = self._project.policy, self.inputs(frame)
         if not self.ask(inputs).same_as(answers):
             yield _flaw("repeatable_decisions", "The model gives other answers when it is asked again.")
             return
@@ -103,10 +103,22 @@ class Predictor:
             yield _flaw("support_vectors", "The model keeps people's rows as support vectors; the policy forbids it.")
         protected = {name_key(attribute.name) for attribute in policy.attributes}
         if policy.protected_attributes_at_decision == "forbid":
-            for column in inputs.columns:
-                if name_key(column) in protected and self._depends_on(column, inputs, answers):
+            for column in frame.columns:
+                if name_key(column) in protected and self._reads(frame[column], inputs, answers):
                     reason = f"The model's answers change when {column} alone is changed; the policy forbids it."
                     yield _flaw("protected_attributes_at_decision", reason, column)
+
+    def _reads(self, attribute: "pd.Series[Any]", inputs: pd.DataFrame, answers: Answers) -> bool:
+        name = str(attribute.name)
+        if given := [column for column in inputs.columns if name_key(column) == name_key(name)]:
+            return any(self._depends_on(column, inputs, answers) for column in given)
+        if self._model.metadata.get_input_schema() is not None:
+            return False
+        # Not asked for, but a caller may send it, and a model with no signature then receives it.
+        try:
+            return self._depends_on(name, inputs.assign(**{name: attribute}), answers)
+        except InputError:
+            return False
 
     def _depends_on(self, column: str, inputs: pd.DataFrame, answers: Answers) -> bool:
         shuffled = inputs[column].sample(frac=1, random_state=0).set_axis(inputs.index)
@@ -139,6 +151,10 @@ class Predictor:
         if len(table) != rows:
             raise InputError(f"The model gave {len(table):,} answers for {rows:,} rows.")
         return table[self._output or table.columns[0]].to_numpy()
+
+
+def _column(frame: pd.DataFrame, name: str) -> "pd.Series[Any]":
+    return frame[find_column(frame.columns, name)]
 
 
 def _typed(column: "pd.Series[Any]", spec: Any) -> "pd.Series[Any]":

@@ -39,11 +39,14 @@ class Mover:
             self._move(standing, rollback=False, reason=None)
         return version
 
-    def rollback(self, reason: str | None) -> str:
+    def rollback(self, reason: str | None, leaving: str | None) -> str:
         if (settled := self._settle()) and settled.kind == "rollback":
             return settled.version
-        if live_move(self._ledger, self._model) is None:
+        live = live_move(self._ledger, self._model)
+        if live is None:
             raise InputError(f"No version of {self._model} has been promoted, so there is nothing to roll back.")
+        if leaving not in (None, live.version):
+            return live.version
         with suppress(RefusedError):  # an unsigned edit of the policy must not keep a bad model live
             adopt(self._writer, self._project)
         passed_over = []

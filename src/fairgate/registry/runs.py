@@ -15,14 +15,16 @@ from fairgate.records.evaluation import Evaluation
 from fairgate.records.sharing import share
 from fairgate.records.training import TrainingReport
 from fairgate.registry.figures import metric_key, metrics
+from fairgate.registry.ledger import Ledger
 from fairgate.registry.tracking import Tracking, ignoring
 
 
 class Runs:
     """The experiment has the model's name, and one run for each time that a version is judged."""
 
-    def __init__(self, tracking: Tracking, model: str) -> None:
+    def __init__(self, tracking: Tracking, ledger: Ledger, model: str) -> None:
         self._tracking = tracking
+        self._ledger = ledger
         self._model = model
         self._by_version: dict[str, str] = {}
         self._judged: set[str] = set()
@@ -37,27 +39,25 @@ class Runs:
                 client.finalize_logged_model(logged.model_id, LoggedModelStatus.READY)
                 with ignoring("RESOURCE_ALREADY_EXISTS"):
                     client.create_registered_model(self._model)
-                made = client.create_model_version(
-                    self._model, logged.artifact_location, run.run_id, model_id=logged.model_id
-                )
+                version = self._new_version(client, logged)
             except MlflowException:
                 client.set_terminated(run.run_id, "FAILED")
                 raise
-            client.update_run(run.run_id, name=f"{self._model} v{made.version}")
+            client.update_run(run.run_id, name=f"{self._model} v{version}")
             client.set_terminated(run.run_id)
-        self._by_version[str(made.version)] = run.run_id
-        return str(made.version)
+        self._by_version[version] = run.run_id
+        return version
 
     def log(self, evaluation: Evaluation) -> None:
         shared = share(evaluation)
         digests = {"model": shared.model_digest, "data": shared.data.sha256, "policy": shared.policy.digest()}
         # For people who browse MLflow. Anyone can write a tag, so nothing reads these back.
         tags = {"fairgate.verdict": shared.decision.verdict} | {f"fairgate.{k}_digest": v for k, v in digests.items()}
-        parameters = {"label": shared.label, "data": shared.data.name, "seed": shared.data.seed}
+        parameters: dict[str, object] = {"label": shared.label, "data": shared.data.name, "seed": shared.data.seed}
         if training := shared.training:
             chosen = [each.parameters for each in training.candidates if each.name == training.chosen]
-            parameters |= {"chosen": training.chosen, "objective": training.objective} | dict(*chosen[:1])
-            parameters |= {metric_key("cutoff", group): value for group, value in training.cutoffs.items()}
+            parameters.update(*chosen[:1], chosen=training.chosen, objective=training.objective)
+            parameters.update({metric_key("cutoff", group): value for group, value in training.cutoffs.items()})
         if shared.version in self._judged:  # a run's parameters cannot change
             del self._by_version[shared.version]
         with self._tracking.calling() as client:
@@ -76,6 +76,16 @@ class Runs:
             for name, content in files.items():
                 write_whole(Path(folder, name), content)
             client.log_artifacts(self._run(client, version), folder)
+
+    def _new_version(self, client: Any, logged: Any) -> str:
+        """A project that moves to another MLflow keeps its ledger, so numbers that the ledger knows are passed over."""
+        while True:
+            source, run = logged.artifact_location, logged.source_run_id
+            version = str(client.create_model_version(self._model, source, run, model_id=logged.model_id).version)
+            if self._ledger.last("evaluation", model=self._model, version=version) is None:
+                return version
+            with ignoring("PERMISSION_DENIED"):
+                client.delete_model_version(self._model, version)
 
     def _run(self, client: Any, version: str) -> str:
         if version not in self._by_version:

@@ -24,7 +24,7 @@ from fairgate.registry.digests import is_left_by_loading, require_gated_files
 from fairgate.registry.locations import sqlite_file, without_password
 
 _ABSENT = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")  # MLflow gives the second for a missing alias
-# Left to itself, MLflow draws progress bars, prints links among our JSON, and waits four minutes for a server that is down.
+# Left to itself, MLflow draws progress bars, prints links on standard output, and waits minutes for a dead server.
 _DEFAULTS = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
