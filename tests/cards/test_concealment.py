@@ -118,7 +118,8 @@ def test_the_champion_cannot_fill_the_gaps():
 
 def test_a_rare_group_that_only_training_or_monitoring_saw_is_not_named(dossier):
     whole = dossier("passed")
-    cutoffs = {"pooled": 0.4, "sex = F": 0.35, "sex = Intersex": 0.61}
+    safe = {"pooled": 0.4, "sex = F": 0.35, "sex = M, weight of 1": 1.2}
+    cutoffs = safe | {"sex = Intersex": 0.61}
     evaluation = whole.evaluation.model_copy(
         update={"training": whole.evaluation.training.model_copy(update={"cutoffs": cutoffs})}
     )
@@ -127,7 +128,7 @@ def test_a_rare_group_that_only_training_or_monitoring_saw_is_not_named(dossier)
     )
     found = everything(whole.model_copy(update={"evaluation": evaluation, "alerts": (alert,)}))
     assert not any("Intersex" in text or "2 of 3" in text for text in found.values())
-    assert json.loads(found["card.json"])["evaluation"]["training"]["cutoffs"] == {"pooled": 0.4, "sex = F": 0.35}
+    assert json.loads(found["card.json"])["evaluation"]["training"]["cutoffs"] == safe
 
 
 def test_a_column_of_identifiers_used_as_a_group_shows_none_of_them():

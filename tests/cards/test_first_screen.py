@@ -75,13 +75,19 @@ def test_a_pass_reads_as_usable_only_while_it_is_live(dossier):
     live = dossier("passed")
     awaiting = live.model_copy(update={"live": False, "moves": (), "obstacles": ("It has 0 of the 2 approvals.",)})
     replaced = live.model_copy(update={"live": False, "moves": tuple(promoted("2", "3"))})
-    assert verdict(live) == "✓ Live: it meets the fairness policy"
+    assert verdict(live) == "✓ Live: it met the fairness policy when judged"
     assert verdict(live.model_copy(update={"live": False, "moves": ()})).startswith("• Cleared for promotion, not live")
     assert verdict(awaiting).startswith("! Not cleared for use")
     assert "It has 0 of the 2 approvals." in first_screen(awaiting)
     assert verdict(replaced).startswith("• No longer live")
     assert "A promotion to version 3 replaced it" in first_screen(replaced)
     assert verdict(live.model_copy(update={"obstacles": ("The policy has changed.",)})).startswith("✗ Live, but no")
+
+
+def test_a_breach_since_release_takes_the_tick_away(dossier):
+    breach = Alert(id="a", window="2026-03-20", kind="breach", message="A limit was broken.")
+    live = dossier("passed").model_copy(update={"alerts": (breach,), "acknowledged": ("a",)})
+    assert verdict(live).startswith("✗ Live, and now in breach")
 
 
 def test_a_waiver_is_never_shown_as_a_pass():

@@ -5,7 +5,6 @@ from fairgate.cards.record import Card
 from fairgate.gate.wording import check_title, compared
 from fairgate.pages import Block, Bullets, Cell, Code, Facts, Heading, Missing, Section, Status, Table, Text, Value
 from fairgate.records.monitoring import Alert
-from fairgate.records.study import StudyTable
 
 _MOST_ROWS = 100
 
@@ -73,7 +72,16 @@ def monitoring(card: Card) -> list[Block]:
         text = "This version has not been live, so there is nothing to monitor."
     rows = [_alert(alert, card) for alert in sorted(card.alerts, key=lambda alert: alert.window, reverse=True)]
     note = f"The latest {_MOST_ROWS} of {len(rows):,}." if len(rows) > _MOST_ROWS else ""
-    return [Text(text), Table("Alerts", ["Raised", "Kind", "State", "What was seen"], rows[:_MOST_ROWS], note=note)]
+    return [
+        Text(text),
+        Table(
+            "Alerts",
+            ["Raised", "Kind", "State", "What was seen"],
+            rows[:_MOST_ROWS],
+            note=note,
+            widths=(19, 11, 14, 56),
+        ),
+    ]
 
 
 def _alert(alert: Alert, card: Card) -> list[Cell]:
@@ -89,18 +97,10 @@ def _alert(alert: Alert, card: Card) -> list[Cell]:
 def studies_section(card: Card) -> Section:
     blocks: list[Block] = []
     for study in card.studies:
+        tables = [Table.of_figures(table.title, table.columns, table.rows) for table in study.tables]
         caveats = [Text(caveat, "aside") for caveat in study.caveats]
-        blocks += [Heading(study.title), Bullets(study.findings), *map(_study_table, study.tables), *caveats]
+        blocks += [Heading(study.title), Bullets(study.findings), *tables, *caveats]
     return Section("What have studies found?", blocks or [Text("No study has been recorded for this model.")])
-
-
-def _study_table(table: StudyTable) -> Table:
-    def cell(content: str | float | None) -> Cell:
-        if isinstance(content, float):
-            return f"{content:,.4g}" if abs(content) < 1000 else f"{content:,.0f}"
-        return Missing("Not shown") if content is None else f"{content:,}" if isinstance(content, int) else content
-
-    return Table(table.title, table.columns, [[cell(content) for content in row] for row in table.rows], figures=True)
 
 
 def provenance_section(card: Card) -> Section:

@@ -67,7 +67,10 @@ def _tables(groups: Sequence[Group], decision: SharedDecision) -> list[Block]:
         count = f"fewer than {decision.min_group_size}"
     blocks.append(Text(f"Assessed, but in no category because it is unknown: {count}."))
     if any(not isinstance(group, GroupResult) for group in known):
-        text = "Some figures are withheld or rounded for privacy. A category with a withheld rate may have the highest."
+        text = (
+            "Some figures are withheld or rounded for privacy, and ratios are to the highest exact rate. If another "
+            "category's rate is higher, the true ratios are lower: the auditor needs the exact counts."
+        )
         blocks.append(Text(text, "aside"))
     return blocks
 
@@ -80,9 +83,8 @@ def _rows(
         rows = group.rows if isinstance(group, GroupResult) else group.about_rows or 0
         return group.excluded is not None and rows < _MAY_BE_LEFT_OUT * decision.rows
 
-    compared = [group for group in groups if not left_out(group) and rate_of(group) is not None]
-    best = max(compared, key=lambda group: rate_of(group) or 0, default=None)
-    highest = best and rate_of(best)
+    # A ratio of rounded rates could be far enough out to mislead.
+    highest = max((rate_of(g) or 0 for g in groups if isinstance(g, GroupResult) and not left_out(g)), default=0)
     rows: list[list[Cell]] = []
     for group in groups:
         name = Value(phrases.group_name(group), f"Under 2%, and left out: {group.excluded}" if left_out(group) else "")
@@ -92,8 +94,8 @@ def _rows(
         elif rate is None:
             rows.append([name, size(group), phrases.WITHHELD])
         else:
-            ratio = Estimate(value=rate / highest if highest else None)
-            shown = phrases.estimate(ratio, phrases.decimal, exact and isinstance(best, GroupResult))
+            ratio = Estimate(value=rate / highest if highest and exact else None)
+            shown = phrases.estimate(ratio, phrases.decimal, exact)
             share = phrases.estimate(Estimate(value=rate), exact=exact)
             rows.append([name, size(group), share, Missing("Left out") if left_out(group) else shown])
     return rows

@@ -8,6 +8,7 @@ from fairgate.pages import Banner, Block, Facts, Heading, Status
 
 STANDINGS: dict[Standing, Status] = {
     "live": Status("pass", "Live"),
+    "live_in_breach": Status("fail", "Live, and now in breach"),
     "live_on_waiver": Status("inconclusive", "Live under a waiver"),
     "live_without_clearance": Status("fail", "Live, but no longer cleared for use"),
     "cleared": Status("neutral", "Cleared for promotion, not live"),
@@ -16,7 +17,7 @@ STANDINGS: dict[Standing, Status] = {
     "retired": Status("neutral", "No longer live"),
 }
 _VERDICTS = {
-    "pass": "it meets the fairness policy",
+    "pass": "it met the fairness policy when judged",
     "fail": "it breaks the fairness policy",
     "inconclusive": "it is not shown to meet the fairness policy",
 }
@@ -40,6 +41,8 @@ def opening(card: Card) -> list[Block]:
 def verdict(card: Card) -> Banner:
     decision, standing = card.evaluation.decision, STANDINGS[card.standing]
     lines = [verdict_sentence(decision)]
+    if card.standing == "live_in_breach":
+        lines = ["Monitoring has since found it outside the policy's limits. The figures below are from before."]
     if decision.verdict == "inconclusive" and card.waivers:
         ending = f"holds until {card.waived_until}" if card.waived_until else "has expired"
         lines.append(f"A signed waiver {ending}. A waiver accepts the doubt; it is no evidence of fairness.")

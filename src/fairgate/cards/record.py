@@ -16,7 +16,9 @@ from fairgate.schema import Record
 
 NOTICE = "This document presents evidence. It does not certify compliance with any law or standard."
 
-Standing = Literal["live", "live_on_waiver", "live_without_clearance", "cleared", "held", "blocked", "retired"]
+Standing = Literal[
+    "live", "live_in_breach", "live_on_waiver", "live_without_clearance", "cleared", "held", "blocked", "retired"
+]
 _Remark = TypeVar("_Remark", bound=Record)
 
 
@@ -41,7 +43,7 @@ class Card(Dossier):
 
     @property
     def lasting_alerts(self) -> list[Alert]:
-        return [alert for alert in self.alerts if alert.ended is None and not alert.withdrawn]
+        return [alert for alert in self.alerts if _lasts(alert)]
 
     @property
     def open_alerts(self) -> list[Alert]:
@@ -92,13 +94,21 @@ def card_of(dossier: Dossier, today: date | None = None, min_group_size: int = 1
 
 def _standing(dossier: Dossier) -> Standing:
     passed = dossier.evaluation.decision.verdict == "pass"
+    if dossier.live and dossier.obstacles:
+        return "live_without_clearance"
+    if dossier.live and any(alert.kind == "breach" and _lasts(alert) for alert in dossier.alerts):
+        return "live_in_breach"
     if dossier.live:
-        return "live_without_clearance" if dossier.obstacles else "live" if passed else "live_on_waiver"
+        return "live" if passed else "live_on_waiver"
     if any(move.version == dossier.evaluation.version for move in dossier.moves):
         return "retired"
     if dossier.obstacles or not (passed or dossier.waivers):
         return "held" if passed else "blocked"
     return "cleared"
+
+
+def _lasts(alert: Alert) -> bool:
+    return alert.ended is None and not alert.withdrawn
 
 
 def _redacted(remark: _Remark, field: str, redactor: Redactor) -> _Remark:
@@ -109,8 +119,9 @@ def _redacted(remark: _Remark, field: str, redactor: Redactor) -> _Remark:
 def _alert(alert: Alert, disclosure: Disclosure) -> Alert:
     groups = {"group": alert.group, "reference": alert.reference}
     if not any(name is not None and disclosure.is_small(alert.attribute, name) for name in groups.values()):
-        small = disclosure.redactor.mentions_small(alert.message)
-        return alert.model_copy(update={"message": disclosure.redactor.mask(alert.message)}) if small else alert
+        # Drift is measured from the evaluation's own figures, so it could give a rounded one exactly.
+        quotes = alert.kind == "drift" or disclosure.redactor.mentions_small(alert.message)
+        return _redacted(alert, "message", disclosure.redactor) if quotes else alert
     names = {role: disclosure.name(alert.attribute, name) for role, name in groups.items()}
     message = "The details are withheld, as they concern a group with few people or none in the evaluation."
     # An id may be made from the group's name.

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 from markupsafe import Markup
 
@@ -84,6 +84,15 @@ class Table:
     figures: bool = False  # align the columns after the first as numbers
     note: str = ""  # under the caption
     widths: Sequence[int] = ()  # in percent, to line up the columns of several tables
+
+    @classmethod
+    def of_figures(cls, caption: str, columns: Sequence[str], rows: Sequence[Sequence[str | float | None]]) -> Self:
+        def cell(content: str | float | None) -> Cell:
+            if content is None or isinstance(content, str):
+                return Missing("Not shown") if content is None else content
+            return f"{content:,.4g}" if abs(content) < 1000 else f"{content:,.0f}"
+
+        return cls(caption, columns, [[cell(content) for content in row] for row in rows], figures=True)
 
 
 @dataclass(frozen=True)
