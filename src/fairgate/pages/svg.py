@@ -5,18 +5,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 
 def element(name: str, *content: str, **attributes: str | float) -> Markup:
     """`class_` and `text_anchor` become `class` and `text-anchor`."""
-    pairs = Markup().join(
-        Markup(' {}="{}"').format(
-            key.rstrip("_").replace("_", "-"), value if isinstance(value, str) else f"{round(value, 1):g}"
-        )
-        for key, value in attributes.items()
-    )
-    return Markup("<{0}{1}>{2}</{0}>").format(name, pairs, Markup().join(content))
+    pairs = "".join(f' {key.rstrip("_").replace("_", "-")}="{_written(value)}"' for key, value in attributes.items())
+    return Markup(f"<{name}{pairs}>{''.join(map(escape, content))}</{name}>")
+
+
+def _written(value: str | float) -> str:
+    return escape(value) if isinstance(value, str) else f"{round(value, 1):g}"
 
 
 def picture(width: float, height: float, description: str, shapes: Iterable[Markup]) -> Markup:
