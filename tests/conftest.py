@@ -43,6 +43,7 @@ def private_environment(tmp_path_factory):
             "PREFECT_API_URL",
             "FAIRGATE_LEDGER",
             "FAIRGATE_KEY",
+            "FAIRGATE_DASK_SCHEDULER",
             "FAIRGATE_WEBHOOK_URL",
         ):
             patch.delenv(name, raising=False)

@@ -74,6 +74,7 @@ def audit(
 ) -> None:
     """Judge a file of predictions against a fairness policy. Exits with 0 (pass), 3 (fail) or 4 (inconclusive)."""
     from fairgate import auditing, tables
+    from fairgate.flows.cluster import lent_workers
 
     if (
         export
@@ -81,22 +82,23 @@ def audit(
         and any(export.samefile(f.address) for f in tables.list_files(files)[0] if not f.remote)
     ):
         raise InputError(f"{export} is being audited, so the results cannot be written over it.")
-    result = auditing.audit(
-        files,
-        label=label,
-        prediction=prediction,
-        score=score,
-        threshold=threshold,
-        groups=group,
-        reference=by_column("--reference", reference),
-        bins=cut_points(bins),
-        positive=positive,
-        favourable=favourable,
-        policy=policy,
-        weight=weight,
-        subject=subject,
-        slices=slice_column or slices,
-    )
+    with lent_workers():
+        result = auditing.audit(
+            files,
+            label=label,
+            prediction=prediction,
+            score=score,
+            threshold=threshold,
+            groups=group,
+            reference=by_column("--reference", reference),
+            bins=cut_points(bins),
+            positive=positive,
+            favourable=favourable,
+            policy=policy,
+            weight=weight,
+            subject=subject,
+            slices=slice_column or slices,
+        )
     if export:
         result.to_csv(export)
     if as_json:

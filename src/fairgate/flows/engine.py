@@ -1,4 +1,4 @@
-"""What every flow runs inside: a Prefect API, quiet libraries, and Dask's workers where the project names them."""
+"""What every flow runs inside: a Prefect API, quiet libraries, and Dask's workers where there are any."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -57,7 +57,7 @@ def orchestration(project: Project, preload: Sequence[str] = (), *, schedules: b
             import_module(module)
         stack.enter_context(_reporting_to(server) if server else _team_server())
         if not schedules:  # each scheduled run connects for itself
-            stack.enter_context(lent_workers(project))
+            stack.enter_context(lent_workers())
         try:
             yield
         except StepError as error:

@@ -29,7 +29,6 @@ class Config(Record):
     format: Literal[1] = 1
     name: str = Field(pattern=r"^\w[\w.-]*$")  # of the registered model; it also names files
     seed: int = Field(0, ge=0, lt=2**32)
-    dask_scheduler: str | None = None
     data: DataSettings
     search: SearchSettings = SearchSettings()
     registry: RegistrySettings = RegistrySettings()
