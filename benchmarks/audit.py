@@ -136,16 +136,10 @@ def on_disk(frame: pd.DataFrame, folder: Path, copies: int, judge: Judge) -> Non
     judge("audit: fairgate on Parquet / bare count", ours / bare, "x", at_most=1.5)
     report(
         "audit: the command's peak memory on Parquet",
-        peak_megabytes([FAIRGATE, "audit", path, *OPTIONS]),
+        run_process([FAIRGATE, "audit", path, *OPTIONS]).megabytes,
         "MB",
         at_most=1000,
     )
-
-
-def peak_megabytes(arguments: list[object]) -> float:
-    # Linux counts the memory of the process that started a command, so a small one starts it.
-    measure = "import sys; from benchmarks.harness import run_process; print(run_process(sys.argv[1:]).megabytes)"
-    return float(run_process([sys.executable, "-c", measure, *arguments], codes=[0]).output)
 
 
 def as_command(frame: pd.DataFrame, folder: Path) -> None:

@@ -9,7 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 FAIRGATE = str(Path(sys.executable).with_name("fairgate"))
-missed: list[str] = []
+MISSED = "MISSED"
+# A child's peak memory starts at its parent's, so a small process of its own starts it.
+_LAUNCHER = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(f"\\n{time.perf_counter() - start}", usage.ru_maxrss, os.waitstatus_to_exitcode(status), end="")
+"""
 
 
 @dataclass(frozen=True)
@@ -38,14 +45,13 @@ def best_time(work: Callable[[], object], repeats: int = 5) -> float:
 
 def run_process(arguments: Sequence[object], cwd: Path | None = None, codes: Sequence[int] = (0, 3, 4)) -> Cost:
     """Wall time and peak memory of one process."""
-    start = time.perf_counter()
-    with subprocess.Popen([str(word) for word in arguments], cwd=cwd, stdout=subprocess.PIPE, text=True) as process:
-        output = process.stdout.read() if process.stdout else ""
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode not in codes:
-        raise RuntimeError(f"{arguments} exited with {process.returncode}")
-    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024, process.returncode, output)
+    launch = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, arguments)]
+    printed = subprocess.run(launch, cwd=cwd, stdout=subprocess.PIPE, text=True, check=True).stdout
+    output, _, figures = printed.rpartition("\n")
+    seconds, kilobytes, code = figures.split()
+    if int(code) not in codes:
+        raise RuntimeError(f"{arguments} exited with {code}")
+    return Cost(float(seconds), int(kilobytes) / 1024, int(code), output)
 
 
 def report(
@@ -56,7 +62,5 @@ def report(
     if at_most is not None or at_least is not None:
         met = (at_most is None or value <= at_most) and (at_least is None or value >= at_least)
         limits = [f"{sign} {limit:g}" for sign, limit in ((">=", at_least), ("<=", at_most)) if limit is not None]
-        target = f"target {', '.join(limits)}: {'met' if met else 'MISSED'}"
-        if not met:
-            missed.append(name)
+        target = f"target {', '.join(limits)}: {'met' if met else MISSED}"
     print(f"{name:<72} {value:>10.4g} {unit:<4} {target}", flush=True)

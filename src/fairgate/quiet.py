@@ -1,4 +1,4 @@
-"""Keeps the libraries' log lines and warnings from the user."""
+"""Keeps the libraries' log lines, progress bars and warnings from the user."""
 
 import logging
 import os
@@ -13,6 +13,7 @@ def quiet_libraries() -> Iterator[None]:
     if os.environ.get("FAIRGATE_DEBUG"):
         yield
         return
+    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     # Setting levels is not enough: several libraries configure their own loggers when imported.
     before = logging.root.manager.disable
     logging.disable(logging.CRITICAL)
