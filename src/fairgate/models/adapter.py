@@ -25,6 +25,7 @@ class Adapter(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
 
     def fit(self, X: Floats, y: Any, sample_weight: Floats | None = None) -> Self:
+        codes: Codes
         self.classes_, codes = np.unique(y, return_inverse=True)
         weight = np.ones(len(codes)) if sample_weight is None else np.asarray(sample_weight, dtype=float)
         shares = np.bincount(codes, weight) / weight.sum()
@@ -46,7 +47,7 @@ class Adapter(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def at_true_shares(self, raw: Floats) -> Floats:
         scores: Floats = raw * self.prior_ratio_
-        return scores / scores.sum(axis=1, keepdims=True)
+        return np.asarray(scores / scores.sum(axis=1, keepdims=True))
 
     def predict(self, X: Floats) -> Any:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]

@@ -1,6 +1,6 @@
 """Raw frames to the dense matrix that every learner takes: imputed, scaled and one-hot."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -12,8 +12,9 @@ from fairgate.models.arrays import Codes, Floats
 from fairgate.models.values import Kind, as_keys, as_numbers, kinds_of
 from fairgate.tables import find_column
 
-RARE = 5  # a category that fewer people share could point to one of them, so the model does not keep it
+RARE = 10  # a category that fewer people share could point to one of them, so the model does not keep it
 MOST_CATEGORIES = 32
+_FEWEST_ROWS = 5
 _FARTHEST = 50.0  # standard deviations
 _FARTHEST_DATE = 2.0  # dates only grow, and a trend in them must not run on for ever
 
@@ -31,17 +32,17 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.categories_: dict[str, list[str]] = {}
         self.scales_: dict[str, tuple[float, float, float]] = {}
         self.flagged_: list[str] = []
-        for name, column in self._columns(frame):
+        for name, column in _columns(frame, self.kinds_):
             if self.kinds_[name] == "category":
                 self.categories_[name] = _common_categories(column, subjects)
                 continue
             numbers = as_numbers(column, self.kinds_[name])
             present = numbers[~np.isnan(numbers)]
-            if len(present) < RARE:
+            if len(present) < _FEWEST_ROWS:
                 self.categories_[name] = []
                 continue
             self.scales_[name] = (float(np.median(present)), float(present.mean()), float(present.std()) or 1.0)
-            if len(numbers) - len(present) >= RARE:
+            if len(numbers) - len(present) >= _FEWEST_ROWS:
                 self.flagged_.append(name)
         if not self.sources:
             raise InputError(
@@ -57,7 +58,7 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def transform(self, frame: pd.DataFrame) -> Floats:
         matrix = np.zeros((len(frame), len(self.sources)), dtype=np.float32)
         start = 0
-        for name, column in self._columns(frame):
+        for name, column in _columns(frame, filter(self._width, self.kinds_)):
             if name in self.scales_:
                 numbers = as_numbers(column, self.kinds_[name])
                 median, mean, spread = self.scales_[name]
@@ -78,7 +79,7 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             name: as_numbers(column, self.kinds_[name])
             if name in self.scales_
             else np.array([*self.categories_[name], None], dtype=object)[self._places(name, column)]
-            for name, column in self._columns(frame)
+            for name, column in _columns(frame, self.kinds_)
         }
         return pd.DataFrame(columns, index=frame.index)
 
@@ -90,12 +91,13 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         known = {key: place for place, key in enumerate(self.categories_[name])}
         return np.array([known.get(key, -1) for key in keys])[codes]
 
-    def _columns(self, frame: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
-        by_text = {str(name): name for name in frame.columns}
-        if len(by_text) < frame.shape[1]:
-            raise InputError("Two columns have the same name.")
-        for name in self.kinds_:
-            yield name, frame[by_text[name if name in by_text else find_column(list(by_text), name)]]
+
+def _columns(frame: pd.DataFrame, names: Iterable[str]) -> Iterator[tuple[str, pd.Series]]:
+    by_text = {str(name): name for name in frame.columns}
+    if len(by_text) < frame.shape[1]:
+        raise InputError("Two columns have the same name.")
+    for name in names:
+        yield name, frame[by_text[name if name in by_text else find_column(list(by_text), name)]]
 
 
 def _common_categories(column: pd.Series, subjects: Codes | None) -> list[str]:

@@ -11,9 +11,11 @@ import pandas as pd
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
+from fairgate.errors import InputError
 from fairgate.models.arrays import Codes, Floats
 from fairgate.models.encoding import Encoder
 from fairgate.models.mitigation import fit_learner, scores_of
+from fairgate.models.values import Kind
 from fairgate.workers import has_workers, spread
 
 if TYPE_CHECKING:
@@ -38,10 +40,12 @@ class Fold:
     held_groups: pd.DataFrame
 
     @classmethod
-    def of(cls, rows: "TrainingRows", held: Codes) -> "Fold":
+    def of(cls, rows: "TrainingRows", held: Codes, kinds: dict[str, Kind]) -> "Fold":
         fitting = np.setdiff1d(np.arange(len(rows.y)), held, assume_unique=True)
+        if len(np.unique(rows.y[fitting])) < len(rows.classes):
+            raise InputError("A class has too few people to be in every fold. Add rows, or merge it into another.")
         subjects = None if rows.subjects is None else rows.subjects[fitting]
-        encoder = Encoder().fit(rows.features.iloc[fitting], kinds=rows.kinds, subjects=subjects)
+        encoder = Encoder().fit(rows.features.iloc[fitting], kinds=kinds, subjects=subjects)
         X, groups = encoder.transform(rows.features), rows.groups.astype("category")
         weight = None if rows.weight is None else rows.weight[fitting]
         return cls(encoder, X[fitting], rows.y[fitting], weight, groups.iloc[fitting], held, X[held], groups.iloc[held])

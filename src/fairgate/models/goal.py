@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from fairgate.gate import Attribute, Evidence, Policy
@@ -17,7 +18,7 @@ from fairgate.models.outlook import Outlook
 if TYPE_CHECKING:
     from fairgate.models.rows import TrainingRows
 
-PRICE = 0.03  # of the objective, for each unit of log probability: going from 90% to 99% is worth 0.003
+PRICE = 0.036  # of the objective, for each unit of log probability: going from 90% to 99% is worth 0.0034
 _HOPELESS = np.log(0.01)  # below this chance, a smaller one is no worse
 _PRICE_OF_EXCESS = 0.25  # for each unit by which the rules' worst values lie outside their limits, on average
 _USEFUL = 0.5  # of the plain model's gain over guessing: fairness is not bought with more than the rest
@@ -55,6 +56,13 @@ class Goal:
     ) -> None:
         self.classes, self.has_rules = tuple(classes), True
         self._y, self._groups, self._subjects = y, groups, subjects
+        self._policy, self._scores, self._weighted = policy, scores, weight is not None
+        self._terms: dict[str, Any] = {
+            "classes": classes,
+            "held_out_rows": held_out_rows,
+            "objective": objective,
+            "attempt": attempt,
+        }
         self._weight = np.ones(len(y)) if weight is None else weight
         self._totals = np.bincount(y, self._weight, len(classes))
         self._worth = 1 / (len(classes) * self._totals)  # of one right decision, by label
@@ -74,13 +82,13 @@ class Goal:
             tuple(groups.levels),
             tuple(tuple(known[code] for known, code in zip(names, codes, strict=True)) for codes in cells),
             self.classes,
-            cell,
-            y,
-            plain,
+            cell.astype(np.int64),
+            y.astype(np.int64),
+            plain.astype(np.int64),
             np.ones(len(y), dtype=np.int64),
-            weight=weight,
-            weight_squared=None if weight is None else weight**2,
-            subject=subjects,
+            weight=None if weight is None else weight.astype(float),
+            weight_squared=None if weight is None else weight.astype(float) ** 2,
+            subject=None if subjects is None else subjects.astype(np.int64),
         )
         self._outlook = Outlook(evidence, policy, attempt, max(held_out_rows, 1) / len(y))
         self._members = self._outlook.members
@@ -155,13 +163,24 @@ class Goal:
 
     def neutral_shifts(self) -> Floats:
         """The shifts of log scores that are best for the objective when the scores are calibrated."""
-        return np.log(self._worth / self._worth[0])
+        return np.asarray(np.log(self._worth / self._worth[0]))
 
-    def greatest_gain(self, scores: Floats, plain: Floats, rows: Codes) -> float:
-        """How far the objective of `scores` may lie above that of `plain`, judging by these rows alone."""
-        own, other = (self._right(self._neutral_decisions(of, rows), rows) for of in (scores, plain))
-        gain = (own - other) * len(self._y) / len(rows)
-        return min(float(gain.sum() + gain.std() * np.sqrt(len(rows))), 0.0) if gain.sum() < 0 else float(gain.sum())
+    def on(self, rows: Codes) -> "Goal":
+        """The same goal, judged by some of the rows only."""
+        return Goal(
+            self._y[rows],
+            replace(self._groups, codes=self._groups.codes[rows], cell=self._groups.cell[rows]),
+            self._policy,
+            [scores[rows] for scores in self._scores],
+            weight=self._weight[rows] if self._weighted else None,
+            subjects=None if self._subjects is None else self._subjects[rows],
+            **self._terms,
+        )
+
+    def doubt(self, decisions: Codes, others: Codes) -> float:
+        """How much of a difference in merit may be chance: two errors of the objective, and a unit of log chance."""
+        gain = self._right(decisions) - self._right(others)
+        return float(2 * gain.std() * np.sqrt(len(gain)) + PRICE)
 
     def membership(self, X: Floats) -> Membership:
         """Inferred once, for every learner's cut-offs."""
@@ -169,22 +188,21 @@ class Goal:
             self._membership = infer_membership(X, self._y, self._groups, self._subjects)
         return self._membership
 
-    def _neutral_decisions(self, scores: Floats, rows: Codes | slice = slice(None)) -> Codes:
-        """Decisions for the objective alone, after moving the mean score to the class shares."""
-        shares = np.bincount(self._y[rows], self._weight[rows], len(self.classes))
-        predicted = (self._weight[rows] @ scores).clip(min=1e-9)
-        return np.asarray((scores * self._worth * shares / predicted).argmax(axis=1))
+    def _neutral_decisions(self, scores: Floats) -> Codes:
+        """Decisions for the objective alone, after moving the mean scores to the class shares."""
+        predicted = (self._weight @ scores).clip(min=1e-9)
+        return np.asarray((scores * self._worth * self._totals / predicted).argmax(axis=1))
 
-    def _right(self, decisions: Codes, rows: Codes | slice = slice(None)) -> Floats:
+    def _right(self, decisions: Codes) -> Floats:
         """Each row's part in the objective."""
-        return np.asarray((decisions == self._y[rows]) * self._weight[rows] * self._worth[self._y[rows]])
+        return np.asarray((decisions == self._y) * self._weight * self._worth[self._y])
 
-    def _confusion(self, decisions: Codes) -> Floats:
+    def _confusion(self, decisions: Codes) -> NDArray[np.float64]:
         classes = len(self.classes)
         return self._sum_cells(
             np.bincount(self._key * classes + decisions, self._weight, self._by_key.shape[0] * classes)
         )
 
-    def _sum_cells(self, by_key: Floats) -> Floats:
+    def _sum_cells(self, by_key: NDArray[Any]) -> NDArray[np.float64]:
         """Weighted counts by compared group (everyone first), label and decision."""
         return np.tensordot(self._members, by_key.reshape(-1, len(self.classes), len(self.classes)), 1)

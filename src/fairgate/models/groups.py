@@ -26,7 +26,7 @@ class Groups:
     @classmethod
     def learn(cls, sensitive_features: Any) -> "Groups":
         frame = as_text_frame(sensitive_features)
-        levels = {name: sorted(frame[name].dropna().unique()) for name in frame}
+        levels = {name: sorted(frame[name].dropna().unique()) for name in frame.columns}
         codes = _encode(frame, levels)
         seen, _ = distinct_rows(codes)
         cells = seen[(seen != UNKNOWN).all(axis=1)]
@@ -88,7 +88,9 @@ def distinct_rows(codes: Codes) -> tuple[Codes, Codes]:
 
 
 def _encode(frame: pd.DataFrame, levels: Levels) -> Codes:
-    return np.column_stack([pd.Index(names, dtype="string").get_indexer(frame[name]) for name, names in levels.items()])
+    return np.column_stack(
+        [pd.Index(list(names), dtype="string").get_indexer(pd.Index(frame[name])) for name, names in levels.items()]
+    )
 
 
 def _locate(codes: Codes, cells: Codes) -> Codes:

@@ -35,7 +35,7 @@ _BUILT_IN: dict[str, tuple[type, dict[str, Any]]] = {
             "max_depth": 4,
             "learning_rate": 0.1,
             "colsample_bytree": 0.5,
-            "reg_lambda": 10,
+            "reg_lambda": 5,
             "n_jobs": 1,
         },
     ),

@@ -69,7 +69,7 @@ class Mitigation(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return scores_of(self.estimator_, self._transform(X, groups), None if groups is None else groups.frame())
 
     def _margins(self, scores: Floats, X: Floats, groups: Groups | None) -> Floats:
-        return np.log(scores.clip(min=1e-6))
+        return np.asarray(np.log(scores.clip(min=1e-6)))
 
     def _decide(self, scores: Floats, X: Floats, groups: Groups | None) -> Codes:
         codes: Codes = self._margins(scores, X, groups).argmax(axis=1)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
 from fairgate.errors import InputError
@@ -103,7 +104,7 @@ class Model(BaseEstimator):  # type: ignore[misc]
     def _attributes(self) -> list[Attribute]:
         return [Attribute.model_validate_json(text) for text in self.attributes]
 
-    def _ask(self, method: str, frame: Any) -> Any:
+    def _ask(self, method: str, frame: Any) -> NDArray[Any]:
         rows = _as_frame(frame)
         blocks = (rows.iloc[start : start + _BLOCK] for start in range(0, len(rows), _BLOCK))
         answers = [getattr(self.estimator, method)(self.encode(block), **self._told(block)) for block in blocks]

@@ -135,7 +135,7 @@ class Outlook:
 
     def _choose_aims(self, typical: list[Measures], large: Flags) -> list[list[_Aim]]:
         """Checks that no model would pass are set apart, so that the search still tries for the rest."""
-        sound = [prospect.only(large[prospect.members].all(axis=1)) for prospect in self._prospects]
+        sound = [prospect.only(np.asarray(large[prospect.members].all(axis=1))) for prospect in self._prospects]
         sound = [prospect for prospect in sound if len(prospect.members)]
         best = [[one.chance(one.centred(one.spread(measures))) for one in sound] for measures in typical]
         easiest_first = -np.sort(-np.concatenate([[1.0], *(chances for by_class in best for chances in by_class)]))

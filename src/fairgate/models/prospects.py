@@ -54,7 +54,7 @@ class Prospect:
         return np.asarray(sum(map(log_ndtr, self._clearances(spread, demand))))
 
     def chance(self, spread: Spread) -> Floats:
-        return np.asarray((sum(map(ndtr, self._clearances(spread, None))) - 1).clip(min=0))
+        return np.asarray(np.maximum(sum(map(ndtr, self._clearances(spread, None))) - 1, 0))
 
     def centred(self, spread: Spread) -> Spread:
         """The same errors, with each value as far inside the limits as it could be."""

@@ -1,7 +1,7 @@
 """The search across learners and mitigations. Everything in it is judged on out-of-fold predictions."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -21,7 +21,9 @@ from fairgate.project.search_settings import SearchSettings
 
 PLAIN = "none"
 _QUICK_MITIGATIONS = ("cutoffs", "reweighing")
-_LUCK = 0.002  # how far a mitigated model's objective may come out above its plain learner's
+_LUCK = 0.002  # how much of a mitigation's gain over its plain learner may be chance
+_EARLY_FOLDS = 2
+_ROWS_TO_JUDGE_EARLY = 100  # of the rarest class
 
 
 @dataclass(frozen=True)
@@ -34,11 +36,14 @@ class Trial:
     parameters: Mapping[str, Any] = field(default_factory=dict)
     rule: PostProcessor | None = None  # tuned; its `estimator` has yet to be fitted on all the rows
     assessment: Assessment | None = None
+    decisions: Codes | None = None
     dropped: str | None = None
 
     @property
     def merit(self) -> float:
-        return -np.inf if self.assessment is None else self.assessment.merit
+        if self.assessment is None or self.dropped:
+            return -np.inf
+        return self.assessment.merit - _LUCK * (self.mitigation != PLAIN)
 
 
 class Search:
@@ -53,7 +58,10 @@ class Search:
         self.groups = Groups.learn(rows.groups)
         fold = assign_folds(rows.y, self.groups.cell, rows.subjects, settings.folds, seed)
         held = [np.flatnonzero(fold == number) for number in np.unique(fold)]
-        self.whole, *self.folds = [Fold.of(rows, part) for part in (np.arange(0), *held)]
+        self.whole = Fold.of(rows, np.arange(0), rows.kinds)
+        used = {name: self.whole.encoder.kinds_[name] for name in self.whole.encoder.sources}
+        self.folds = [Fold.of(rows, part, used) for part in held]
+        self.drops = settings.preset == "full" if settings.drop_hopeless is None else settings.drop_hopeless
         self.trials: list[Trial] = []
 
     def tune_learners(self) -> list[Tuned]:
@@ -65,22 +73,19 @@ class Search:
 
     def try_all(self, tuned: Sequence[Tuned], goal: Goal) -> list[Trial]:
         """Cheap candidates come first, on the best learners first, so that costly ones have a mark to beat."""
-        plain = {one.name: self._plain(one, goal) for one in tuned}
-        self.trials = list(plain.values())
-        ceiling = {name: trial.assessment.objective + _LUCK for name, trial in plain.items() if trial.assessment}
-        best_first = sorted(tuned, key=lambda one: -ceiling[one.name])
+        self.trials = [self._plain(one, goal) for one in tuned]
+        best_first = sorted(tuned, key=lambda one: -self._ceiling(one))
         for name, method in sorted(self.methods.items(), key=lambda item: not issubclass(item[1], PostProcessor)):
             self.progress(f"Trying {name}")
-            for base in best_first if "estimator" in method().get_params() else [None]:
+            bases: Sequence[Tuned | None] = best_first if "estimator" in method().get_params() else [None]
+            for base in bases:
                 for trial, mitigation in self._variants(name, method, base):
-                    reason = self._obstacle(mitigation) or self._behind(ceiling[base.name] if base else np.inf)
-                    if reason:
-                        self.trials.append(trial(dropped=reason))
-                    elif isinstance(mitigation, PostProcessor) and base:
-                        self.trials.append(trial(rule=mitigation, assessment=self._tune(mitigation, base.scores, goal)))
-                    else:
-                        self.trials.append(self._refit(trial, mitigation, best_first[0], ceiling, goal))
+                    self.trials.append(self._try(trial, mitigation, base, goal))
         return self.trials
+
+    @property
+    def leader(self) -> Trial:
+        return max(self.trials, key=lambda trial: trial.merit)
 
     def _build(self, name: str, settings: Mapping[str, Any]) -> Any:
         keep_rows = self.policy.support_vectors == "allow"
@@ -89,11 +94,10 @@ class Search:
     def _plain(self, base: Tuned, goal: Goal) -> Trial:
         rule = Cutoffs(base.estimator, by="nobody")
         decisions = rule.tune(base.scores, self.whole.X, self.rows.y, self.whole.groups, goal.without_rules())
-        return Trial(base.name, base.name, PLAIN, base.settings, rule, goal.assess(decisions, rule.tuned_values))
+        assessment = goal.assess(decisions, rule.tuned_values)
+        return Trial(base.name, base.name, PLAIN, base.settings, rule, assessment, decisions)
 
-    def _variants(
-        self, name: str, method: type[Mitigation], base: Tuned | None
-    ) -> Iterator[tuple[Callable[..., Trial], Mitigation]]:
+    def _variants(self, name: str, method: type[Mitigation], base: Tuned | None) -> Iterator[tuple[Trial, Mitigation]]:
         variants = method.variants_under(self.policy)
         for variant in variants:
             shared = {"estimator": base.estimator if base else None, "random_state": self.seed}
@@ -102,38 +106,46 @@ class Search:
             if len(variants) > 1:
                 title += f" ({', '.join(f'{key}={value}' for key, value in variant.items())})"
             parameters = {**(base.settings if base else {}), **variant}
-            yield partial(Trial, title, base.name if base else name, name, parameters), mitigation
+            yield Trial(title, base.name if base else name, name, parameters), mitigation
 
-    def _obstacle(self, mitigation: Mitigation) -> str | None:
+    def _try(self, trial: Trial, mitigation: Mitigation, base: Tuned | None, goal: Goal) -> Trial:
         if mitigation.binary_only and len(self.rows.classes) > 2:
-            return "It is for binary labels only."
+            return replace(trial, dropped="It is for binary labels only.")
         if mitigation.reads_groups and self.policy.protected_attributes_at_decision == "forbid":
-            return "It needs the protected attribute at decision time, which the policy forbids."
-        return None
+            return replace(
+                trial, dropped="It needs the protected attribute at decision time, which the policy forbids."
+            )
+        if isinstance(mitigation, PostProcessor) and base:
+            return self._tune(trial, mitigation, base.scores, goal)
+        if self.drops and base and self._ceiling(base) < self.leader.merit:
+            return replace(trial, dropped=f"Even if it were sure to pass, it would not beat {self.leader.name}.")
+        scores = np.zeros((len(self.rows.y), len(self.rows.classes)))
+        early = _EARLY_FOLDS if self.drops and len(self.folds) > _EARLY_FOLDS else 0
+        seen = _fill(scores, mitigation, self.folds[:early])
+        if hopeless := self._given_up(trial, scores, goal, seen):
+            return hopeless
+        _fill(scores, mitigation, self.folds[early:])
+        return self._tune(trial, Cutoffs(mitigation, by="nobody"), scores, goal)
 
-    def _behind(self, ceiling: float) -> str | None:
-        """Merit never exceeds the objective, so a candidate whose objective cannot reach the best merit is out."""
-        drop = self.settings.preset == "full" if self.settings.drop_hopeless is None else self.settings.drop_hopeless
-        leader = max(self.trials, key=lambda trial: trial.merit)
-        if drop and ceiling < leader.merit:
-            return f"Even if it were sure to pass, it would not beat {leader.name}."
-        return None
+    def _ceiling(self, base: Tuned) -> float:
+        """The best objective that a learner has shown. Merit never exceeds the objective."""
+        own = (trial.assessment for trial in self.trials if trial.learner == base.name and not trial.dropped)
+        return max(assessment.objective for assessment in own if assessment) + _LUCK
 
-    def _tune(self, rule: PostProcessor, scores: Floats, goal: Goal) -> Assessment:
-        return goal.assess(rule.tune(scores, self.whole.X, self.rows.y, self.whole.groups, goal), rule.tuned_values)
+    def _tune(self, trial: Trial, rule: PostProcessor, scores: Floats, goal: Goal, rows: Any = slice(None)) -> Trial:
+        decisions = rule.tune(scores[rows], self.whole.X[rows], self.rows.y[rows], self.whole.groups.iloc[rows], goal)
+        return replace(trial, rule=rule, assessment=goal.assess(decisions, rule.tuned_values), decisions=decisions)
 
-    def _refit(
-        self, trial: Callable[..., Trial], mitigation: Mitigation, best: Tuned, ceiling: Mapping[str, float], goal: Goal
-    ) -> Trial:
-        """A mitigation that changes training: two folds, and the rest if those leave it any hope."""
-        scores = np.zeros_like(best.scores)
-        first, rest = self.folds[:2], self.folds[2:]
-        seen = _fill(scores, mitigation, first)
-        if reason := self._behind(ceiling[best.name] + goal.greatest_gain(scores[seen], best.scores[seen], seen)):
-            return trial(dropped=f"Given up after two folds. {reason}")
-        _fill(scores, mitigation, rest)
-        rule = Cutoffs(mitigation, by="nobody")
-        return trial(rule=rule, assessment=self._tune(rule, scores, goal))
+    def _given_up(self, trial: Trial, scores: Floats, goal: Goal, seen: Codes) -> Trial | None:
+        """The trial as it stands, if on the rows `seen` it is behind the leader by more than chance."""
+        if np.bincount(self.rows.y[seen], minlength=len(self.rows.classes)).min() < _ROWS_TO_JUDGE_EARLY:
+            return None
+        goal, leader = goal.on(seen), self.leader
+        so_far = self._tune(trial, Cutoffs(by="nobody"), scores, goal, seen)
+        assert so_far.decisions is not None and leader.decisions is not None
+        if so_far.merit + goal.doubt(so_far.decisions, leader.decisions[seen]) >= goal.merit(leader.decisions[seen]):
+            return None
+        return replace(so_far, dropped=f"Given up after {_EARLY_FOLDS} folds, well behind {leader.name}.")
 
 
 def _chosen_mitigations(settings: SearchSettings) -> Sequence[str]:

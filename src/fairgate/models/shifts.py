@@ -27,7 +27,7 @@ def fit_shifts(logs: Floats, terms: Floats, goal: "Goal") -> Floats:
     basis = np.vstack([np.ones(len(logs)), terms.T])
     spread = float((logs - logs.mean(axis=1, keepdims=True)).std(axis=0).mean()) * 2
     blur = max(_BLUR * spread * len(logs) ** -0.2, 1e-3)
-    shifts = np.zeros((len(basis), logs.shape[1]))
+    shifts: Floats = np.zeros((len(basis), logs.shape[1]))
     shifts[0] = goal.neutral_shifts()
 
     def decisions(shifts: Floats) -> Codes:

@@ -47,7 +47,7 @@ def train(
         return train_underdiagnosis(frame, config, policy, seed=seed, progress=progress, all_groups=all_groups)
     rows = TrainingRows.of(frame, config, policy, all_groups)
     progress("Screening features")
-    screening = screen(frame, list(rows.features), config, policy)
+    screening = screen(frame, list(rows.features.columns), config, policy)
     with threadpool_limits(1), warnings.catch_warnings():
         # A learner's remarks are of no use to the user: what it learned is measured either way.
         warnings.simplefilter("ignore", ConvergenceWarning)
@@ -56,7 +56,7 @@ def train(
         tuned = search.tune_learners()
         goal = Goal.of(rows, policy, [one.scores for one in tuned], config.search.objective, held_out_rows, attempt)
         trials = search.try_all(tuned, goal)
-        chosen = max(trials, key=lambda trial: trial.merit)
+        chosen = search.leader
         baseline = _baseline(chosen, trials)
         progress(f"Fitting {chosen.name}")
         model, plain = _fit([chosen, baseline], search.whole, rows, policy)
@@ -107,10 +107,10 @@ def _candidate(trial: Trial, trials: Sequence[Trial]) -> Candidate:
     )
     if (own := trial.assessment) is None:
         return named
-    rivals = [other.assessment for other in trials if other.assessment]
+    rivals = [other.assessment for other in trials if other.assessment and not other.dropped]
     beaten = any(rival.objective > own.objective and rival.log_chance >= own.log_chance for rival in rivals)
     figures = {key: getattr(own, key) for key in ("balanced_accuracy", "accuracy", "pass_probability", "worst")}
-    return named.model_copy(update={**figures, "on_frontier": not beaten})
+    return named.model_copy(update={**figures, "on_frontier": not (beaten or trial.dropped)})
 
 
 def _notes(chosen: Trial, model: Model, left_out: int) -> list[str]:

@@ -29,7 +29,7 @@ def independence_weights(y: Codes, cell: Codes, weight: Floats | None) -> Floats
     rows = pd.DataFrame(index=pd.Index(cell, name="cell"), data={"row": 0})
     with np.errstate(divide="ignore", invalid="ignore"):  # AIF360 also divides for cells that no row is in
         _, weights = _aif360_reweighing()("cell").fit_transform(rows, y, sample_weight=weight)
-    return np.nan_to_num(np.asarray(weights, dtype=float))
+    return np.asarray(np.nan_to_num(weights), dtype=float)
 
 
 @cache
