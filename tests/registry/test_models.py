@@ -14,6 +14,7 @@ import pytest
 from mlflow.models import infer_signature
 from mlflow.utils.validation import _validate_metric_name
 from sklearn.linear_model import LogisticRegression
+from xgboost import XGBClassifier
 
 import fairgate
 from fairgate import validation
@@ -167,6 +168,20 @@ def test_a_signature_decides_the_inputs_and_their_types(team, tmp_path):
     decision = team.gate(tmp_path / "m").decision
     assert decision.verdict == "pass"
     assert decision.groups[0].calibration  # its scores were found
+
+
+def test_a_logged_model_is_found_by_every_kind_of_uri(any_team, monkeypatch):
+    monkeypatch.chdir(any_team.root)
+    team, rows = any_team, cohort(1000, seed=0)
+    model = XGBClassifier(n_estimators=5, max_depth=2, n_jobs=1).fit(rows[["signal"]], rows.ill)
+    with monkeypatch.context() as patch:
+        patch.setenv("MLFLOW_TRACKING_URI", team.registry.tracking_uri)
+        with mlflow.start_run(experiment_id="0") as run:
+            logged = mlflow.xgboost.log_model(model, name="m", registered_model_name=team.name, pip_requirements=[])
+    uris = [f"models:/{team.name}/1", f"models:/{team.name}@latest", logged.model_uri, f"runs:/{run.info.run_id}/m"]
+    assert {team.gate(uri).version for uri in uris} == {"1"}
+    assert team.registry.promote() == team.champion
+    assert (verify(team.project), Path("mlflow.db").exists()) == ([], False)
 
 
 def test_scores_need_a_threshold_and_bad_input_leaves_nothing(team, tmp_path, models):

@@ -11,7 +11,7 @@ from fairgate.errors import InputError, RefusedError
 from fairgate.registry import live_mismatch
 from fairgate.registry.artifacts import plain
 from fairgate.registry.verifying import verify
-from tests.registry.world import cohort
+from tests.registry.world import Team, cohort
 from tests.servers import fairgate_server, free_port, listening, plain_server
 
 pytestmark = pytest.mark.slow
@@ -40,6 +40,10 @@ def test_a_project_moves_behind_a_server_with_passwords_and_back(team, models, m
         written = httpx.put(f"{url}/api/2.0/mlflow-artifacts/artifacts/{path}/MLmodel", content=b"changed", **admin)
         assert (written.status_code, "fairgate refuses" in written.text) == (403, True)
         assert team.release(models.fair[1]) == "2"
+        user = {"username": "analyst", "password": PASSWORD}
+        httpx.post(f"{url}/api/2.0/mlflow/users/create", json=user, **admin).raise_for_status()
+        patch.setenv("MLFLOW_TRACKING_USERNAME", "analyst")
+        assert Team.create(team.root.with_name("analyst")).gate(models.fair[0]).version == "1"
         assistant = f"{url}/ajax-api/3.0/mlflow/assistant/config"
         assert httpx.get(assistant, **admin).status_code == 404
     assert verify(team.project) == []

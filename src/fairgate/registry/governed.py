@@ -48,7 +48,8 @@ class Registry:
         """Find out before any training whether the key, the ledger, the policy and MLflow will do."""
         with self.ledger.writing(self.key) as writer:
             adopt(writer, self.project)
-        self.tracking.aliased(self.project.config.name, self.project.config.registry.alias)
+        with self.tracking.calling() as client:
+            client.search_registered_models(max_results=1)  # asking for a model not yet made is a 403 under passwords
 
     def next_attempt(self, source: "pd.DataFrame") -> int:
         from fairgate.registry.attempts import Source, next_attempt
@@ -94,7 +95,8 @@ class Registry:
             trial.decide()  # bad input must leave no version behind
             self.prepare()
             version = self._copy_in(trial, copy)
-        sealed = self.tracking.root.sealed_name(self.tracking.storage(name, version))
+            _, _, location = self.tracking.resolve(f"models:/{name}/{version}")
+        sealed = self.tracking.root.sealed_name(self.tracking.storage(location))
         reports = {"training": training, "before_and_after": before_and_after, "explanations": explanations}
         seal = Seal(trial=trial.digest, trained_on=sketched.without(Source(rows)).sketches() if training else ())
         with self.ledger.writing(key) as writer:

@@ -115,17 +115,20 @@ class Tracking:
             return str(client.get_model_version_download_uri(model, version))
         return None
 
-    def storage(self, model: str, version: str) -> str:
-        """Where a version's files really are, even if it was registered by its run."""
-        with self.calling() as client:
-            location: str = client.get_model_version_download_uri(model, version)
-            if location.startswith("runs:/"):
-                run, _, path = location.removeprefix("runs:/").partition("/")
-                return f"{client.get_run(run).info.artifact_uri}/{path}"
+    def storage(self, location: str) -> str:
+        """Where the files at `location` really are. MLflow would look for a run's model in its default store."""
+        if not location.startswith("runs:/"):
             return location
+        run_id, _, path = location.removeprefix("runs:/").strip("/").partition("/")
+        with self.calling() as client:
+            run = client.get_run(run_id).info
+            of_run = client.search_logged_models([run.experiment_id], f"source_run_id = '{run.run_id}'")
+            if logged := next((model for model in of_run if model.name == path), None):
+                return str(client.get_logged_model(logged.model_id).artifact_location)
+        return f"{run.artifact_uri}/{path}".rstrip("/")
 
     def copy(self, location: str) -> Copy:
-        copy = Copy()
+        copy, location = Copy(), self.storage(location)
         with self.calling():
             found = mlflow.artifacts.download_artifacts(
                 location, dst_path=str(copy.folder), tracking_uri=self.tracking_uri, registry_uri=self.registry_uri
