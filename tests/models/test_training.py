@@ -83,6 +83,11 @@ def test_when_nothing_can_pass_the_model_is_still_useful(rows, policy):
     assert accuracy(verdict(trained.model, HELD_OUT)) > 0.75
 
 
+@pytest.mark.parametrize("sex", ["F", None, np.resize(["F", "M", "F", "M", None], 6000)])
+def test_no_pass_is_foreseen_with_one_group_or_too_many_unknown(sex):
+    assert chosen(train(people(6000).assign(sex=sex))).pass_probability == 0
+
+
 def test_a_group_too_small_to_pass_does_not_stop_the_others_being_mended():
     frame = people(9000)
     frame.loc[:2, "sex"], frame.loc[3:50, "sex"], frame.loc[51:150, "sex"] = "X", "Y", None

@@ -61,7 +61,7 @@ def race(
 
 def _families(name: str, grid: Sequence[Settings], running: Sequence[int]) -> list[list[int]]:
     """Settings that one fit can serve, the longest last."""
-    if name != "xgboost" or _ROUNDS not in grid[0]:
+    if name != "xgboost" or not all(isinstance(one.get(_ROUNDS), int) and one[_ROUNDS] > 0 for one in grid):
         return [[at] for at in running]
     families: dict[str, list[int]] = {}
     for at in sorted(running, key=lambda at: grid[at][_ROUNDS]):

@@ -8,6 +8,7 @@ import numpy as np
 from fairgate.gate import Evidence, Policy
 from fairgate.gate.findings import Findings, measure
 from fairgate.gate.groups import EVERYONE
+from fairgate.gate.guards import guards
 from fairgate.gate.policy import ABOVE_CHANCE
 from fairgate.gate.trials import Trial, trials
 from fairgate.metrics.arrays import Flags, Floats, Integers, divide
@@ -56,6 +57,8 @@ class Outlook:
         planned = list(trials(policy, findings[0].layout))
         steered = [trial for trial in planned if _moves_with_cutoffs(trial) and len(trial.members)]
         self.notes = _notes(planned)
+        alone = any(trial.scope in ("pair", "attribute") and len(trial.partition.gated) < 2 for trial in planned)
+        self._passable = not alone and not any(check.holds_back for check in guards(findings[0]))
         used = np.unique(np.concatenate([[EVERYONE], *(trial.members.ravel() for trial in steered)]))
         layout = findings[0].layout
         places = np.array([part.of_cell + part.start for part in (layout.everyone, *layout.partitions)])
@@ -74,7 +77,7 @@ class Outlook:
         self._aims = self._choose_aims(typical, findings[0].people[used] >= _FEWEST_PEOPLE)
 
     def forecast(self, counts: Floats) -> Forecast:
-        log_chance, chance = 0.0, 1.0
+        log_chance, chance = 0.0, float(self._passable)
         excess: dict[str, float] = {}
         nearest: dict[str, tuple[float, float]] = {}
         for at, aims in enumerate(self._aims):

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 import pandas as pd
-from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from fairgate.errors import InputError
@@ -50,7 +49,7 @@ def train(
     screening = screen(frame, list(rows.features.columns), config, policy)
     with threadpool_limits(1), warnings.catch_warnings():
         # A learner's remarks are of no use to the user: what it learned is measured either way.
-        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.simplefilter("ignore", FutureWarning)
         warnings.simplefilter("ignore", UserWarning)
         search = Search(rows, config.search, policy, seed, progress)
         tuned = search.tune_learners()

@@ -18,6 +18,7 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d([ T].*)?")
 _TRUTH = {"true": 1.0, "false": 0.0}
 _MOSTLY = 0.95  # a laboratory value with the odd "<5" is still a number
 _FEW_VALUES = 32
+_LARGEST = 1e100  # its square must not overflow
 
 
 def kinds_of(frame: pd.DataFrame) -> dict[str, Kind]:
@@ -45,7 +46,7 @@ def as_numbers(column: pd.Series, kind: Kind) -> Floats:
     """Dates are days since 1970. Missing and infinite values are NaN."""
     if kind != "date" and pd.api.types.is_numeric_dtype(column):
         numbers = column.to_numpy(dtype=float, na_value=nan)
-        return np.where(np.isfinite(numbers), numbers, nan)
+        return _tamed(numbers)
     codes, values = _distinct(column)
     if kind == "date":
         numbers = _days(pd.Series(values, dtype=object))
@@ -56,7 +57,7 @@ def as_numbers(column: pd.Series, kind: Kind) -> Floats:
         if rows := int(np.isin(codes, unread).sum()):
             wanted = "a date such as 2024-01-31" if kind == "date" else "a number"
             raise InputError(f"The feature {column.name!r} must be {wanted}, and is not in {rows} row(s).")
-    return np.append(np.where(np.isfinite(numbers), numbers, nan), nan)[codes]
+    return np.append(_tamed(numbers), nan)[codes]
 
 
 def as_keys(column: pd.Series) -> tuple[Codes, list[str]]:
@@ -64,6 +65,10 @@ def as_keys(column: pd.Series) -> tuple[Codes, list[str]]:
     codes, values = _distinct(column)
     places, keys = pd.factorize(np.array([*map(value_key, values), ""], dtype=object))
     return places[codes], list(keys)
+
+
+def _tamed(numbers: Floats) -> Floats:
+    return np.where(np.isfinite(numbers), numbers.clip(-_LARGEST, _LARGEST), nan)
 
 
 def _distinct(column: pd.Series) -> tuple[Codes, list[Any]]:
