@@ -30,6 +30,7 @@ def test_a_floor_on_ranking_is_seldom_passed_wrongly():
     assert max(max(ranking_passes(sizes, auroc, rng, 3000).values()) for sizes, auroc in points) <= 0.055
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("gap", "error", "most"), [(0.1001, "pass", 0.055), (0.0, "fail", 0.05)])
 def test_the_whole_policy_on_few_and_many_groups(gap, error, most):
     assert worst(list(policy_grid((2, 10), (10, 10_000), (0.1, 0.9), gap)), 500, [error], redrawn=1)[0] <= most

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -98,3 +100,44 @@ def test_the_linear_programme_agrees_with_scipy(seed):
     cost, weights, bounds = rng.integers(0, 4, 5) * 1.0, rng.integers(-3, 3, (9, 5)) * 1.0, rng.integers(-2, 4, 9) * 1.0
     theirs = linprog(cost, weights, bounds)
     assert least_cost(cost, weights, bounds) == (pytest.approx(theirs.fun, abs=1e-7) if theirs.success else None)
+
+
+@settings(max_examples=80)
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from(["a", "b", None]),
+            st.integers(-1, 1),
+            st.integers(0, 1),
+            st.sampled_from([0, 1e-6, 1, 1, 1e6]),
+            st.integers(0, 4),
+            st.sampled_from([0, 0.3, 1]),
+        ),
+        min_size=1,
+        max_size=12,
+    )
+)
+@pytest.mark.filterwarnings("error")
+def test_degenerate_rows_give_a_quiet_decision_that_is_never_a_pass(rows):
+    group, *numbers = zip(*rows, strict=True)
+    label, prediction, weight, subject, score = map(np.array, numbers)
+    cells = [("a",), ("b",), (None,)]
+    cell, weight = np.array([cells.index((name,)) for name in group]), weight.astype(float)
+    scores = (10 * score).astype(int), weight * score, weight * score**2
+    evidence = Evidence(
+        ("g",),
+        tuple(cells),
+        ("0", "1"),
+        cell,
+        label,
+        prediction,
+        np.ones_like(cell),
+        weight,
+        weight**2,
+        subject,
+        *scores,
+    )
+    floors = [{"metric": name, "min": 0.1} for name in ("auroc", "calibration_error", "group_benefit")]
+    decision = decide(evidence, Policy(rules=[*Policy().rules, *floors]))
+    assert decision.verdict != "pass"
+    assert json.dumps(decision.to_dict(), allow_nan=False)

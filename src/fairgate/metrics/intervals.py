@@ -56,14 +56,6 @@ def _lowest(hits: Floats, misses: Floats, next_miss: Floats | None, alpha: float
     return np.where(hits <= 0, 0.0, betaincinv(hits * shrink, padded * shrink, alpha))
 
 
-def difference_interval(group: Rate, reference: Rate, alpha: float) -> Interval:
-    return difference(rate_interval(group, alpha), rate_interval(reference, alpha))
-
-
-def ratio_interval(group: Rate, reference: Rate, alpha: float) -> Interval:
-    return ratio(rate_interval(group, alpha), rate_interval(reference, alpha))
-
-
 @quietly
 def difference(first: Interval, second: Interval) -> Interval:
     value = first.value - second.value
