@@ -128,8 +128,6 @@ def _refuse_to_overwrite(root: Path, data: Path) -> None:
 
 
 def _install(root: Path, data: Path, contents: Mapping[str, str]) -> None:
-    from dvc.exceptions import DvcException
-
     copy = root / DATA_FOLDER / data.name
     targets = [copy, root / POINTER_FILE, *(root / path for path in contents)]
     # The outermost file or folder that each target adds: removing those undoes everything.
@@ -151,6 +149,6 @@ def _install(root: Path, data: Path, contents: Mapping[str, str]) -> None:
                 shutil.rmtree(place)
             elif place.exists():
                 place.unlink()
-        if isinstance(error, OSError | DvcException):
+        if isinstance(error, OSError):
             raise InputError(f"Cannot write the project in {root}: {error}") from None
         raise

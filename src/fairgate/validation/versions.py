@@ -20,10 +20,14 @@ POINTER_FILE = "data.dvc"
 
 def track(root: Path) -> None:
     """Put `root`/data under DVC, as `dvc add data` does."""
+    from dvc.exceptions import DvcException
     from dvc.repo import Repo
 
-    with Repo(str(root)) as repo:
-        repo.add(str(root / DATA_FOLDER))
+    try:
+        with Repo(str(root)) as repo:
+            repo.add(str(root / DATA_FOLDER))
+    except DvcException as error:
+        raise InputError(f"DVC cannot track {root / DATA_FOLDER}: {error}") from None
 
 
 def load(project: Project) -> tuple[pd.DataFrame, DataVersion]:
