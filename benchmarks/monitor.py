@@ -70,6 +70,8 @@ def year(root: Path, days: int, rows: int, name: str, identifier: str | None) ->
     for way, cost in costs.items():
         report(f"{name}: {way}, against the bare count", cost.seconds / bare.seconds, "x", at_most=ratio)
         report(f"{name}: {way}, peak memory", cost.megabytes, "MB", at_most=2000)
+    beyond_start_up = costs["in a project"].seconds - first.seconds
+    report(f"{name}: in a project, less the first day's run", beyond_start_up / bare.seconds, "x")
     later = iter(range(days, days + 3))
     one_more = best(*in_project, before=lambda: write_day(root, next(later), rows, identifier))
     report(f"{name}: the first day", first.seconds, "s")
@@ -99,13 +101,13 @@ def evidently(folder: Path, rows: int) -> None:
 def main(quick: bool = False) -> None:
     days, rows = (30, 20_000) if quick else (DAYS, 274_000)
     with TemporaryDirectory() as folder:
-        evidently(Path(folder), 100_000 if quick else 1_000_000)
         root = Path(folder) / "project"
         run_process([FAIRGATE, "init", root, "--example"], codes=[0])
         run_process([FAIRGATE, "run", "--project", root, "--json"], codes=[0])
         year(root, days, rows, "a year of logs", None)
         year(root, days, rows // 10, "late labels, serial ids", "number")
         year(root, days, rows // 10, "late labels, random ids", "md5(number::VARCHAR)")
+        evidently(Path(folder), 100_000 if quick else 1_000_000)  # last: a child's peak memory starts from its parent's
 
 
 if __name__ == "__main__":

@@ -97,6 +97,17 @@ def test_repeated_identifiers_count_once_and_the_later_row_wins(tmp_path):
     assert (found.summary, found.checks) == (monitor(table).summary, monitor(table).checks)
 
 
+@pytest.mark.parametrize("blank", [None, "NA", " "])
+def test_rows_with_no_identifier_are_no_repeats_and_a_blank_label_overrules_nothing(blank):
+    table = logs(3).astype({"id": str})
+    table.loc[table.index % 5 == 0, "id"] = blank
+    table.loc[2, "id"] = "1"
+    outcomes = pd.DataFrame({"id": ["3", "3", blank], "y": ["1", blank, "1"]})
+    found = monitor(table.assign(y=table["y"].mask(table.index % 5 == 0)), label="y", id="id", labels=outcomes)
+    assert (kinds(found), found.summary.rows) == (fault("duplicates"), len(table) - 1)
+    assert {group.all_rows for group in found.coverage} == {0.8}
+
+
 def test_an_identifier_may_return_in_another_window():
     found = monitor(logs(5).assign(id=lambda t: t["id"] % 1000), id="id")
     assert (found.alerts, found.summary.rows) == ([], 5000)

@@ -213,12 +213,11 @@ def test_the_policy_at_promotion_counts_and_not_the_file(root, traffic):
 
 def test_a_breach_orders_one_rollback(root, promoted, traffic, hook):
     set_policy(root, "rollback")
-    for _ in range(2):
-        promote(root, promoted[1])
-    write(root, overruled(traffic).assign(model_version=3))
-    assert "rolled back to version 2" in watch(root).notes[-1]
+    promote(root, promoted[1])
+    write(root, overruled(traffic).assign(model_version=2))
+    assert "rolled back to version 1" in watch(root).notes[-1]
     after = watch(root)
-    assert (after.version, after.alerts, len(hook.received)) == ("2", [], 1)
+    assert (after.version, after.alerts, len(hook.received)) == ("1", [], 1)
     assert [move.kind for move in registry.dossier(Project.open(root), "live").moves][-2:] == ["promotion", "rollback"]
 
 

@@ -26,7 +26,7 @@ def test_a_scheduled_run_fires_on_a_server_that_the_command_starts(root, traffic
             output, _ = process.communicate(timeout=PATIENCE_SECONDS)
     assert [message["alert"]["kind"] for message in hook.received][:1] == ["breach"], output
     assert process.returncode == 0
-    assert "Traceback" not in output
+    assert not any(noise in output for noise in ("Traceback", "| INFO"))
     address = next(word for word in output.split() if word.startswith("http://127.0.0.1:"))
     with pytest.raises(httpx.ConnectError):
         httpx.get(f"{address.rstrip('.')}/health")

@@ -72,8 +72,10 @@ def monitor(
         raise InputError("Files go with --time, the column of their dates, and without --project.")
     if files:
         from fairgate import monitoring
+        from fairgate.flows.cluster import lent_workers
 
-        found = monitoring.monitor(files, **given)
+        with lent_workers():
+            found = monitoring.monitor(files, **given)
     elif given:
         raise InputError("These options go with files. A project takes its settings from [monitor] in fairgate.toml.")
     else:

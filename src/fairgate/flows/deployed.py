@@ -1,19 +1,34 @@
 """The flows that a deployment can name. Prefect imports this module in each run's own process."""
 
+from collections.abc import Callable
+from datetime import UTC, datetime
+
 from prefect import flow
 
+from fairgate.errors import FairgateError
 from fairgate.flows import monitor as monitoring
-from fairgate.flows import run as running
-from fairgate.flows.engine import step
+from fairgate.flows.engine import StepError, step
+from fairgate.monitoring.phrases import headline
 from fairgate.quiet import quiet_libraries
 
 
 @flow(name="fairgate-scheduled-monitor", persist_result=False)
 def monitor(project_dir: str) -> None:
-    with quiet_libraries():
-        step("Monitoring", lambda: monitoring.monitor(project_dir))
+    _tell("monitor", lambda: headline(monitoring.monitor(project_dir)))
 
 
 @flow(name="fairgate-scheduled-run", persist_result=False)
 def run(project_dir: str) -> None:
-    step("Training and gating", lambda: running.run(project_dir))
+    _tell("run", lambda: monitoring.retrain(project_dir))
+
+
+def _tell(command: str, work: Callable[[], str]) -> None:
+    def say(outcome: object) -> None:
+        print(f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S} {command}: {outcome}", flush=True)
+
+    try:
+        with quiet_libraries():
+            say(step(command, work))
+    except (FairgateError, StepError) as error:
+        say(f"Error: {error}")
+        raise

@@ -73,6 +73,8 @@ def schedule(project: Project, work_pool: str | None, announce: Callable[[str], 
             announce(f"The workers of {work_pool!r} will run these.")
         else:
             announce(f"Serving from {PREFECT_API_URL.value().rpartition('@')[2]}. Stop with Ctrl-C.")
+            # Each run says in a line what it found. Prefect's own lines still go to its server.
+            os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
             serve(*prepared, print_starting_message=False, query_seconds=_POLL_SECONDS)
 
 

@@ -138,7 +138,8 @@ def data_drift_alerts(scene: Scene, score: str | None, store: Store, pages: Path
             for episode in other
             if episode.raised <= first.raised and (episode.ended is None or episode.ended > first.raised)
         }
-        if first.claim.about.attribute is None and first.claim.about.name in told:
+        at_once = any(other[0].raised == first.raised for other in of_groups)
+        if first.claim.about.attribute is None and (at_once or first.claim.about.name in told):
             continue  # a group's alert has said the same, and more exactly
         fellows = [column for column in columns if column.population == first.claim.about.population]
         alert, page = _alert(scene, run, fellows, store, pages)

@@ -20,7 +20,7 @@ from fairgate.tables import engine, find_column, open_table
 from fairgate.tables.engine import literal
 from fairgate.tables.parts import pattern
 
-_HASHES_AT_ONCE = 8_000_000
+_HASHES_AT_ONCE = 4_000_000
 _SORTED_LETTERS = 24
 
 
@@ -89,14 +89,19 @@ def _survey(piece: Piece, feed: Feed, is_log: bool, with_range: bool) -> Survey:
             find_column(table.names, column or "", piece.name)
         if not feed.id or not has(table, feed.id):
             return Survey()
-        key = feed.key_sql(table)
-        distinct = table.column(feed.id) if table.is_numeric(feed.id) else key
-        window = feed.window_sql(table) if is_log else "NULL"
-        # Padding sorts whole numbers by size.
-        place = f"lpad({key}, {_SORTED_LETTERS}, ' ')" if with_range else "NULL"
+        column, window = table.column(feed.id), feed.window_sql(table) if is_log else "NULL"
+        whole = table.type(feed.id).endswith(("INT", "INTEGER"))
+        repeats = (
+            f"count(DISTINCT {'k' if whole else 'hash(k)'}) FILTER (k IS NOT NULL) < count(k)" if is_log else "false"
+        )
+        # Padding sorts whole numbers by size, as long as none has a sign.
+        ends = [f"{end}(lpad(k, {_SORTED_LETTERS}, ' '))" for end in ("min", "max")]
+        if whole:
+            lowest, highest = (f"lpad({end}(k)::VARCHAR, {_SORTED_LETTERS}, ' ')" for end in ("min", "max"))
+            ends = [f"if(min(k) < 0, '', {lowest})", f"if(min(k) < 0, '~', {highest})"]
         [found] = table.fetch(
-            f"SELECT count(k), count(DISTINCT k) < count(k), min(w), max(w), min(p), max(p) "
-            f"FROM (SELECT {distinct} AS k, {window} AS w, {place} AS p FROM rows)"
+            f"SELECT count(k), {repeats}, min(w), max(w), {', '.join(ends) if with_range else 'NULL, NULL'} "
+            f"FROM (SELECT {column if whole else feed.key_sql(table)} AS k, {window} AS w FROM {table.view})"
         )
     return Survey(*found)
 
@@ -111,6 +116,11 @@ def _same_range(a: Survey, b: Survey) -> bool:
     if a.lowest_id is None or a.highest_id is None or b.lowest_id is None or b.highest_id is None:
         return False
     return a.lowest_id <= b.highest_id and b.lowest_id <= a.highest_id
+
+
+def _number(piece: Piece) -> int:
+    """Stands for a file in a join, where its stamp would take four times the memory."""
+    return int(key_of(piece.stamp)[:15], 16)
 
 
 @dataclass
@@ -149,7 +159,8 @@ class _Hashes:
                 f"sum(hash(a.id, xor(a.detail, b.detail), least(a.detail, b.detail))) "
                 f"FROM {a} a JOIN {b} b ON {same} GROUP BY ALL"
             ).fetchall()
-        return {(first, second): shared for first, second, _, shared in rows}
+        stamps = {_number(piece): piece.stamp for piece in (*left, *right)}
+        return {(stamps[first], stamps[second]): shared for first, second, _, shared in rows}
 
     def _path(self, piece: Piece) -> Path:
         return self.folder / f"{key_of(self.setting, piece.stamp)}.parquet"
@@ -162,10 +173,10 @@ class _Hashes:
             draft = path.with_suffix(".draft")
             with open_table(piece.source) as table:
                 detail = self.feed.window_sql(table) if piece in self.logs else table.text(self.feed.label or "")
-                rows = f"SELECT {self.feed.id_sql(table)} AS id, {detail} AS detail FROM rows"
                 table.fetch(
-                    f"COPY (SELECT id, hash(detail) AS detail, {literal(piece.stamp)} AS stamp FROM ({rows}) "
-                    f"WHERE id IS NOT NULL AND detail IS NOT NULL) TO {literal(str(draft))} (FORMAT parquet)"
+                    f"COPY (SELECT {self.feed.id_sql(table)} AS id, hash({detail}) AS detail, "
+                    f"{_number(piece)}::BIGINT AS stamp FROM {table.view}) TO {literal(str(draft))} "
+                    "(FORMAT parquet, COMPRESSION uncompressed)"
                 )
             draft.replace(path)
         return path

@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import lru_cache
+from threading import Lock
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fairgate.errors import InputError
@@ -22,6 +22,10 @@ _MOST_LINES = 200_000
 _SAMPLED_A_WINDOW = 5_000
 _SAMPLED_A_FILE = 500_000
 _FIRST_ROWS = 2048
+_LABEL_BYTES = 400 << 20
+
+_recent_labels: dict[Piece, Any] = {}
+_reading_labels = Lock()
 
 
 class Line(NamedTuple):
@@ -161,27 +165,34 @@ def _with_labels(rows: str, table: Table, ties: Ties, feed: Feed) -> str:
     parts = []
     for place, piece in enumerate(ties.label_files):
         table.session.connection.register(f"labels_{place}", _labels(piece, feed))
-        parts.append(f"SELECT id, outcome, [{place}, place] AS place FROM labels_{place}")
+        parts.append(f"SELECT id, outcome, {place << 40} + place AS place FROM labels_{place}")
     labels = (
         f"SELECT id, arg_max(outcome, place) AS outcome FROM ({' UNION ALL '.join(parts)}) "
-        f"WHERE id IN (SELECT id FROM ({rows})) GROUP BY id"
+        "WHERE id IN (SELECT id FROM logged) GROUP BY id"
     )
-    joined = f"FROM ({rows}) LEFT JOIN ({labels}) USING (id)"
-    return f"SELECT * REPLACE (coalesce(outcome, label::VARCHAR) AS label) {joined}"
+    return (
+        f"WITH logged AS MATERIALIZED ({rows}) SELECT * REPLACE (coalesce(outcome, label::VARCHAR) AS label) "
+        f"FROM logged LEFT JOIN ({labels}) USING (id)"
+    )
 
 
-@lru_cache(maxsize=4)  # neighbouring logs mostly draw on the same files
 def _labels(piece: Piece, feed: Feed) -> Any:
-    with open_table(piece.source) as table:
-        outcome = table.text(feed.label or "")
-        return table.arrow(
-            f"SELECT {feed.id_sql(table)} AS id, {outcome} AS outcome, row_number() OVER () AS place "
-            f"FROM {table.view} WHERE {outcome} IS NOT NULL"
-        )
+    """Neighbouring logs draw on the same label files, so those read last stay in memory until `forget_labels`."""
+    with _reading_labels:
+        if (labels := _recent_labels.pop(piece, None)) is None:
+            with open_table(piece.source) as table:
+                outcome = f"{table.text(feed.label or '')} AS outcome"
+                rows = f"SELECT {feed.id_sql(table)} AS id, {outcome}, row_number() OVER () AS place FROM {table.view}"
+                labels = table.arrow(rows)
+        while _recent_labels and sum(kept.nbytes for kept in _recent_labels.values()) > _LABEL_BYTES:
+            del _recent_labels[next(iter(_recent_labels))]
+        _recent_labels[piece] = labels
+        return labels
 
 
 def forget_labels() -> None:
-    _labels.cache_clear()
+    with _reading_labels:
+        _recent_labels.clear()
 
 
 def _check_sizes(lines: list[Line], feed: Feed) -> None:

@@ -131,7 +131,7 @@ def _act(project: Project, live: Live, found: Monitoring, store: Store, retrain:
     order = live.policy.monitor.on_breach
     try:
         if due and order == "rollback":
-            version = registry.Registry(project).rollback(f"Alert {due[0].id}: {due[0].message}")
+            version = registry.Registry(project).rollback(f"Alert {due[0].id}: {due[0].message}", leaving=live.version)
             found.notes.append(f"As the policy orders, the model was rolled back to version {version}.")
         elif due and order == "retrain":
             if retrain is None:

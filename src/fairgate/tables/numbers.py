@@ -10,15 +10,27 @@ _EITHER = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"  # 1,234 and 1.234 could be either
 _GROUPED_BY_COMMAS = r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"
 _GROUPED_BY_POINTS = r"[+-]?[1-9]\d{0,2}(\.\d{3})+,\d+"
 GROUPED_BY_SPACES = "[+-]?[1-9]\\d{0,2}([ \u00a0\u202f'\u2019]\\d{3})+([.,]\\d+)?"  # or by apostrophes
+_SPACES = " \t\r\n\u00a0"
 _MARKERS = ", ".join(map(literal, sorted(MISSING_MARKERS)))
 
 
 def trimmed(text: str) -> str:
-    return f"trim({text}, ' \t\r\n\u00a0')"
+    return f"trim({text}, '{_SPACES}')"
 
 
 def is_missing(text: str) -> str:
     return f"coalesce(lower({trimmed(text)}) IN ({_MARKERS}), true)"
+
+
+def is_plain(text: str) -> str:
+    """A quick test that most values pass: nothing to trim, and no marker of a missing value."""
+    first = f"ascii({text})"
+    initials = ", ".join(
+        map(str, sorted({ord(c) for marker in MISSING_MARKERS for c in marker[:1] + marker[:1].upper()}))
+    )
+    no_marker = f"strlen({text}) > {max(map(len, MISSING_MARKERS))} OR {first} NOT IN ({initials})"
+    padded = " OR ".join(f"suffix({text}, '{space}')" for space in _SPACES)
+    return f"({first} BETWEEN 33 AND 126 AND ({no_marker}) AND NOT ({padded}))"
 
 
 def _matches(text: str, pattern: str) -> str:

@@ -8,7 +8,7 @@ import duckdb
 
 from fairgate.errors import InputError
 from fairgate.tables.names import find_column
-from fairgate.tables.numbers import Notation, is_missing, trimmed
+from fairgate.tables.numbers import Notation, is_missing, is_plain, trimmed
 from fairgate.tables.session import Session
 from fairgate.tables.views import CONTENT_ERRORS, Files
 
@@ -69,13 +69,14 @@ class Table:
     def text(self, name: str) -> str:
         """SQL for trimmed text, or NULL where the value is missing."""
         text = f"{self.column(name)}::VARCHAR"
-        return f"CASE WHEN {is_missing(text)} THEN NULL ELSE {trimmed(text)} END"
+        return f"CASE WHEN {is_plain(text)} THEN {text} WHEN {is_missing(text)} THEN NULL ELSE {trimmed(text)} END"
 
     def key(self, name: str) -> str:
         """SQL for an identifier that is the same in any letter case, and whether stored as 7, 7.0 or "7"."""
         if self.type(name).endswith(("INT", "INTEGER")):
             return f"{self.column(name)}::VARCHAR"
-        return rf"regexp_replace(lower({self.text(name)}), '^(\d+)\.0+$', '\1')"
+        whole = rf"regexp_replace({self.text(name)}, '^(\d+)\.0+$', '\1')"
+        return f"lower(CASE WHEN '.' IN {self.column(name)}::VARCHAR THEN {whole} ELSE {self.text(name)} END)"
 
     def number(self, name: str) -> str:
         """SQL for a DOUBLE: NULL where the value is missing, and infinite where it is no usable number."""
