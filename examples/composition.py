@@ -7,13 +7,12 @@ Cancer Imaging Archive offers at https://doi.org/10.7937/6PPE-4020. It has each 
 images. So the bags are semi-synthetic: real patients and real counts, with made-up features for each cell.
 """
 
-import argparse
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from examples.projects import fairgate, new_project
+from examples.projects import fairgate, new_project, parse_arguments
 from fairgate import tables
 
 CELLS_A_BAG = 100
@@ -48,15 +47,10 @@ def write_project(data: Path, folder: Path, bags: bool) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path, help="the table of patients")
-    parser.add_argument("folder", type=Path, help="where to write the project")
-    parser.add_argument("--bags", action="store_true", help="use the attention model, on semi-synthetic bags")
-    arguments = parser.parse_args()
+    arguments = parse_arguments(__doc__, "--bags", "use the attention model, on semi-synthetic bags")
     write_project(arguments.data, arguments.folder, arguments.bags)
-    learner = [] if arguments.bags else ["--learner", "random_forest"]
     for attribute in ("sex", "age"):
-        fairgate("study", "composition", "--attribute", attribute, *learner, "--project", arguments.folder)
+        fairgate("study", "composition", "--attribute", attribute, "--project", arguments.folder)
     fairgate("run", "--project", arguments.folder)
 
 

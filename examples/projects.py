@@ -1,5 +1,6 @@
 """What the examples share: running the command, and writing a project with a few settings changed."""
 
+import argparse
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
@@ -10,6 +11,17 @@ import pandas as pd
 import tomlkit
 
 Tables = Mapping[str, Mapping[str, object]]
+
+
+def parse_arguments(description: str | None, switch: str, meaning: str) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path, help="your copy of the table")
+    parser.add_argument("folder", type=Path, help="where to write the project")
+    parser.add_argument(switch, action="store_true", help=meaning)
+    arguments = parser.parse_args()
+    if not arguments.data.is_file():
+        parser.error(f"there is no file {arguments.data}")
+    return arguments
 
 
 def fairgate(*arguments: object) -> None:

@@ -6,13 +6,12 @@ The US National Center for Health Statistics offers the survey at https://wwwn.c
 analysis only. docs/underdiagnosis.md lists the columns that the table needs.
 """
 
-import argparse
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from examples.projects import fairgate, new_project
+from examples.projects import fairgate, new_project, parse_arguments
 
 FEATURES = [
     *("age", "education", "poverty_ratio", "insured", "usual_care", "general_health", "hospitalised", "bmi", "waist"),
@@ -48,11 +47,7 @@ def write_project(data: Path, folder: Path, hide: bool) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path, help="the NHANES table")
-    parser.add_argument("folder", type=Path, help="where to write the project")
-    parser.add_argument("--hide", action="store_true", help="erase recorded diagnoses, unevenly by race")
-    arguments = parser.parse_args()
+    arguments = parse_arguments(__doc__, "--hide", "erase recorded diagnoses, unevenly by race")
     write_project(arguments.data, arguments.folder, arguments.hide)
     for command in (["study", "underdiagnosis"], ["run"], ["study", "recode"]):
         fairgate(*command, "--project", arguments.folder)

@@ -88,6 +88,14 @@ def test_with_nothing_planted_it_says_so_and_hides_a_small_group(tmp_path):
     assert "rare" not in str(study.to_dict())
 
 
+def test_a_learner_that_learns_nothing_is_not_taken_for_a_fair_one(tmp_path):
+    project, few = project_in(tmp_path, SETTINGS, POLICY), {"learner": "random_forest", "training_size": 16}
+    with pytest.raises(InputError, match="gives everyone the same score"):
+        run(project, cohort(planted=False), **few)
+    study = Composition.plan(project, cohort(False), CompositionSettings(**few, parameters={"min_samples_leaf": 1}), 0)
+    assert (study.run(study.design.fits()[0])[:, 1] > 0.7).all()
+
+
 def test_a_fit_on_bags_measures_each_group(torch, tmp_path):
     study = Composition.plan(project_in(tmp_path, BAG_SETTINGS, BAG_POLICY), cell_table(120), CompositionSettings(), 0)
     assert len(study.design.labels) == 120

@@ -78,6 +78,8 @@ def test_arrays_with_gaps_and_numbered_groups_work(records):
     flags = model.predict(X, sensitive_features=groups)
     assert flags.dtype == bool
     assert np.array_equal(flags[::-1], model.predict(X[::-1], sensitive_features=groups[::-1]))
+    with pytest.raises(InputError, match="5 columns"):
+        model.predict(np.column_stack([groups, X]), sensitive_features=groups)
 
 
 def test_the_saved_model_holds_no_rows_and_decides_the_same(model, records):

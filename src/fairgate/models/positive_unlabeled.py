@@ -122,7 +122,12 @@ class PositiveUnlabeledClassifier(Mitigation):
         return {f"{attribute} = {name}": cutoff for name, cutoff in zip(names, own, strict=True)} | {"pooled": pooled}
 
     def _numbers(self, X: Any) -> Any:
-        return X if self.encoder_ is None else self.encoder_.transform(pd.DataFrame(X))
+        if self.encoder_ is None:
+            return X
+        frame, known = pd.DataFrame(X), len(self.encoder_.kinds_)
+        if not hasattr(X, "columns") and frame.shape[1] != known:  # with no names, an extra column shifts the rest
+            raise InputError(f"X has {frame.shape[1]} columns, and the model was fitted on {known}.")
+        return self.encoder_.transform(frame)
 
     def _request(self, X: Any, sensitive_features: Any) -> tuple[Floats, Groups | None]:
         check_is_fitted(self)

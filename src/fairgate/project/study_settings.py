@@ -39,6 +39,7 @@ class CompositionSettings(Record):
     bands: int = Field(5, ge=2, le=20)  # of a number that the policy does not bin
     thinned: float = Field(0.5, gt=0, lt=1)
     learner: str | None = None  # default: the search's first, or the attention model for bags
+    parameters: dict[str, str | bool | int | float] = Field(default_factory=dict)  # of the learner
     training_size: int | None = Field(None, ge=10)  # default: the most that every arm can be given
     test_share: float = Field(0.3, gt=0, lt=1)
     repeats: int = Field(5, ge=3, le=100)

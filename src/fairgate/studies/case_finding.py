@@ -51,11 +51,11 @@ def large_enough(case: Mask, members: Mask, fewest: int) -> bool:
 
 def performance(case: Mask, models: Mapping[str, Answers], groups: Mapping[str, Mask], fewest: int) -> StudyTable:
     parts = {ALL: np.logical_or.reduce(list(groups.values())), **groups}
-    rows = (
+    rows: list[tuple[Cell, ...]] = [
         (name, group, int((case & among).sum()), *measure(case, answers, among, fewest).values())
         for name, answers in models.items()
         for group, among in parts.items()
-    )
+    ]
     return table("Among people with no recorded diagnosis", ("Model", "Group", "Cases", *_TITLES.values()), rows)
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -17,7 +18,7 @@ from fairgate.models import modes
 from fairgate.models.arrays import Codes, Floats
 from fairgate.models.bags import bag_codes, first_rows, members
 from fairgate.models.bags_training import ATTENTION, fit_attention
-from fairgate.models.learners import chosen_learners, make_learner
+from fairgate.models.learners import build, chosen_learners, make_learner
 from fairgate.models.rows import TrainingRows
 from fairgate.project import Project
 from fairgate.project.study_settings import BagSettings, CompositionSettings
@@ -35,6 +36,7 @@ class Composition:
     groups: tuple[str, ...]
     classes: tuple[str, ...]
     learner: str
+    parameters: Mapping[str, object]
     features: pd.DataFrame
     rows_of: list[Codes]  # each person's rows of `features`: one row, or a bag
     bags: BagSettings | None
@@ -59,7 +61,17 @@ class Composition:
         else:
             design = vary_share(rows.y[first], groups, names, _varied(settings, names, groups), settings, fewest, seed)
         learner = _learner(project, settings)
-        return cls(design, attribute.name, names, rows.classes, learner, rows.features, rows_of, config.bags)
+        return cls(
+            design,
+            attribute.name,
+            names,
+            rows.classes,
+            learner,
+            settings.parameters,
+            rows.features,
+            rows_of,
+            config.bags,
+        )
 
     def run(self, fit: Fit) -> Floats:
         """Train once, and measure AUCPR by tested group and class."""
@@ -69,8 +81,16 @@ class Composition:
         if self.bags:
             encoder, estimator = fit_attention(training, codes, labels, self.bags, seed)
             X = encoder.transform(testing)
-            return self.design.measure(estimator.predict_proba([X[places] for places in members(test_codes)]))
-        return self.design.measure(make_learner(self.learner, seed).fit(training, labels).predict_proba(testing))
+            scores = estimator.predict_proba([X[places] for places in members(test_codes)])
+        else:
+            learner = make_learner(self.learner, seed).set_params(learner=build(self.learner, seed, self.parameters))
+            scores = learner.fit(training, labels).predict_proba(testing)
+        if not np.ptp(scores, axis=0).any():  # it would pass for a model that no mix of groups can harm
+            raise InputError(
+                f"Trained on {len(people):,} people, {self.learner} gives everyone the same score. Choose another "
+                "learner or, under [composition], `parameters` that suit so few."
+            )
+        return self.design.measure(scores)
 
     def _rows(self, people: Codes) -> tuple[pd.DataFrame, Codes]:
         places = [self.rows_of[person] for person in people]
@@ -92,6 +112,7 @@ class Results:
             _FORMAT,
             __version__,
             study.learner,
+            study.parameters,
             study.bags,
             design.seed,
             design.sizes.tolist(),
@@ -159,9 +180,9 @@ def _varied(settings: CompositionSettings, names: tuple[str, ...], groups: Codes
 
 def _learner(project: Project, settings: CompositionSettings) -> str:
     if project.config.bags:
-        if settings.learner not in (None, ATTENTION):
-            raise InputError(f"With [bags], the learner is {ATTENTION!r}.")
+        if settings.learner not in (None, ATTENTION) or settings.parameters:
+            raise InputError(f"With [bags], the learner is {ATTENTION!r}, and its settings are in that table.")
         return ATTENTION
     name = settings.learner or chosen_learners(project.config.search)[0]
-    make_learner(name, 0)  # a misspelt name stops the study here
+    build(name, 0, settings.parameters)  # a misspelt name stops the study here
     return name

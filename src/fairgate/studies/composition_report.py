@@ -48,9 +48,15 @@ def _findings(study: Composition, found: Sequence[Effect]) -> Iterator[str]:
             f"No group of {study.attribute} is shown to suffer from being under-represented in training, so this study "
             "gives no reason to collect one group's data before another's."
         )
-        if found:
-            smallest = np.median([effect.detectable for effect in found])
-            yield f"There may still be an effect: a loss in AUCPR under about {smallest:.2f} would be missed."
+        if ranked_apart := sum(effect.kruskal_p < LEVEL for effect in found):
+            yield (
+                f"Kruskal-Wallis gives p under {LEVEL} in {ranked_apart} of {len(found)} comparisons, but none is a "
+                "loss that stands out from the placebos, in which the groups were shuffled."
+            )
+        if overall := [effect for effect in found if effect.label is None] or found:
+            smallest = np.median([effect.detectable for effect in overall])
+            missed = f"a loss in mean AUCPR under about {smallest:.2f} would be missed"
+            yield f"There may still be an effect: {missed if smallest < 1 else 'the test sets are too small to tell'}."
         return
     shares = np.bincount(study.design.groups) / len(study.design.groups)
     first = max(shown, key=lambda effect: effect.loss * (1 - shares[effect.group])).group

@@ -8,14 +8,12 @@ import pandas as pd
 from fairgate.project import Project
 from fairgate.records.evaluation import Evaluation
 from fairgate.registry import Registry
-from fairgate.registry.loading import load_copy
-from fairgate.registry.predicting import Predictor
 from fairgate.studies.recode import Predict
 
 
 def decisions_of(project: Project, evaluation: Evaluation, output: str | None) -> Predict:
     """The model's files are checked against the ledger first. Its scores are cut where the gate cut them."""
-    predictor = Predictor(load_copy(Registry(project).tracking.verified_copy(evaluation)), project, output)
+    predictor = Registry(project).predictor(evaluation.version, output)
 
     def predict(rows: pd.DataFrame) -> Any:
         answers = predictor.predict(rows)

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from fairgate.models.arrays import Floats
+from fairgate.models.arrays import Codes, Floats
 from fairgate.studies.mixes import Design, Fit
 from fairgate.studies.statistics import kruskal_wallis
 
 LEVEL = 0.05
-_LEAST_NOISE = 0.005  # of AUCPR: placebos that all score 1 do not make the smallest dip certain
 
 
 @dataclass(frozen=True)
@@ -42,15 +41,15 @@ def effects(design: Design, results: Mapping[Fit, Floats]) -> list[Effect]:
     series = list(_series(design, results))
     critical = stats.t.isf(LEVEL / max(len(series), 1), design.placebos)
     found = []
-    for group, label, values, placebo_losses in series:
-        noise = max(math.sqrt(np.square(placebo_losses).mean()), _LEAST_NOISE)
+    for group, label, values, noise in series:
         p = stats.t.sf((values[-1].mean() - values[0].mean()) / noise, design.placebos)
         statistic, kruskal_p = kruskal_wallis(list(values))
         found.append(Effect(group, label, values, statistic, kruskal_p, min(1.0, p * len(series)), critical * noise))
     return found
 
 
-def _series(design: Design, results: Mapping[Fit, Floats]) -> Iterator[tuple[int, int | None, Floats, Floats]]:
+def _series(design: Design, results: Mapping[Fit, Floats]) -> Iterator[tuple[int, int | None, Floats, float]]:
+    """For each tested group and class: its AUCPR by arm and repeat, and the noise of a loss."""
     for at, (group, ladder) in enumerate(design.ladders.items()):
         real = np.array([[results[Fit(arm, n)][at] for n in range(design.repeats)] for arm in ladder])
         least, most = (
@@ -60,7 +59,11 @@ def _series(design: Design, results: Mapping[Fit, Floats]) -> Iterator[tuple[int
         defined = np.flatnonzero(~np.isnan(real[0, 0]))
         if len(design.sizes) == 2:
             defined = defined[defined == 1]
-        elif len(defined) > 1:
-            yield group, None, real[..., defined].mean(axis=2), (most - least)[:, defined].mean(axis=1)
-        for place in defined:
-            yield group, int(design.classes[place]), real[..., place], (most - least)[:, place]
+        cases = np.bincount(design.labels[design.testing & (design.groups == group)], minlength=len(design.sizes))
+        reported: dict[int | None, Codes] = {None: defined} if len(defined) > 1 else {}
+        reported |= {int(design.classes[place]): np.array([place]) for place in defined}
+        for label, places in reported.items():
+            placebo_noise = math.sqrt(np.square((most - least)[:, places].mean(axis=1)).mean())
+            # Near an AUCPR of 1 most placebos lose nothing, yet one misplaced person costs this much.
+            one_person = np.linalg.norm(1 / cases[design.classes[places]]) / len(places)
+            yield group, label, real[..., places].mean(axis=2), max(placebo_noise, float(one_person))

@@ -42,7 +42,9 @@ def factors(
 ) -> tuple[Figure, StudyTable]:
     """Two factors of the features. A point is the centre of a group of people, never one person."""
     encoder = Encoder().fit(features)
-    X = encoder.transform(features).astype(float)
+    sources = pd.Index(encoder.sources)
+    values = ~(sources.duplicated() & sources.isin(encoder.flagged_))  # or gaps that go together would be a factor
+    X = encoder.transform(features)[:, values].astype(float)
     analysis = FactorAnalysis(2, rotation="varimax", svd_method="lapack").fit(X)
     places = analysis.transform(X)
     series = {
@@ -54,7 +56,7 @@ def factors(
         for name, standing in standings.items()
     }
     caption = "Two factors of the strongest features. Each point is one group's mean; bars are quartiles."
-    loadings = pd.DataFrame(analysis.components_.T, index=encoder.sources)
+    loadings = pd.DataFrame(analysis.components_.T, index=sources[values])
     by_feature = loadings.groupby(level=0, sort=False)  # a category has a column for each value
     strongest = by_feature.max().where(by_feature.max() > -by_feature.min(), by_feature.min()).round(2)
     return (

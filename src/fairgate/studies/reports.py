@@ -85,5 +85,4 @@ def _rounded(cell: Cell) -> Cell:
 
 
 def _drawn(one: StudyTable) -> pages.Table:
-    rows = [[pages.Missing("–") if cell is None else str(cell) for cell in row] for row in one.rows]  # noqa: RUF001
-    return pages.Table(one.title, one.columns, rows, figures=True)
+    return pages.Table.of_figures(one.title, one.columns, one.rows)
