@@ -1,6 +1,5 @@
 """The current figures, for MLflow and for Prometheus."""
 
-import time
 from collections import Counter
 from datetime import datetime
 from pathlib import Path
@@ -13,16 +12,12 @@ from fairgate.monitoring.store import Store, key_of
 from fairgate.project import Project
 from fairgate.records.monitoring import AlertKind
 
-_RUN_TAG = "fairgate.monitored_version"
-
 
 def to_mlflow(project: Project, found: Monitoring, store: Store) -> None:
     """One run for each version, with a step for each number of windows. MLflow is started only for news."""
     key = key_of("mlflow", found.version, found.summary, found.checks, found.coverage, found.unanswered)
-    if found.summary is None or store.get(key):
+    if found.summary is None or found.version is None or store.get(key):
         return
-    from mlflow.entities import Metric
-
     from fairgate.registry.figures import check_figures, metric_key
 
     figures = {"rows": float(found.summary.rows), "unanswered_alerts": float(len(found.unanswered))}
@@ -31,15 +26,7 @@ def to_mlflow(project: Project, found: Monitoring, store: Store) -> None:
     for group in found.coverage:
         if group.all_rows is not None:
             figures[metric_key("label_coverage", group.attribute, group.group)] = group.all_rows
-    governed = registry.Registry(project)
-    with governed.tracking.calling() as client:
-        experiment = governed.runs.experiment(client)
-        runs = client.search_runs([experiment], f"tags.`{_RUN_TAG}` = '{found.version}'", max_results=1)
-        name = f"{found.model} v{found.version} monitor"
-        run = (runs[0] if runs else client.create_run(experiment, run_name=name, tags={_RUN_TAG: found.version})).info
-        stamp, step = int(time.time() * 1000), found.summary.windows
-        client.log_batch(run.run_id, metrics=[Metric(name, value, stamp, step) for name, value in figures.items()])
-        client.set_terminated(run.run_id)
+    registry.Registry(project).runs.log_monitoring(found.version, figures, found.summary.windows)
     store.put({key: True})
 
 

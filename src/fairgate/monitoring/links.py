@@ -11,8 +11,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import duckdb
-
 from fairgate.errors import InputError
 from fairgate.monitoring.feed import Feed, Piece, has
 from fairgate.monitoring.store import Store, key_of
@@ -47,7 +45,7 @@ def find_ties(
     logs: Sequence[Piece], labels: Sequence[Piece], feed: Feed, store: Store
 ) -> tuple[dict[Piece, Ties], dict[Piece, InputError]]:
     """Each log's ties, and what is wrong with any file that cannot be used."""
-    setting = key_of(feed.time, feed.window, feed.id, feed.label, bool(labels), duckdb.__version__)
+    setting = key_of(feed.time, feed.window, feed.id, feed.label, bool(labels), engine.VERSION)
     found: dict[Piece, Any] = {}
     for pieces, is_log in ((logs, True), (labels, False)):
         work = partial(_survey, feed=feed, is_log=is_log, with_range=bool(labels))

@@ -71,6 +71,16 @@ class Runs:
                 self._log_candidates(client, run, shared.training)
         self.attach(shared.version, {"decision.json": shared.decision.model_dump_json(indent=1)})
 
+    def log_monitoring(self, version: str, figures: Mapping[str, float], step: int) -> None:
+        """All of a version's monitoring goes into one run."""
+        tag = "fairgate.monitored_version"
+        with self._tracking.calling() as client:
+            experiment, name = self.experiment(client), f"{self._model} v{version} monitor"
+            runs = client.search_runs([experiment], f"tags.`{tag}` = '{version}'", max_results=1)
+            run = (runs[0] if runs else client.create_run(experiment, run_name=name, tags={tag: version})).info.run_id
+            _log(client, run, figures, {}, step)
+            client.set_terminated(run)
+
     def attach(self, version: str, files: Mapping[str, str | bytes]) -> None:
         with TemporaryDirectory() as folder, self._tracking.calling() as client:
             for name, content in files.items():
@@ -116,10 +126,12 @@ class Runs:
             client.set_terminated(run)
 
 
-def _log(client: Any, run: str, figures: Mapping[str, float | None], parameters: Mapping[str, object]) -> None:
+def _log(
+    client: Any, run: str, figures: Mapping[str, float | None], parameters: Mapping[str, object], step: int = 0
+) -> None:
     now = int(time.time() * 1000)
     client.log_batch(
         run,
-        metrics=[Metric(key, value, now, 0) for key, value in figures.items() if value is not None],
+        metrics=[Metric(key, value, now, step) for key, value in figures.items() if value is not None],
         params=[Param(key, str(value)) for key, value in parameters.items() if value is not None],
     )

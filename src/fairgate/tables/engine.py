@@ -6,6 +6,7 @@ from functools import cache
 import duckdb
 
 Connection = duckdb.DuckDBPyConnection
+VERSION = duckdb.__version__  # its hashes may differ from one to the next
 
 
 def connect() -> Connection:
