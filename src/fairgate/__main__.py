@@ -1,3 +1,3 @@
-from fairgate.cli import main
+from fairgate.cli import start
 
-main()
+start()

@@ -1,5 +1,7 @@
 """The `fairgate` command. Only the module of the subcommand that was asked for is imported."""
 
+import atexit
+import gc
 import sys
 from contextlib import nullcontext
 from importlib import import_module
@@ -68,8 +70,15 @@ def _application(asked: str | None) -> typer.Typer:
     return app
 
 
-def main(arguments: list[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+def start() -> None:
+    """The entry point of a process of its own."""
+    # At its defaults the collector doubles the time that the large libraries take to import, and to unload.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    main(sys.argv[1:])
+
+
+def main(arguments: list[str]) -> None:
     asked = next((word for word in arguments if not word.startswith("-")), None)
     try:
         with nullcontext() if asked in _SERVICES else quiet_libraries():

@@ -29,11 +29,9 @@ def serve(
     """Check a model's decision and files, then hand it to MLflow's scoring server."""
     governed, address = Project.open(project), Address(host, port, certificate, tls_key)
     with quiet_libraries():
-        from mlflow.pyfunc import scoring_server
+        from fairgate.registry.server import scoring_application
 
-        from fairgate.registry import load
-
-        application = scoring_server.init(load(model_uri, project=governed))
+        application = scoring_application(model_uri, governed)
         bound, url = address.bind()
         out.print(f"The decision and the files hold. Serving at {url}/invocations")
         address.serve(application, bound)

@@ -18,7 +18,7 @@ def _apply(work: Callable[[Any], Any], item: bytes) -> Any:
 
 
 @contextmanager
-def lent_workers(_: object = None) -> Iterator[None]:
+def lent_workers() -> Iterator[None]:
     """Does nothing unless FAIRGATE_DASK_SCHEDULER gives a scheduler's address."""
     address = os.environ.get(SCHEDULER_VARIABLE)
     if not address:

@@ -1,4 +1,4 @@
-"""An MLflow server with the registry plugin in front of its database, and seals on its artifacts."""
+"""The MLflow applications: the guarded tracking server, and the scoring server for a verified model."""
 
 import os
 import secrets
@@ -74,6 +74,14 @@ def application(backend: Backend, *, authenticate: bool) -> Any:
         cause = without_password(str(error).partition("\n")[0])
         raise InputError(f"MLflow's server cannot start: {cause}") from None
     return _without_assistant(app)
+
+
+def scoring_application(model_uri: str | None, project: Project) -> Any:
+    from mlflow.pyfunc import scoring_server
+
+    from fairgate.registry.loading import load
+
+    return scoring_server.init(load(model_uri, project=project))
 
 
 def _authenticating(database: str) -> Any:
