@@ -42,6 +42,8 @@ def test_a_policy_names_its_own_attributes_and_arguments_only_add(tmp_path):
         ({"prediction": None, "score": "p", "threshold": float("nan")}, "finite"),
         ({"bins": {"g": [1]}}, "not a finite number"),
         ({"policy": Policy(attributes=[Attribute(name="g", reference="a")]), "reference": {"g": "b"}}, "cannot change"),
+        ({"policy": Policy(attributes=[Attribute(name="g")]), "reference": {"G": "a"}}, "compares every pair"),
+        ({"policy": Policy(attributes=[Attribute(name="g")]), "bins": {"g": [1]}}, "compares every value"),
         ({"policy": Policy(favourable="1"), "favourable": 0}, "cannot change"),
     ],
 )
@@ -94,3 +96,11 @@ def test_a_notebook_gets_tables_and_a_plot_in_which_names_stay_text():
     assert page.count("<svg") >= 3
     assert "&lt;script&gt;" in page
     assert "<script" not in page
+
+
+def test_a_small_table_gives_the_same_digits_every_time():
+    frame = (
+        rows_from(FAIR).assign(s=lambda rows: np.random.default_rng(0).random(len(rows))).sample(500, random_state=0)
+    )
+    first, *others = (fairgate.audit(frame, **COLUMNS, score="s", groups=["g"]).to_dict() for _ in range(5))
+    assert others == [first] * 4

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from mlflow.models import infer_signature
+from mlflow.pyfunc import scoring_server
 from mlflow.utils.validation import _validate_metric_name
 from sklearn.linear_model import LogisticRegression
 from xgboost import XGBClassifier
@@ -23,7 +24,7 @@ from fairgate.records.data import DataVersion
 from fairgate.registry.artifacts import plain
 from fairgate.registry.figures import metric_key
 from fairgate.registry.verifying import verify
-from tests.registry.world import Team, cohort
+from tests.registry.world import Team, cohort, too_few
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 
@@ -90,7 +91,20 @@ def test_it_carries_its_code_and_asks_no_index_for_fairgate(trained):
 
 def test_it_is_never_judged_on_its_training_rows(trained):
     team, source, held_out, _ = trained
-    assert team.gate("1", source).decision.rows == len(held_out)
+    decision = team.gate("1", source).decision
+    assert decision.rows == len(held_out)
+    assert "8,400 of the 12,000 rows were left out" in decision.notes[0]
+    trained_on = source[~source.signal.isin(held_out.signal)]
+    mostly_new = pd.concat([trained_on.head(300), cohort(6000, seed=81)], ignore_index=True)
+    assert team.gate("1", mostly_new).decision.rows == 6000
+    with pytest.raises(InputError, match="trained on many"):
+        team.gate("1", trained_on)
+
+
+def test_a_clone_that_does_not_remember_the_split_draws_it_again(trained, tmp_path):
+    team, source, held_out, _ = trained
+    clone = Team(shutil.copytree(team.root, tmp_path / "clone", ignore=shutil.ignore_patterns("splits")), team.name)
+    assert clone.gate("1", source).decision.rows == len(held_out)
 
 
 def test_the_run_holds_the_figures_and_the_candidates(trained):
@@ -144,6 +158,7 @@ def test_load_refuses_changed_files_before_it_deserialises_them(team, tmp_path):
     [
         ("(rows.signal > 1.25 + 0.02 * (rows.sex == 'F')).astype(int)", "protected_attributes_at_decision:sex"),
         ("(rows.signal + np.random.default_rng().normal(0, 0.1, len(rows)) > 1.25) * 1", "repeatable_decisions"),
+        ("(rows.signal + np.random.default_rng(0).normal(0, 0.1, len(rows)) > 1.25) * 1", "repeatable_decisions"),
     ],
 )
 def test_a_model_that_reads_a_forbidden_attribute_or_rolls_dice_fails(team, tmp_path, answer, flaw):
@@ -158,6 +173,46 @@ def test_a_model_that_reads_the_attribute_only_when_sent_it_fails(team, tmp_path
     team.configure('features = ["signal"]')
     model = save_rule(tmp_path / "rule", "(rows.signal > 1.25 + (rows.get('sex') == 'F')).astype(int)")
     assert [check.id for check in team.gate(model).decision.open_checks] == ["protected_attributes_at_decision:sex"]
+
+
+def test_a_model_that_reads_a_recoding_of_a_forbidden_attribute_fails(team, tmp_path):
+    rows = cohort(6000, seed=13).assign(sex_F=lambda rows: (rows.sex == "F").astype(int))
+    reader = save_rule(tmp_path / "reader", "(rows.signal > 1.25 + 0.02 * rows.sex_F).astype(int)")
+    (check,) = team.gate(reader, rows).decision.open_checks
+    assert (check.id, "a recoding of sex" in check.reason) == ("protected_attributes_at_decision:sex_F", True)
+    assert team.gate(save_rule(tmp_path / "blind", "(rows.signal > 1.25) * 1"), rows).decision.verdict == "pass"
+
+
+def test_copied_rows_are_no_evidence(team, models):
+    with pytest.raises(InputError, match="exact copies"):
+        team.gate(models.fair[0], pd.concat([too_few()] * 100, ignore_index=True).assign(age=lambda r: r.index % 80))
+
+
+def test_what_is_loaded_decides_at_the_promoted_cut_off_on_the_judged_output(team, tmp_path):
+    model = save_rule(tmp_path / "scorer", "rows[['age', 'signal']]")
+    request = pd.DataFrame({"age": 50, "signal": [1.0, 1.25, 1.3, 2.0]})
+    team.registry.promote(team.gate(model, threshold=1.25, output="signal").version)
+    assert fairgate.load(project=team.root).predict(request).tolist() == [0, 1, 1, 1]
+    answer = scoring_server.invocations(
+        json.dumps({"dataframe_records": request.to_dict("records")}),
+        "application/json",
+        fairgate.load(project=team.root),
+        None,
+    )
+    assert json.loads(answer.response) == {"predictions": [0, 1, 1, 1]}
+
+    assert team.gate("1", threshold=1.4, output="signal").decision.verdict == "pass"
+    assert fairgate.load(project=team.root).predict(request).tolist() == [0, 1, 1, 1]
+    team.registry.promote("1")
+    assert fairgate.load(project=team.root).predict(request).tolist() == [0, 0, 0, 1]
+    with pytest.raises(InputError, match="no usable score for 4 of 4 rows"):
+        fairgate.load(project=team.root).predict(request.assign(signal=np.nan))
+    assert verify(team.project) == []
+
+
+def test_a_threshold_that_would_be_ignored_is_refused(team, models):
+    with pytest.raises(InputError, match="answers with classes"):
+        team.gate(models.fair[0], threshold=0.3)
 
 
 def test_a_signature_decides_the_inputs_and_their_types(team, tmp_path):

@@ -153,10 +153,10 @@ def test_an_unusable_cell_stops_the_count_and_is_located(tmp_path, column, value
 
 
 def test_markers_and_lumped_labels_are_reported():
-    frame = pd.DataFrame({"g": ["EU", "NA", ""], "y": ["yes", "no", "Y"], "p": "yes"})
+    frame = pd.DataFrame({"g": ["EU", "NA", ""] * 5, "y": ["yes", *["no"] * 12, "rare", "Rare"], "p": "yes"})
     assert tables.count(frame, PLAIN, BY_GROUP, positive="yes").notes == (
         "In 'g', these count as missing: 'NA'.",
-        "'y' holds 'Y', 'no', 'yes'. All but 'yes' count as negative.",
+        "'y' holds 'no', 'yes' and 1 more that few rows have. All but 'yes' count as negative.",
     )
 
 

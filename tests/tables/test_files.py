@@ -249,3 +249,25 @@ def test_real_files(real_data):
     assert leukaemia["age"][:2].tolist() == [44.4, 35]
     stays = tables.read(real_data / "diabetes130.csv.gz", columns=["race", "A1Cresult"])
     assert (len(stays), stays["race"].isna().sum(), stays["A1Cresult"].isna().sum()) == (101_766, 2273, 0)
+
+
+def test_rows_for_training_come_with_notes_on_what_they_no_longer_show(tmp_path):
+    saved(tmp_path, "region,y\nEU,1\nNA,0\n,1\n", "1.csv")
+    for name, content in (("2.txt", "region,y\nEU,1\n"), ("_3.csv", "region,y\nEU,1\n"), ("4.csv", "")):
+        saved(tmp_path, content, name)
+    frame, notes = tables.read_with_notes(tmp_path, groups=["Region"])
+    assert len(frame) == 3
+    for note, words in zip(notes, ("(.txt)", "starts with", "Empty files", "missing: 'NA'."), strict=True):
+        assert words in note
+
+
+def test_lists_and_records_are_read_as_text(tmp_path):
+    pd.DataFrame({"codes": [[1, 2], None], "address": [{"town": "A"}, None]}).to_parquet(tmp_path / "rows.parquet")
+    frame = tables.read(tmp_path / "rows.parquet")
+    assert frame.iloc[0].tolist() == ["[1, 2]", "{'town': 'A'}"]
+    assert frame.iloc[1].isna().all()
+
+
+def test_an_empty_name_is_not_the_working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(saved(tmp_path, CLEAN, "1.csv").parent)
+    assert "name is empty" in refusal("")

@@ -61,3 +61,10 @@ def test_copied_records_are_refused_unless_a_subject_ties_them(project):
     check_roles(project, doubled)
     with pytest.raises(InputError, match="1,000 of 2,000 rows are exact copies"):
         check_roles(without_subject(project), doubled)
+
+
+def test_people_who_repeat_under_an_identifier_need_it_as_their_subject(project):
+    frame = example.cohort(1000)
+    with pytest.raises(InputError, match="'patient_id' repeats"):
+        check_roles(without_subject(project), frame)
+    check_roles(without_subject(project), frame.drop_duplicates("patient_id"))

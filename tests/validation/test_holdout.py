@@ -2,10 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from fairgate import example, validation
+from fairgate.errors import InputError
 from fairgate.validation.holdout import choose_held_out
 
 NOBODY = np.empty(0, np.uint64)
@@ -72,3 +74,27 @@ def test_equal_rows_of_different_people_land_on_both_sides(project):
     frame = pd.DataFrame({"sex": ["female", "male"] * 200, "diagnosis": [example.DISEASE] * 200 + ["other"] * 200})
     _, held_out = validation.split(without_subject(project), frame, 0)
     assert held_out.value_counts().tolist() == [30] * 4
+
+
+def test_a_subject_spelt_in_two_ways_stays_on_one_side(project):
+    frame = example.cohort(1000)
+    frame.loc[::2, "patient_id"] = frame["patient_id"].str.lower()
+    training, held_out = (set(part["patient_id"].str.lower()) for part in validation.split(project, frame, 0))
+    assert not training & held_out
+
+
+@pytest.mark.parametrize("settings", [lambda project: project, without_subject])
+def test_a_few_training_rows_among_many_new_ones_are_found(project, settings):
+    project = settings(project)
+    training, held_out = validation.split(project, example.cohort(1000), 0)
+    new = example.cohort(2000, seed=1)
+    kept = validation.untrained_rows(project, pd.concat([training.head(20), held_out, new], ignore_index=True), 0)
+    assert visits(kept) == visits(held_out) | visits(new)
+
+
+def test_a_damaged_memory_is_named(project):
+    validation.split(project, example.cohort(500), 0)
+    (memory,) = (project.state / "splits").iterdir()
+    memory.write_bytes(memory.read_bytes()[:100])
+    with pytest.raises(InputError, match="damaged"):
+        validation.split(project, example.cohort(500), 0)

@@ -29,9 +29,20 @@ def policy_for(
         _settle(_attribute(attributes, name), "reference", _text(group, f"The reference for {name!r}"))
     for name, cuts in (bins or {}).items():
         _settle(_attribute(attributes, name), "bins", tuple(cuts))
+    _refuse_to_narrow(base, reference or (), bins or ())
     if favourable is not None:
         _settle(content, "favourable", _text(favourable, "The favourable outcome"))
     return Policy.parse(content | {"attribute": list(attributes.values())}, "The audit's settings")
+
+
+def _refuse_to_narrow(policy: Policy, references: Iterable[str], binned: Iterable[str]) -> None:
+    """For an attribute that the policy declares, no reference means every pair, and no bins means every value."""
+    for attribute in policy.attributes:
+        key = name_key(attribute.name)
+        if attribute.reference is None and key in (name_key(str(name)) for name in references):
+            raise InputError(f"The policy compares every pair in {attribute.name!r}, so only it can set a reference.")
+        if not attribute.bins and key in (name_key(str(name)) for name in binned):
+            raise InputError(f"The policy compares every value of {attribute.name!r}, so only it can set bins.")
 
 
 def in_words_of(evidence: Evidence, policy: Policy, given: Policy) -> Policy:

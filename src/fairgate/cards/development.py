@@ -109,8 +109,9 @@ def inputs(card: Card) -> list[Block]:
     rule = "allows" if evaluation.policy.protected_attributes_at_decision == "allow" else "forbids"
     permission = f"The policy {rule} reading a protected attribute to make a decision."
     if (training := evaluation.training) is None:
-        threshold: list[tuple[str, Cell]] = [("Cut-off", f"{evaluation.threshold:g}")] if evaluation.threshold else []
-        return [Text(f"{_ELSEWHERE.format('its inputs or their proxies')} {permission}"), Facts(threshold)]
+        judged: list[tuple[str, Cell]] = [("Output", evaluation.output)] if evaluation.output else []
+        judged += [] if evaluation.threshold is None else [("Cut-off", f"{evaluation.threshold:g}")]
+        return [Text(f"{_ELSEWHERE.format('its inputs or their proxies')} {permission}"), Facts(judged)]
     protected = phrases.listed(training.protected_inputs) or "None"
     facts: list[tuple[str, Cell]] = [
         ("Method", method(training)),

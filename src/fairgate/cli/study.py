@@ -30,14 +30,13 @@ def recode(
     version: Annotated[str | None, typer.Argument(help="A number, or 'live'. Default: the last judged.")] = None,
     attribute: Annotated[str | None, typer.Option(metavar="COL", help="Default: each of the policy's.")] = None,
     data: Annotated[Path | None, typer.Option(metavar="FILE", help="Labelled rows. Default: the held-out.")] = None,
-    output: Annotated[str | None, typer.Option(metavar="NAME", help="Which of a model's outputs to use.")] = None,
     project: ProjectOption = None,
     json: JsonOption = False,
 ) -> None:
     """Change only the protected attribute, and show how a model's decisions and sensitivity move."""
     from fairgate.flows import study as flows
 
-    _print(flows.recode(project, version, data, attribute, output), json)
+    _print(flows.recode(project, version, data, attribute), json)
 
 
 @study.command()

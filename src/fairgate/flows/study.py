@@ -39,9 +39,7 @@ def underdiagnosis(project_dir: Path | None, seed: int | None, progress: Progres
     return _publish(project, study_underdiagnosis(project, training, seed, progress))
 
 
-def recode(
-    project_dir: Path | None, version: str | None, data: Path | None, attribute: str | None, output: str | None
-) -> Published:
+def recode(project_dir: Path | None, version: str | None, data: Path | None, attribute: str | None) -> Published:
     from fairgate.studies.judged_model import decisions_of  # only this study pays for importing MLflow
 
     project = Project.open(project_dir)
@@ -51,7 +49,7 @@ def recode(
         _, rows = validation.split(project, validation.load(project)[0], seed)
     else:
         rows = tables.read(data, text=project.text_columns)
-    predict = decisions_of(project, evaluation, output)
+    predict = decisions_of(project, evaluation)
     return _publish(project, study_recoding(project, rows, predict, attribute), evaluation.version)
 
 

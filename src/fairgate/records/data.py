@@ -21,3 +21,4 @@ class DataVersion(Record):
     training_rows: int | None = None
     seed: int | None = None
     validation: tuple[ExpectationResult, ...] = ()
+    notes: tuple[str, ...] = ()  # on files and rows that were left out, and on markers taken as missing

@@ -37,7 +37,8 @@ class Evaluation(Record):
     policy: Policy
     decision: Decision
     submitter: str
-    threshold: float | None = None  # where the model gives scores, the cut-off that its callers must apply
+    threshold: float | None = None  # where the model gives scores, the cut-off that it was judged at
+    output: str | None = None  # where it gives several, the one that was judged
     prose: CardProse = CardProse()
     code_revision: str | None = None
     packages: dict[str, str] = Field(default_factory=dict)

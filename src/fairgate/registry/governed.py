@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
+from fairgate import validation
 from fairgate.errors import InputError, RefusedError
 from fairgate.files import digest
 from fairgate.project import Project
@@ -89,7 +90,9 @@ class Registry:
         found_under, version, location = self.tracking.resolve(uri)
         copy = self.tracking.copy(location)
         sketched = Source(rows if source is None else source)
-        rows = rows if training else unseen_rows(self.project, self.ledger, copy, rows)
+        if not training:
+            validation.refuse_repeats(self.project, rows)
+            rows, data = unseen_rows(self.project, self.ledger, copy, rows, data)
         trial = try_out(self.project, copy, rows, data, threshold, output)
         if found_under != name or version is None:
             trial.decide()  # bad input must leave no version behind
@@ -108,23 +111,17 @@ class Registry:
     def evaluate_file(
         self, model: str | int, file: Path, *, threshold: float | None = None, output: str | None = None
     ) -> Evaluation:
-        from fairgate import tables
-
-        sha256, rows = digest(file), tables.read(file, text=self.project.text_columns)
-        if digest(file) != sha256:
-            raise InputError(f"{file} changed while it was being read. Run this again once it is complete.")
-        synthetic = self.project.config.data.synthetic
-        data = DataVersion(name=file.name, sha256=sha256, rows=len(rows), synthetic=synthetic)
+        rows, data = validation.read_version(self.project, file, digest(file))
         return self.evaluate(model, rows, data=data, threshold=threshold, output=output)
 
-    def predictor(self, version: str | int | None = None, output: str | None = None) -> "Predictor":
+    def predictor(self, version: str | int | None = None) -> "Predictor":
         """A judged version, or "live", for study. Its files are checked, but it may be one that was blocked."""
         from fairgate.registry.loading import load_copy
         from fairgate.registry.predicting import Predictor
 
         name = self.project.config.name
         evaluation = latest_standing(self.ledger, name, judged_version(self.ledger, name, version)).evaluation
-        return Predictor(load_copy(self.tracking.verified_copy(evaluation)), self.project, output)
+        return Predictor(load_copy(self.tracking.verified_copy(evaluation)), self.project, evaluation.output)
 
     def attach(self, version: str, files: Mapping[str, str | bytes]) -> None:
         """Put files, such as plots and the card, in the version's run. The model's own files stay as they are."""

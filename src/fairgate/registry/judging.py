@@ -54,6 +54,7 @@ class Trial:
     table: pd.DataFrame
     classes: tuple[str, ...]
     threshold: float | None
+    output: str | None
     flaws: tuple[Check, ...]
 
     @cached_property
@@ -82,7 +83,7 @@ class Trial:
             champion=champion,
         ).decision
         cut_off = self.threshold is not None and f"Judged with scores of {self.threshold:g} or more as positive."
-        remarks = (*(flaw.reason for flaw in self.flaws), self.cases.note, cut_off)
+        remarks = (*(flaw.reason for flaw in self.flaws), *self.data.notes, self.cases.note, cut_off)
         checks = (*self.flaws, *decision.checks)
         if not decision.has_labels and not any(check.id.startswith(_UNLABELLED.id) for check in decision.open_checks):
             checks += (_UNLABELLED,)
@@ -98,8 +99,14 @@ def try_out(
     cases = modes.judged(rows, project.config, project.policy)
     predictor = Predictor(_load(copy), project, output)
     answers = predictor.ask(predictor.inputs(cases.inputs))
-    if threshold is None and answers.outputs.dtype.kind == "f" and (answers.outputs % 1 > 0).any():
+    gives_scores = answers.outputs.dtype.kind == "f" and (answers.outputs % 1 > 0).any()
+    if threshold is None and gives_scores:
         raise InputError("The model gives scores, not classes. Say with --threshold from which score on it means yes.")
+    if threshold is not None and 0 < threshold < 1 and answers.probabilities is not None and not gives_scores:
+        raise InputError(
+            "The model answers with classes, so --threshold would not reach its probabilities. Leave it out, or log "
+            'the model with pyfunc_predict_fn="predict_proba" and name the positive class\'s column with --output.'
+        )
     columns = {_PREDICTION: answers.outputs, _SCORE: predictor.scores(answers)}
     if threshold is not None:
         columns = {_SCORE: answers.outputs}
@@ -107,19 +114,29 @@ def try_out(
     flaws = tuple(predictor.flaws(cases.inputs, answers))
     classes = predictor.classes if predictor.is_ours else ()
     table = cases.rows.assign(**answered)
-    return Trial(project, data, model_digest, substance, cases, table, classes, threshold, flaws)
+    return Trial(project, data, model_digest, substance, cases, table, classes, threshold, output, flaws)
 
 
-def unseen_rows(project: Project, ledger: Ledger, copy: Copy, rows: pd.DataFrame) -> pd.DataFrame:
-    """A model trained here is never judged on the rows that it was trained on."""
+def unseen_rows(
+    project: Project, ledger: Ledger, copy: Copy, rows: pd.DataFrame, data: DataVersion
+) -> tuple[pd.DataFrame, DataVersion]:
+    """A model trained here is never judged on the people that it was trained on. A note says how many rows that is."""
+    given = len(rows)
     for entry in ledger.find("evaluation", subject=substance_digest(copy.folder)):
         seal = ledger.entry(entry.number - 1)
-        trained_on = seal.read(Seal).trained_on if seal else ()
-        if trained_on and any(map(Source(rows).resembles, trained_on)):
-            rows = validation.split(project, rows, entry.read(Evaluation).data.seed or 0)[1]
-            if any(map(Source(rows).resembles, trained_on)):
-                raise InputError("The model was trained on many of these rows. Judge it on rows that it has not seen.")
-    return rows
+        if not (trained_on := seal.read(Seal).trained_on if seal else ()):
+            continue
+        # A clone does not remember the split, but draws the same one from the same data.
+        for redraw in (False, True):
+            rows = validation.untrained_rows(project, rows, entry.read(Evaluation).data.seed or 0, redraw=redraw)
+            if rows.empty or not (overlaps := any(map(Source(rows).resembles, trained_on))):
+                break
+        if rows.empty or overlaps:
+            raise InputError("The model was trained on many of these rows. Judge it on rows that it has not seen.")
+    if len(rows) == given:
+        return rows, data
+    note = f"{given - len(rows):,} of the {given:,} rows were left out: they are on the training side of the split."
+    return rows, data.model_copy(update={"notes": (*data.notes, note)})
 
 
 def enter(
@@ -145,6 +162,7 @@ def enter(
         decision=decision,
         submitter=policy.approval.signer(writer.key.public),
         threshold=trial.threshold,
+        output=trial.output,
         prose=project.prose,
         code_revision=_code_revision(project),
         packages={"fairgate": fairgate.__version__} | installed_versions(),

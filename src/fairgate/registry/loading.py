@@ -8,7 +8,9 @@ import mlflow.pyfunc
 from fairgate.errors import InputError, RefusedError
 from fairgate.project import Project
 from fairgate.quiet import quiet_libraries
+from fairgate.records.evaluation import Evaluation
 from fairgate.registry.locations import mlflow_uris, open_ledger
+from fairgate.registry.outputs import GatedModel
 from fairgate.registry.standing import chosen_versions, standing_now
 from fairgate.registry.tracking import Copy, Tracking
 
@@ -16,12 +18,15 @@ from fairgate.registry.tracking import Copy, Tracking
 def load(model_uri: str | None = None, *, project: Project | Path | str | None = None) -> Any:
     """The MLflow pyfunc model at `models:/NAME@ALIAS` or `models:/NAME/VERSION`; by default, the project's live one.
 
+    A model that was judged at a cut-off, or on one of its outputs, answers with those decisions.
     Raises `RefusedError`, before anything is deserialised, if its decision does not hold or its files were changed.
     """
-    return load_copy(verified(model_uri, project if isinstance(project, Project) else Project.open(project)))
+    evaluation, copy = verified(model_uri, project if isinstance(project, Project) else Project.open(project))
+    model = load_copy(copy)
+    return model if evaluation.threshold is None and evaluation.output is None else GatedModel(model, evaluation)
 
 
-def verified(model_uri: str | None, project: Project) -> Copy:
+def verified(model_uri: str | None, project: Project) -> tuple[Evaluation, Copy]:
     """The digest is taken of a private copy, and that copy is what gets loaded: the store cannot change in between."""
     alias = project.config.registry.alias
     model_uri = model_uri or f"models:/{project.config.name}@{alias}"
@@ -39,7 +44,7 @@ def verified(model_uri: str | None, project: Project) -> Copy:
     # Read before and after, since a promotion may finish while MLflow is asked.
     if means_live and version not in chosen | chosen_versions(ledger, model):
         raise RefusedError(f"{model_uri} was moved to version {version} outside fairgate. Run `fairgate verify`.")
-    return tracking.verified_copy(standing.evaluation)
+    return standing.evaluation, tracking.verified_copy(standing.evaluation)
 
 
 def load_copy(copy: Copy) -> Any:

@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairgate.errors import FairgateError, InputError, unknown_name
+from fairgate.errors import FairgateError, InputError
 from fairgate.gate import Check, name_key
 from fairgate.project import Project
 from fairgate.quiet import quiet_libraries
+from fairgate.registry.outputs import one_output
 from fairgate.registry.packaging import LOADER
-from fairgate.tables import find_column, value_key
+from fairgate.tables import as_text, find_column, recodings, value_key
 
 _PROBED_ROWS = 20_000
 _PROBED_VALUES = 12
+_REORDERED_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -24,11 +26,14 @@ class Answers:
     outputs: Any  # one for each row
     probabilities: Any = None  # a column for each of the model's classes
 
-    def same_as(self, other: "Answers") -> bool:
+    def at(self, rows: Any) -> "Answers":
+        return Answers(self.outputs[rows], None if self.probabilities is None else self.probabilities[rows])
+
+    def same_as(self, other: "Answers", within: float = 1e-9) -> bool:
         pairs = ((self.outputs, other.outputs), (self.probabilities, other.probabilities))
         # Threads may add floats in any order.
         return all(
-            np.allclose(a, b, rtol=0, atol=1e-9, equal_nan=True) if a.dtype.kind == "f" else np.array_equal(a, b)
+            np.allclose(a, b, rtol=within, atol=within, equal_nan=True) if a.dtype.kind == "f" else np.array_equal(a, b)
             for a, b in pairs
             if a is not None
         )
@@ -83,7 +88,10 @@ class Predictor:
                 f"The model could not predict from the columns {', '.join(map(str, inputs.columns))} "
                 f"({type(error).__name__}). Log it with a signature, or list its inputs as `features` in fairgate.toml."
             ) from None
-        return Answers(self._one_column(outputs, len(inputs)), probabilities)
+        outputs = one_output(outputs, self._output)
+        if len(outputs) != len(inputs):
+            raise InputError(f"The model gave {len(outputs):,} answers for {len(inputs):,} rows.")
+        return Answers(outputs, probabilities)
 
     def scores(self, answers: Answers) -> Any:
         """The probability of the positive class, where the model gives one."""
@@ -99,14 +107,35 @@ class Predictor:
         if not self.ask(inputs).same_as(answers):
             yield _flaw("repeatable_decisions", "The model gives other answers when it is asked again.")
             return
+        if not self._project.config.bags and self._depends_on_batch(inputs, answers):
+            yield _flaw(
+                "repeatable_decisions", "A row's answer changes with the order of the rows, or with the others."
+            )
         if policy.support_vectors == "forbid" and not self.is_ours and _keeps_support_vectors(self.inner):
             yield _flaw("support_vectors", "The model keeps people's rows as support vectors; the policy forbids it.")
-        protected = {name_key(attribute.name) for attribute in policy.attributes}
         if policy.protected_attributes_at_decision == "forbid":
-            for column in frame.columns:
-                if name_key(column) in protected and self._reads(frame[column], inputs, answers):
-                    reason = f"The model's answers change when {column} alone is changed; the policy forbids it."
+            for column, called in self._protected_columns(frame, inputs).items():
+                if self._reads(frame[column], inputs, answers):
+                    reason = f"The model's answers change when {called} alone is changed; the policy forbids it."
                     yield _flaw("protected_attributes_at_decision", reason, column)
+
+    def _depends_on_batch(self, inputs: pd.DataFrame, answers: Answers) -> bool:
+        """As a quota does, or dice with a fixed seed: what is served would then not be what was judged."""
+        rows = np.arange(len(inputs))[::-2][:_REORDERED_ROWS]
+        again = self.ask(inputs.iloc[rows].reset_index(drop=True))
+        return not again.same_as(answers.at(rows), within=1e-4)  # the size of a batch moves 32-bit sums
+
+    def _protected_columns(self, frame: pd.DataFrame, inputs: pd.DataFrame) -> dict[str, str]:
+        """The attributes' own columns and their recodings, each with what a message calls it."""
+        asked_for = set(map(name_key, inputs.columns))
+        others = [column for column in frame.columns if name_key(column) in asked_for]
+        own = [find_column(frame.columns, attribute.name) for attribute in self._project.policy.attributes]
+        recoded = {
+            column: f"{column}, a recoding of {name},"
+            for name in own
+            for column in recodings(frame, name, others, self._project.subject)
+        }
+        return recoded | {name: name for name in own}
 
     def _reads(self, attribute: "pd.Series[Any]", inputs: pd.DataFrame, answers: Answers) -> bool:
         name = str(attribute.name)
@@ -140,18 +169,6 @@ class Predictor:
         fewer = [name for name in names if name_key(name) not in protected]
         return fewer if getattr(self.inner, "n_features_in_", None) == len(fewer) else names
 
-    def _one_column(self, outputs: Any, rows: int) -> Any:
-        if np.ndim(outputs) == 0 and not isinstance(outputs, dict):
-            raise InputError("The model gives a single answer, not one for each row.")
-        table = pd.DataFrame(outputs).rename(columns=str)
-        if self._output is not None and self._output not in table:
-            raise unknown_name("output", self._output, table.columns, "the model's answer")
-        if self._output is None and table.shape[1] != 1:
-            raise InputError(f"The model gives {table.shape[1]} outputs for each row. Choose one with --output.")
-        if len(table) != rows:
-            raise InputError(f"The model gave {len(table):,} answers for {rows:,} rows.")
-        return table[self._output or table.columns[0]].to_numpy()
-
 
 def _column(frame: pd.DataFrame, name: str) -> "pd.Series[Any]":
     return frame[find_column(frame.columns, name)]
@@ -166,7 +183,8 @@ def _typed(column: "pd.Series[Any]", spec: Any) -> "pd.Series[Any]":
     if kind == "integer" and is_whole:
         return column.astype("int32")
     if kind == "string":
-        return column.astype("str").astype(object).where(column.notna(), None)
+        text = as_text(column) if pd.api.types.is_float_dtype(column) else column.astype("str")  # a gap makes 7 a float
+        return text.astype(object).where(column.notna(), None)
     return column
 
 

@@ -169,12 +169,18 @@ def live_standing(ledger: Ledger, move: Entry) -> Standing:
     It still loses it when a waiver expires, or when the same model fails on other data.
     """
     latest = latest_standing(ledger, move.model, move.version)
-    if not latest.obstacles:
-        return latest
     basis = ledger.entry(move.read(Step).evaluation)
+    if not latest.obstacles and (basis is None or basis == latest.entry or _decides_alike(latest.evaluation, basis)):
+        return latest
     rules = next((rules for rules in accepted_policies(ledger, move.model) if rules.covers(move)), None)
     was_last = ledger.before(move.number).last("evaluation", model=move.model, version=move.version)
     return Standing(ledger, basis, rules, today()) if basis and rules and basis == was_last else latest
+
+
+def _decides_alike(evaluation: Evaluation, entry: Entry) -> bool:
+    """Another cut-off or output makes other decisions, which only a promotion may put into service."""
+    other = entry.read(Evaluation)
+    return (evaluation.threshold, evaluation.output) == (other.threshold, other.output)
 
 
 def standing_now(ledger: Ledger, model: str, version: str | None = None) -> Standing:

@@ -7,12 +7,22 @@ from fairgate.lazy import lazy_names
 if TYPE_CHECKING:
     from fairgate.tables.counting import count
     from fairgate.tables.export import write_spreadsheet
-    from fairgate.tables.frames import as_text, encode_labels, group_frame, in_one_spelling, pin_groups, read
+    from fairgate.tables.frames import (
+        as_text,
+        encode_labels,
+        group_frame,
+        in_one_spelling,
+        pin_groups,
+        read,
+        read_with_notes,
+        subject_names,
+    )
     from fairgate.tables.groups import group_names
     from fairgate.tables.labels import Observed, find_classes
     from fairgate.tables.locations import File, Source, is_location, list_files
     from fairgate.tables.names import find_column, matching_columns
     from fairgate.tables.opening import EmptyTableError, open_table
+    from fairgate.tables.redundancy import recodings
     from fairgate.tables.scan import Columns
     from fairgate.tables.table import Table
     from fairgate.tables.values import clean, joined_spellings, value_key
@@ -40,6 +50,9 @@ __all__ = [
     "open_table",
     "pin_groups",
     "read",
+    "read_with_notes",
+    "recodings",
+    "subject_names",
     "value_key",
     "write_spreadsheet",
 ]
@@ -47,12 +60,22 @@ __all__ = [
 _HOMES = {
     "counting": ("count",),
     "export": ("write_spreadsheet",),
-    "frames": ("as_text", "encode_labels", "group_frame", "in_one_spelling", "pin_groups", "read"),
+    "frames": (
+        "as_text",
+        "encode_labels",
+        "group_frame",
+        "in_one_spelling",
+        "pin_groups",
+        "read",
+        "read_with_notes",
+        "subject_names",
+    ),
     "groups": ("group_names",),
     "labels": ("Observed", "find_classes"),
     "locations": ("File", "Source", "is_location", "list_files"),
     "names": ("find_column", "matching_columns"),
     "opening": ("EmptyTableError", "open_table"),
+    "redundancy": ("recodings",),
     "scan": ("Columns",),
     "table": ("Table",),
     "values": ("clean", "joined_spellings", "value_key"),

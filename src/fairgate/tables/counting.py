@@ -8,6 +8,7 @@ import numpy as np
 
 from fairgate.errors import InputError
 from fairgate.gate import MISSING, Attribute, Evidence, name_key
+from fairgate.gate.card_policy import CardPolicy
 from fairgate.gate.evidence import Cell
 from fairgate.metrics.arrays import Integers
 from fairgate.tables.groups import MAX_GROUPS, group_names, too_many_groups
@@ -130,6 +131,15 @@ def _groups(attribute: Attribute, raw: list[str | None], rows: list[int], notes:
     return [names[value] for value in raw]
 
 
+def _fit_to_show(observed: Observed, classes: Classes) -> dict[str | None, str]:
+    """The name of each raw value that is a class or is common. Notes reach cards, where a rare diagnosis must not."""
+    names = spell(observed.rows)
+    sizes = _totals(list(names.values()), list(observed.rows.values()))
+    public = set(map(value_key, classes.names))
+    fewest = CardPolicy().min_group_size
+    return {raw: name for raw, name in names.items() if name and (sizes[name] >= fewest or value_key(name) in public)}
+
+
 def _cell_order(cell: Cell) -> list[tuple[bool, str]]:
     return [(group is None, group or "") for group in cell]
 
@@ -146,12 +156,12 @@ def _classes(
     if columns.score and len(classes.names) > 2:
         raise InputError(f"The label has {len(classes.names)} classes. Say which the score is for, with --positive.")
     for observed in filter(None, (label, prediction)):
-        notes += joined_spellings(observed.column, spell(observed.rows))
+        notes += joined_spellings(observed.column, _fit_to_show(observed, classes))
     codes = {raw: classes.code(raw) for raw in {*labels, *(predictions if prediction else ())}}
     if label and len(values := label.names()) > len(classes.names):
-        notes.append(
-            f"{label.column!r} holds {listed(values.values())}. All but {classes.names[1]!r} count as negative."
-        )
+        shown = set(_fit_to_show(label, classes).values())
+        rare = f" and {len(values) - len(shown)} more that few rows have" if len(values) > len(shown) else ""
+        notes.append(f"{label.column!r} holds {listed(shown)}{rare}. All but {classes.names[1]!r} count as negative.")
     if label and prediction and name_key(label.column) == name_key(prediction.column):
         notes.append("The label and the prediction are the same column, so this describes no real model.")
     flags = {"true": 1, "false": 0, None: MISSING}  # whether a score reached the threshold

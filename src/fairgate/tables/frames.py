@@ -19,7 +19,7 @@ from fairgate.tables.memory import as_arrow, frame_columns
 from fairgate.tables.names import find_column
 from fairgate.tables.numbers import GROUPED_BY_SPACES, Notation
 from fairgate.tables.opening import open_table
-from fairgate.tables.values import MISSING_MARKERS, clean, spell
+from fairgate.tables.values import MISSING_MARKERS, clean, missing_markers, spell
 
 _LOOKS_NUMERIC = rf"(?i)^([+-]?([\d.,]*\d\.?(e[+-]?\d+)?|inf(inity)?)|{GROUPED_BY_SPACES})$"
 _LONG_INTEGER = r"^[+-]?\d{16,}$"  # a float would round it
@@ -32,11 +32,18 @@ def read(source: Source, *, columns: Sequence[str] | None = None, text: Sequence
     Columns are named as `columns` spells them. Letter case in values is kept: `group_frame` and `encode_labels`
     see through it, and `value_key` does so for any other column.
     """
-    semicolons = False
+    return read_with_notes(source, columns=columns, text=text)[0]
+
+
+def read_with_notes(
+    source: Source, *, columns: Sequence[str] | None = None, text: Sequence[str] = (), groups: Sequence[str] = ()
+) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    """Also what the rows no longer show: the files passed over, and the markers taken as missing among `groups`."""
+    semicolons, notes = False, []
     if is_location(source):
         with open_table(source, columns) as table:
             found = dict(zip(table.names, table.arrow(f"FROM {table.view}").columns, strict=True))
-            semicolons = table.semicolons
+            semicolons, notes = table.semicolons, list(table.notes)
     else:
         found = frame_columns(source, columns)
     kept = {find_column(found, name) for name in text}
@@ -44,7 +51,10 @@ def read(source: Source, *, columns: Sequence[str] | None = None, text: Sequence
     frame = pd.DataFrame(cleaned, copy=False)
     if not len(frame):
         raise InputError("The table has no rows.")
-    return frame
+    for name in (find_column(found, group) for group in groups):
+        gaps = as_arrow(found[name]).filter(frame[name].isna().to_numpy()).drop_null().to_pylist()
+        notes += missing_markers(name, dict.fromkeys(map(str, gaps)))
+    return frame, tuple(notes)
 
 
 def _clean_column(name: str, data: Any, keep_text: bool, semicolons: bool) -> "pd.Series[Any]":
@@ -53,9 +63,13 @@ def _clean_column(name: str, data: Any, keep_text: bool, semicolons: bool) -> "p
     array = as_arrow(data)
     if pyarrow.types.is_decimal(array.type) or pyarrow.types.is_null(array.type):
         array = array.cast("float64")
+    if pyarrow.types.is_nested(array.type):  # as text, like the lists and objects of JSON Lines
+        array = pyarrow.chunked_array(
+            [[value if value is None else str(value) for value in array.to_pylist()]], "string"
+        )
     if keep_text or pyarrow.types.is_dictionary(array.type):
         return as_text(array.to_pandas(integer_object_nulls=True))
-    if "string" not in str(array.type) or pyarrow.types.is_nested(array.type):
+    if "string" not in str(array.type):
         return pd.Series(array.to_pandas(date_as_object=False))
     encoded = array.cast("large_string").combine_chunks().dictionary_encode()
     numbers = _numbers(name, encoded.dictionary, encoded.null_count > 0, semicolons)
@@ -106,6 +120,11 @@ def as_text(series: "pd.Series[Any]") -> "pd.Series[Any]":
     places, texts, _ = _distinct(series)
     values = pyarrow.array([clean(text) for text in texts], "large_string").take(places)
     return pd.Series(values.to_pandas(), name=series.name).set_axis(series.index)
+
+
+def subject_names(series: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Identifiers as the audit tells them apart: whatever their letter case, and whether stored as 7, 7.0 or "7"."""
+    return as_text(series).str.upper()
 
 
 def in_one_spelling(series: "pd.Series[Any]") -> Any:

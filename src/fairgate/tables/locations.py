@@ -133,6 +133,8 @@ def list_files(source: Source) -> tuple[list[File], list[str]]:
 
 
 def _expand(place: str, notes: list[str]) -> list[File]:
+    if not place.strip():  # as an unset shell variable gives; it would mean the whole working folder
+        raise InputError("A file's name is empty.")
     if "://" in place and not place.startswith(_S3):
         raise InputError(f"Cannot read {place.partition('://')[0]}:// addresses. Give a path or an s3:// address.")
     book, mark, sheet = place.rpartition("#")
@@ -151,6 +153,10 @@ def _expand(place: str, notes: list[str]) -> list[File]:
         )
     if others := sorted({Path(file.name).suffix or "no extension" for file in set(files) - set(chosen)}):
         notes.append(f"Files of other kinds ({', '.join(others)}) were passed over: {len(files) - len(chosen)}.")
+    if hidden := [name for name, rest in below.items() if _is_hidden(rest) and File(name, name).format]:
+        notes.append(
+            f"Tables with a name or a folder that starts with '.', '_' or '~$' were passed over: {len(hidden)}."
+        )
     return chosen
 
 

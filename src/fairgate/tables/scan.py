@@ -49,7 +49,7 @@ class Tallies:
 
 def scan(table: Table, columns: Columns, attributes: Sequence[Attribute], finest_scores: bool) -> Tallies:
     resolution = _FINEST_BINS_A_LOGIT if finest_scores else _BINS_A_LOGIT
-    sql = _query(table, columns, attributes, resolution)
+    sql = _query(table, columns, attributes, resolution, in_order=finest_scores)
     if table.files and len(table.files.parts) > 1 and has_workers():
         pieces = spread(partial(_scan_files, sql), [replace(table.files, parts=(part,)) for part in table.files.parts])
     else:
@@ -75,7 +75,7 @@ def _scan_files(sql: str, files: Files) -> dict[str, Any]:
         return table.arrays(sql)
 
 
-def _query(table: Table, columns: Columns, attributes: Sequence[Attribute], resolution: int) -> str:
+def _query(table: Table, columns: Columns, attributes: Sequence[Attribute], resolution: int, in_order: bool) -> str:
     keys = [table.bin(each.name, each.bins) if each.bins else table.column(each.name) for each in attributes]
     keys += [table.column(columns.label) if columns.label else "NULL", _prediction(table, columns)]
     inputs = [f"{key} AS k{place}" for place, key in enumerate(keys)]
@@ -102,9 +102,11 @@ def _query(table: Table, columns: Columns, attributes: Sequence[Attribute], reso
     totals = ", ".join(f"{sql} AS {name}" for name, sql in sums.items())
     tallies = f"SELECT {', '.join([names, *details])}, {totals} FROM ({rows}) GROUP BY ALL"
     # Lists bring each combination's text into Python once, however many subjects and score bins it has.
-    fields = ", ".join(f"list({name}) AS {name}" if details else name for name in [*details, *sums])
+    # Threads finish in any order, which would change the last digit of a sum from one run to the next.
+    inner, outer = (f" ORDER BY {', '.join(details)}", f" ORDER BY {names}") if in_order else ("", "")
+    fields = ", ".join(f"list({name}{inner}) AS {name}" if details else name for name in [*details, *sums])
     grouping = f"GROUP BY {names}" if details else ""
-    return f"SELECT {as_text}, {fields} FROM ({tallies}) {grouping} LIMIT {MAX_COMBINATIONS + 1}"
+    return f"SELECT {as_text}, {fields} FROM ({tallies}) {grouping}{outer} LIMIT {MAX_COMBINATIONS + 1}"
 
 
 def _prediction(table: Table, columns: Columns) -> str:

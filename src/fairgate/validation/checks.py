@@ -8,10 +8,9 @@ from fairgate.errors import InputError
 from fairgate.gate import name_key
 from fairgate.project import Project
 from fairgate.records.data import ExpectationResult
+from fairgate.validation.repeats import refuse_repeats
 
 SUITES_FOLDER = "expectations"
-_MOST_COPIES = 0.01
-_TELLS_APART = 0.5  # distinct values for each distinct row
 
 
 def validate(project: Project, frame: pd.DataFrame) -> tuple[ExpectationResult, ...]:
@@ -37,26 +36,16 @@ def check_roles(project: Project, frame: pd.DataFrame) -> None:
     label = frame[tables.find_column(frame.columns, data.label)]
     if label.name in {tables.find_column(frame.columns, name) for name in attributes}:
         raise InputError(f"{data.label!r} cannot be both the label and a protected attribute.")
+    if project.subject and tables.find_column(frame.columns, project.subject) == label.name:
+        raise InputError(f"{data.label!r} cannot be both the label and the subject.")
     if label.nunique() < 2 or _classes_present(label, data.positive) < 2:
         raise InputError(f"The label {data.label!r} has only one class. A classifier needs rows of at least two.")
-    if not project.subject:
-        _refuse_copied_rows(frame)
+    refuse_repeats(project, frame)
 
 
 def _classes_present(label: pd.Series, positive: str | None) -> int:
     codes, _ = tables.encode_labels(label, positive)
     return len(np.unique(codes[codes >= 0]))
-
-
-def _refuse_copied_rows(frame: pd.DataFrame) -> None:
-    """Copies would land on both sides of the split, and count as fresh evidence."""
-    copied = frame.duplicated()
-    # In a narrow table different people have equal rows; not so where some column tells people apart.
-    if copied.mean() > _MOST_COPIES and frame.nunique().max() > _TELLS_APART * (~copied).sum() > 100:
-        raise InputError(
-            f"{copied.sum():,} of {len(frame):,} rows are exact copies of other rows. Remove them or, if people do "
-            "repeat, name the column that identifies them as the subject."
-        )
 
 
 def _groups_present(project: Project, frame: pd.DataFrame) -> list[ExpectationResult]:

@@ -46,7 +46,7 @@ def _column_expectations(column: "pd.Series[Any]", min_group_size: int) -> Itera
         return
     if pd.api.types.is_numeric_dtype(values):
         low, high = (float(values.quantile(share)) for share in (0.01, 0.99))
-        if not (math.isfinite(high - low) and high > low):
+        if not (math.isfinite(4 * (abs(low) + abs(high))) and high > low):
             return
         unit = 10.0 ** math.floor(math.log10(high - low))
         floor = 0.0 if values.min() >= 0 else float(f"{math.floor((2 * low - high) / unit) * unit:.12g}")

@@ -1,7 +1,10 @@
 """Splits the data once: stratified, a subject's rows together, and each row on its side for good."""
 
 import io
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
+from zipfile import BadZipFile
 
 import numpy as np
 import numpy.typing as npt
@@ -11,41 +14,67 @@ from fairgate import tables
 from fairgate.errors import InputError
 from fairgate.files import write_whole
 from fairgate.project import Project
+from fairgate.validation.repeats import tells_rows_apart
 
 Keys = npt.NDArray[np.uint64]
 Mask = npt.NDArray[np.bool_]
 _FORMAT = 1
 
 
+class Sides(NamedTuple):
+    columns: list[str]  # those that identify a row; one added later is not among them
+    held: Keys
+    trained: Keys
+
+
 def split(project: Project, frame: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The training rows and the held-out rows. The sides are remembered, as hashes, under `.fairgate/splits/`."""
-    config = project.config
-    memory = project.state / "splits" / f"seed-{seed}-share-{config.data.held_out}.npz"
-    columns, held_before, trained_before = _recall(memory, frame)
-    keys = unit_keys(frame, columns, project.subject and tables.find_column(frame.columns, project.subject))
-
-    codes, classes = tables.encode_labels(
-        frame[tables.find_column(frame.columns, config.data.label)], config.data.positive
+    memory = _memory(project, seed)
+    before = _recall(memory, frame)
+    keys = _keys(project, frame, before)
+    held = _draw(project, frame, keys, seed, before)
+    if held.all() or not held.any():
+        share = project.config.data.held_out
+        raise InputError(f"The data is too small to hold out {share:.0%} and train on the rest.")
+    _remember(
+        memory, Sides(before.columns, np.union1d(before.held, keys[held]), np.union1d(before.trained, keys[~held]))
     )
+    return frame[~held].reset_index(drop=True), frame[held].reset_index(drop=True)
+
+
+def untrained_rows(project: Project, frame: pd.DataFrame, seed: int, *, redraw: bool = False) -> pd.DataFrame:
+    """Without the people on this seed's training side. With `redraw`, that is also where a run would put new ones."""
+    before = _recall(_memory(project, seed), frame)
+    keys = _keys(project, frame, before)
+    if redraw:
+        return frame[_draw(project, frame, keys, seed, before)].reset_index(drop=True)
+    if project.subject or tells_rows_apart(frame[before.columns]):
+        return frame[~np.isin(keys, before.trained)].reset_index(drop=True)
+    return frame
+
+
+def _keys(project: Project, frame: pd.DataFrame, sides: Sides) -> Keys:
+    return unit_keys(frame, sides.columns, project.subject and tables.find_column(frame.columns, project.subject))
+
+
+def _draw(project: Project, frame: pd.DataFrame, keys: Keys, seed: int, before: Sides) -> Mask:
+    data = project.config.data
+    codes, classes = tables.encode_labels(frame[tables.find_column(frame.columns, data.label)], data.positive)
     groups = tables.group_frame(frame, project.policy.attributes)
     label_rank = np.argsort(np.argsort([*classes, ""]))[codes]
     strata = groups.groupby([label_rank, *groups.columns], dropna=False, observed=True).ngroup().to_numpy()
-
-    held = choose_held_out(keys, strata, config.data.held_out, seed, held_before, trained_before)
-    if held.all() or not held.any():
-        raise InputError(f"The data is too small to hold out {config.data.held_out:.0%} and train on the rest.")
-    _remember(memory, columns, np.union1d(held_before, keys[held]), np.union1d(trained_before, keys[~held]))
-    return frame[~held].reset_index(drop=True), frame[held].reset_index(drop=True)
+    return choose_held_out(keys, strata, data.held_out, seed, before.held, before.trained)
 
 
 def unit_keys(frame: pd.DataFrame, columns: list[str], subject: str | None) -> Keys:
     """A key for each row, shared by the rows of one subject. Row order and number types do not change it."""
-    if subject and frame[subject].notna().all():
-        return _hash(frame[[subject]])
+    people = tables.subject_names(frame[subject]).to_frame() if subject else None
+    if people is not None and people.notna().all(axis=None):
+        return _hash(people)
     content = pd.Series(_hash(frame[columns]))
     # Different people can have equal rows, so each copy counts as a unit of its own.
     keys = _hash(pd.DataFrame({"content": content.astype(str), "copy": content.groupby(content).cumcount()}))
-    return np.where(frame[subject].notna(), _hash(frame[[subject]]), keys) if subject else keys
+    return keys if people is None else np.where(people.notna().all(axis=1), _hash(people), keys)
 
 
 def choose_held_out(
@@ -71,15 +100,26 @@ def _hash(frame: pd.DataFrame) -> Keys:
     return pd.util.hash_pandas_object(frame.astype(numbers), index=False).to_numpy(np.uint64)
 
 
-def _recall(memory: Path, frame: pd.DataFrame) -> tuple[list[str], Keys, Keys]:
-    """The columns that identify a row, and the units on each side. A column added later is not one of them."""
+def _memory(project: Project, seed: int) -> Path:
+    return project.state / "splits" / f"seed-{seed}-share-{project.config.data.held_out}.npz"
+
+
+def _recall(memory: Path, frame: pd.DataFrame) -> Sides:
     if not memory.exists():
-        return sorted(frame.columns), np.empty(0, np.uint64), np.empty(0, np.uint64)
-    with np.load(memory) as stored:
-        return [name for name in stored["columns"].tolist() if name in frame], stored["held"], stored["trained"]
+        return Sides(sorted(frame.columns), np.empty(0, np.uint64), np.empty(0, np.uint64))
+    with (
+        suppress(OSError, ValueError, KeyError, EOFError, BadZipFile),
+        np.load(io.BytesIO(memory.read_bytes())) as stored,
+    ):
+        if stored["format"] == _FORMAT:
+            columns = [name for name in stored["columns"].tolist() if name in frame]
+            return Sides(columns or sorted(frame.columns), stored["held"], stored["trained"])
+    raise InputError(
+        f"{memory} is damaged, or from a newer fairgate. Restore it, or delete it to draw the split again."
+    )
 
 
-def _remember(memory: Path, columns: list[str], held: Keys, trained: Keys) -> None:
+def _remember(memory: Path, sides: Sides) -> None:
     content = io.BytesIO()
-    np.savez(content, format=_FORMAT, columns=np.array(columns), held=held, trained=trained)
+    np.savez(content, format=_FORMAT, columns=np.array(sides.columns), held=sides.held, trained=sides.trained)
     write_whole(memory, content.getvalue())

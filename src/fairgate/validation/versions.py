@@ -39,17 +39,18 @@ def load(project: Project) -> tuple[pd.DataFrame, DataVersion]:
             raise InputError(f"The data file {path} does not exist. If it is kept in DVC, run: dvc pull")
         sha256 = digest(path)
         dvc_hash = _recorded_hash(project.root, path) if path == project.root / settings.path else None
-        frame = tables.read(path, text=project.text_columns)
-        if digest(path) != sha256:
-            raise InputError(f"{settings.path} changed while it was being read. Run again once it is complete.")
-    return frame, DataVersion(
-        name=PurePosixPath(settings.path).name,
-        sha256=sha256,
-        rows=len(frame),
-        dvc_hash=dvc_hash,
-        revision=settings.revision,
-        synthetic=settings.synthetic,
-    )
+        frame, version = read_version(project, path, sha256)
+    return frame, version.model_copy(update={"dvc_hash": dvc_hash, "revision": settings.revision})
+
+
+def read_version(project: Project, path: Path, sha256: str) -> tuple[pd.DataFrame, DataVersion]:
+    """The rows of a file or folder that had this digest just now, and still has once they are read."""
+    groups = [attribute.name for attribute in project.policy.attributes]
+    frame, notes = tables.read_with_notes(path, text=project.text_columns, groups=groups)
+    if digest(path) != sha256:
+        raise InputError(f"{path.name} changed while it was being read. Run again once it is complete.")
+    synthetic = project.config.data.synthetic
+    return frame, DataVersion(name=path.name, sha256=sha256, rows=len(frame), synthetic=synthetic, notes=notes)
 
 
 @contextmanager
