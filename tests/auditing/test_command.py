@@ -91,8 +91,8 @@ def test_the_command_loads_no_heavy_library(saved):
         "import atexit, sys\n"
         "heavy = {'pandas', 'pyarrow', 'sklearn', 'scipy.stats', 'mlflow', 'jinja2'}\n"
         "atexit.register(lambda: print(sorted(heavy & sys.modules.keys()), file=sys.stderr))\n"
-        "from fairgate.cli import main\n"
-        "main()"
+        "from fairgate.cli import start\n"
+        "start()"
     )
     done = subprocess.run(
         [sys.executable, "-c", script, "audit", saved(THIN), *OPTIONS], capture_output=True, text=True
