@@ -62,8 +62,8 @@ def _draw(project: Project, frame: pd.DataFrame, keys: Keys, seed: int, before: 
     codes, classes = tables.encode_labels(frame[tables.find_column(frame.columns, data.label)], data.positive)
     groups = tables.group_frame(frame, project.policy.attributes)
     label_rank = np.argsort(np.argsort([*classes, ""]))[codes]
-    strata = groups.groupby([label_rank, *groups.columns], dropna=False, observed=True).ngroup().to_numpy()
-    return choose_held_out(keys, strata, data.held_out, seed, before.held, before.trained)
+    strata = groups.groupby([label_rank, *groups.columns], dropna=False, observed=True).ngroup()
+    return choose_held_out(keys, np.asarray(strata, np.int64), data.held_out, seed, before.held, before.trained)
 
 
 def unit_keys(frame: pd.DataFrame, columns: list[str], subject: str | None) -> Keys:
@@ -97,7 +97,7 @@ def choose_held_out(
 def _hash(frame: pd.DataFrame) -> Keys:
     # One missing value turns a column of integers into floats.
     numbers = dict.fromkeys(frame.select_dtypes(["number", "bool"]).columns, "float64")
-    return pd.util.hash_pandas_object(frame.astype(numbers), index=False).to_numpy(np.uint64)
+    return np.asarray(pd.util.hash_pandas_object(frame.astype(numbers), index=False), np.uint64)
 
 
 def _memory(project: Project, seed: int) -> Path:
