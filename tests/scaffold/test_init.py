@@ -107,3 +107,20 @@ def test_a_group_too_small_ever_to_pass_shows_before_training(tmp_path, real_dat
     outcome = command("init", tmp_path, "--data", real_data / "diabetes130.csv.gz", *options)
     assert outcome.code == 0 and 'group = "Unknown/Invalid"' in outcome.out
     assert Project.open(tmp_path).config.data.drop == ("encounter_id",)
+
+
+def test_people_who_repeat_become_the_subject_and_unchecked_attributes_are_named(tmp_path, command):
+    example.cohort(3000).to_csv(tmp_path / "visits.csv", index=False)
+    outcome = command("init", tmp_path / "p", "--data", tmp_path / "visits.csv", *OPTIONS, "--drop", "patient_id")
+    assert Project.open(tmp_path / "p").subject == "patient_id" and "`subject`" in outcome.out
+    assert "No rule covers 'age'," in outcome.out
+
+
+def test_a_project_that_only_gates_is_sized_on_all_of_its_rows(tmp_path, command):
+    example.cohort(5000).to_csv(data := tmp_path / "held out.csv", index=False)
+    trains = command("init", tmp_path / "trains", "--data", data, *OPTIONS)
+    gates = command("init", tmp_path / "gates", "--data", data, *OPTIONS, "--gate-only")
+    assert "inconclusive" in trains.out and "inconclusive" not in gates.out
+    assert f"fairgate gate MODEL_URI --data '{data}'" in gates.out
+    assert "search" not in tomllib.loads((tmp_path / "gates/fairgate.toml").read_text())
+    assert not (tmp_path / "gates/expectations").exists()

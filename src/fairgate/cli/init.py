@@ -32,10 +32,13 @@ def init(
     drop: Annotated[list[str] | None, typer.Option(metavar="COL", help="Not a feature. Repeatable.")] = None,
     domain: Annotated[Domain | None, typer.Option(help="Only clinical allows a cut-off for each group.")] = None,
     name: Annotated[str | None, typer.Option(help="The registered model's name. Default: the file's.")] = None,
+    gate_only: Annotated[
+        bool, typer.Option("--gate-only", help="The models are trained elsewhere, and FILE is their held-out rows.")
+    ] = False,
 ) -> None:
     """Write a project: settings, a policy, a first expectation suite, and the data under DVC."""
     if example:
-        if any((data, label, group, positive, favourable, reference, subject, drop, domain, name)):
+        if any((data, label, group, positive, favourable, reference, subject, drop, domain, name, gate_only)):
             raise InputError("--example brings its own data and settings, so it takes no other option.")
         created = create_example(folder)
     elif data and label and group:
@@ -49,18 +52,24 @@ def init(
             subject=subject,
             drop=drop or (),
             domain=domain,
+            gate_only=gate_only,
         )
         created = create(folder, data, answers)
     else:
         raise InputError("Give --data, --label and at least one --group; or --example.")
-    _print(created, "synthetic rows" if example else "rows")
-
-
-def _print(created: Created, kind: str) -> None:
-    features = created.features
-    listed = ", ".join(features[:_FEATURES_SHOWN]) + (", ..." if len(features) > _FEATURES_SHOWN else "")
+    kind = "synthetic rows" if example else "rows"
     out.print(f"Wrote a project in {created.root} from {created.rows:,} {kind}.", style="bold")
-    out.print(f"Features ({len(features)}): {listed}")
+    if not gate_only:
+        features = created.features
+        listed = ", ".join(features[:_FEATURES_SHOWN]) + (", ..." if len(features) > _FEATURES_SHOWN else "")
+        out.print(f"Features ({len(features)}): {listed}")
+    _print_advice(created)
+    command = ["gate", "MODEL_URI", "--data", str(data)] if gate_only else ["run"]
+    out.print("\nNext: review governance/policy.toml, describe the model in governance/card.toml, and run")
+    out.print(f"  {shlex.join(['fairgate', *command, '--project', str(created.root)])}")
+
+
+def _print_advice(created: Created) -> None:
     for note in created.notes:
         out.print(note)
     for obstacle in created.obstacles:
@@ -68,5 +77,3 @@ def _print(created: Created, kind: str) -> None:
         if obstacle.policy_lines:
             out.print("In governance/policy.toml, choose between:")
             out.print("\n  or\n".join(textwrap.indent(lines.rstrip(), "    ") for lines in obstacle.policy_lines))
-    out.print("\nNext: review governance/policy.toml, describe the model in governance/card.toml, and run")
-    out.print(f"  fairgate run --project {shlex.quote(str(created.root))}")

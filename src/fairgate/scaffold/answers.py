@@ -1,6 +1,7 @@
 """What a user tells `init`, and the settings that follow from it once the data has been seen."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -15,6 +16,7 @@ from fairgate.gate.policy import Attribute
 
 _MOST_NUMERIC_GROUPS = 12
 _FEWEST_ROWS_TO_SPOT_IDENTIFIERS = 100
+_OFTEN_PROTECTED = {"sex", "gender", "race", "ethnicity", "religion", "nationality", "disability", "age"}
 
 
 class Domain(StrEnum):
@@ -35,6 +37,7 @@ class Answers:
     drop: Sequence[str] = ()
     domain: Domain | None = None
     synthetic: bool = False
+    gate_only: bool = False  # the models are trained elsewhere, and the data is all held out
 
     def spelt_as_in(self, frame: pd.DataFrame) -> Self:
         def column(name: str) -> str:
@@ -62,6 +65,10 @@ class Answers:
             return []
         candidates = frame[self.features(frame)].select_dtypes(exclude=["float", "datetime"])
         return [name for name in candidates.columns if candidates[name].is_unique and _could_identify(candidates[name])]
+
+    def unchecked(self, frame: pd.DataFrame) -> list[str]:
+        """Features that are named like a protected attribute."""
+        return [name for name in self.features(frame) if _OFTEN_PROTECTED & set(re.split(r"[\W_]+", name.lower()))]
 
     def attributes(self, frame: pd.DataFrame) -> list[Attribute]:
         drafts = [

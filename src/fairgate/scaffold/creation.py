@@ -13,6 +13,7 @@ import pandas as pd
 from fairgate import example, gate, tables
 from fairgate.errors import InputError
 from fairgate.files import write_whole
+from fairgate.gate.wording import listed
 from fairgate.project import Project
 from fairgate.project.folder import CONFIG_FILE, POLICY_FILE, PROSE_FILE
 from fairgate.records import prose
@@ -20,6 +21,7 @@ from fairgate.scaffold import texts
 from fairgate.scaffold.answers import Answers, Domain
 from fairgate.validation.checks import SUITES_FOLDER, check_roles
 from fairgate.validation.first_suite import first_suite
+from fairgate.validation.repeats import likely_subject
 from fairgate.validation.versions import DATA_FOLDER, POINTER_FILE, track
 
 _SUITE_FILE = f"{SUITES_FOLDER}/data.json"
@@ -76,17 +78,21 @@ def create(root: Path, data: Path, answers: Answers, card: Mapping[str, object] 
     _refuse_to_overwrite(root, data)
     frame = tables.read(data, text=[answers.subject] if answers.subject else [])
     answers = answers.spelt_as_in(frame)
+    subject = None if answers.subject else likely_subject(frame.drop(columns=[answers.label, *answers.groups]))
+    if subject:
+        answers = replace(answers, subject=subject, drop=[name for name in answers.drop if name != subject])
     identifiers = answers.identifiers(frame)
     answers = replace(answers, drop=[*answers.drop, *identifiers])
     attributes = answers.attributes(frame)
     features = answers.features(frame)
-    suite = first_suite(frame, answers.label, [*answers.groups, *features], gate.Policy().card.min_group_size)
     contents = {
         CONFIG_FILE: texts.config_text(answers, f"{DATA_FOLDER}/{data.name}"),
         POLICY_FILE: texts.policy_text(answers, attributes),
         PROSE_FILE: prose.template(card),
-        _SUITE_FILE: json.dumps(suite, indent=2, ensure_ascii=False) + "\n",
     } | {path: texts.template(name) for path, name in _FIXED_FILES.items() if not (root / path).exists()}
+    if not answers.gate_only:
+        suite = first_suite(frame, answers.label, [*answers.groups, *features], gate.Policy().card.min_group_size)
+        contents[_SUITE_FILE] = json.dumps(suite, indent=2, ensure_ascii=False) + "\n"
 
     with TemporaryDirectory() as scratch:
         draft = Path(scratch)
@@ -94,23 +100,30 @@ def create(root: Path, data: Path, answers: Answers, card: Mapping[str, object] 
             write_whole(draft / path, text)
         project = Project.open(draft)
         check_roles(project, frame)
-        obstacles = _obstacles(project, frame)
+        obstacles = _obstacles(project, frame, 1.0 if answers.gate_only else project.config.data.held_out)
     _install(root, data, contents)
 
     notes = [f"{name!r} looks like an identifier, so it is under `drop` in {CONFIG_FILE}." for name in identifiers]
+    if subject:
+        notes.append(f"{subject!r} seems to name people, who repeat, so it is the `subject` in {CONFIG_FILE}.")
     notes += [
         f"{attribute.name!r} is numeric, so it is compared in bins: {', '.join(attribute.bin_names())}."
         for attribute in attributes
         if attribute.bins
     ]
+    if not answers.synthetic and (unchecked := answers.unchecked(frame)):
+        notes.append(
+            f"No rule covers {listed(map(repr, unchecked))}, which a model may read. "
+            f"To protect one, make it an [[attribute]] in {POLICY_FILE}."
+        )
     return Created(root, len(frame), features, notes, obstacles)
 
 
-def _obstacles(project: Project, frame: pd.DataFrame) -> list[gate.Obstacle]:
+def _obstacles(project: Project, frame: pd.DataFrame, judged_share: float) -> list[gate.Obstacle]:
     data = project.config.data
     columns = tables.Columns(label=data.label, subject=data.subject)
     evidence = tables.count(frame, columns, project.policy.attributes, positive=data.positive)
-    return gate.foresee(evidence, project.policy, share=data.held_out)
+    return gate.foresee(evidence, project.policy, share=judged_share)
 
 
 def _refuse_to_overwrite(root: Path, data: Path) -> None:

@@ -30,6 +30,7 @@ def config_text(answers: Answers, path: str) -> str:
         subject=_setting("subject", answers.subject, example="person_id"),
         drop=_toml(list(answers.drop)),
         synthetic=_toml(answers.synthetic),
+        training="" if answers.gate_only else template("training.toml"),
         logged="" if answers.synthetic else "# ",  # only the example's logs are known to have these columns
     )
 
