@@ -71,6 +71,23 @@ def test_waive_and_approve(team, models, command, monkeypatch):
     assert "by reviewer: A pilot. Entry" in command("history").out
 
 
+def test_waive_lists_the_checks_and_takes_a_group_for_its_own(team, models, command, monkeypatch):
+    monkeypatch.chdir(team.root)
+    too_few().to_csv("people.csv", index=False)
+    assert command("gate", models.fair[0], "--data", "people.csv").code == 4
+    open_checks = team.standing("1").inconclusive
+    listing = command("waive")
+    assert listing.code == 0 and all(check.id in listing.out for check in open_checks)
+    assert command("waive", "--group", "sex=F").code == 2  # no reason, no date
+
+    waive = ["waive", "--reason", "A pilot.", "--expires", datetime.now(UTC).date() + timedelta(9)]
+    assert "Did you mean 'sex=F'" in command(*waive, "--group", "sex=Fe").err
+    assert command(*waive, "--group", "sex=M").code == 2  # the reference has no checks of its own
+    assert command(*waive, "--group", "sex=F").code == 0
+    (waiver,) = team.standing("1").waivers
+    assert waiver.checks == tuple(check.id for check in open_checks if check.group == "F")
+
+
 def test_history_says_what_was_live_at_any_time(story, command):
     team, times = story
     asked = [*times, datetime.now(UTC)]

@@ -7,10 +7,11 @@ from typing import Annotated
 
 import typer
 
-from fairgate.cli.common import EXIT_CODES, JsonOption, ProjectOption, out, print_json, showing_progress
-from fairgate.cli.tables import print_decision
+from fairgate.cli.common import JsonOption, ProjectOption, showing_progress
+from fairgate.cli.outcome import finish
 from fairgate.errors import InputError
 from fairgate.files import write_whole
+from fairgate.flows.run import Run
 from fairgate.project import Project
 
 
@@ -51,20 +52,4 @@ def gate(
                 write_whole(path, render(dossier))
             except OSError as error:
                 raise InputError(f"Cannot write {path}: {error.strerror}.") from None
-    decision = dossier.evaluation.decision
-    if as_json:
-        uris = {"tracking_uri": store.tracking_uri, "registry_uri": store.registry_uri}
-        about = {"model": governed.config.name, "version": version, "promoted": dossier.live, "card": str(card)}
-        about |= {name: without_password(uri) for name, uri in uris.items()}
-        print_json(decision.to_dict() | about | {"obstacles": list(dossier.obstacles)})
-    else:
-        print_decision(decision)
-        out.print(
-            f"\nRecorded as version {version} of {governed.config.name}, attempt {decision.attempt} on this data."
-        )
-        for obstacle in dossier.obstacles if decision.verdict == "pass" else ():
-            out.print(f"- {obstacle}")
-        if not dossier.obstacles and not dossier.live:
-            out.print(f"To make it live, run: fairgate promote {version}")
-        out.print(f"Card: {card}")
-    raise typer.Exit(EXIT_CODES[decision.verdict])
+    finish(Run(dossier, card, without_password(store.tracking_uri), without_password(store.registry_uri)), as_json)

@@ -6,10 +6,14 @@ from typing import Annotated
 
 import typer
 
-from fairgate import cards
+from fairgate import cards, registry
 from fairgate.cli.common import ProjectOption, out
+from fairgate.cli.standing import print_standing
+from fairgate.cli.tables import print_table, say
 from fairgate.errors import InputError
+from fairgate.gate import wording
 from fairgate.project import Project
+from fairgate.records.evaluation import Evaluation
 from fairgate.registry import people
 from fairgate.registry.keys import Key
 from fairgate.registry.standing import Standing
@@ -47,29 +51,51 @@ def approve(
 
 
 def waive(
-    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why the model may be live without this evidence.")],
-    expires: Annotated[
-        datetime, typer.Option("--expires", "--until", formats=["%Y-%m-%d"], help="Its last day, in UTC.")
-    ],
     version: VersionArgument = None,
-    checks: Annotated[
-        list[str] | None, typer.Option("--check", metavar="ID", help="May be repeated. Leave out to list them.")
+    checks: Annotated[list[str] | None, typer.Option("--check", metavar="ID", help="A check. Repeatable.")] = None,
+    groups: Annotated[
+        list[str] | None,
+        typer.Option("--group", metavar="COL=VALUE", help="Each inconclusive check on this group. Repeatable."),
+    ] = None,
+    reason: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Why the model may be live without this evidence.")
+    ] = None,
+    expires: Annotated[
+        datetime | None, typer.Option("--expires", "--until", formats=["%Y-%m-%d"], help="Its last day, in UTC.")
     ] = None,
     key_file: KeyOption = None,
     project: ProjectOption = None,
 ) -> None:
-    """Waive named inconclusive checks until a date. A check that the model has ever failed cannot be waived."""
+    """Waive inconclusive checks until a date. With no options, list them and sign nothing.
+
+    A check that the model has ever failed cannot be waived.
+    """
     governed = Project.open(project)
-    standing = people.waive(governed, Key.open(key_file), version, checks or (), reason, expires.date())
-    _report(f"Waived, until {expires.date()}, for", governed, standing)
+    if not (checks or groups or reason or expires):
+        _list_waivable(registry.dossier(governed, version).evaluation)
+        return
+    if reason is None or expires is None:
+        raise InputError("A waiver needs --reason and --expires.")
+    key = Key.open(key_file)
+    standing = people.waive(governed, key, version, checks or (), reason, expires.date(), groups=groups or ())
+    for check in standing.waivers[-1].checks:
+        say(f"- {check}")
+    _report(f"Waived those checks, until {expires.date()}, for", governed, standing)
+
+
+def _list_waivable(evaluation: Evaluation) -> None:
+    decision, name = evaluation.decision, f"Version {evaluation.version} of {evaluation.model}"
+    if decision.verdict != "inconclusive":
+        say(f"{name} has the verdict {decision.verdict}, so there is nothing to waive.")
+        return
+    say(f"{name} is held back by these inconclusive checks:")
+    rows = [(check.id, wording.figure(check), wording.allowed(check)) for check in decision.open_checks]
+    print_table(("Check", "Value (interval)", "Allowed"), rows, words=3)
+    say("To sign, add --reason and --expires, with --check ID or --group COL=VALUE for each.")
 
 
 def _report(done: str, project: Project, standing: Standing) -> None:
     version, binding = standing.entry.version, standing.binding
     digests = f"model {binding.model[:12]}, data {binding.data[:12]}, policy {binding.policy[:12]}"
     out.print(f"{done} version {version} of {standing.entry.model} ({digests}).")
-    for obstacle in standing.obstacles:
-        out.print(f"- {obstacle}")
-    if not standing.obstacles:
-        out.print(f"To make it live, run: fairgate promote {version}")
-    out.print(f"Card: {cards.publish(project, version)}")
+    print_standing(registry.dossier(project, version), cards.publish(project, version))

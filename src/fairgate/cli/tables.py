@@ -33,10 +33,12 @@ def print_decision(decision: Decision) -> None:
     print_table(("Status", "Rule", "Worst case", "Value (interval)", "Allowed"), checks, words=5)
     out.print()
     say(summary.outcomes(decision))
+    steps = wording.next_steps(decision)
     for note in decision.notes:
-        say(f"Note: {note}")
+        if not any(step.startswith(note) for step in steps):
+            say(f"Note: {note}")
     say(wording.verdict_sentence(decision), f"bold {_COLOURS[decision.verdict]}")
-    for step in wording.next_steps(decision):
+    for step in steps:
         say(f"- {step}")
 
 

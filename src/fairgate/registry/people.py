@@ -28,15 +28,23 @@ def approve(project: Project, key: Key, version: str | None = None, comment: str
 
 
 def waive(
-    project: Project, key: Key, version: str | None, checks: Sequence[str], reason: str, expires: date
+    project: Project,
+    key: Key,
+    version: str | None,
+    checks: Sequence[str],
+    reason: str,
+    expires: date,
+    *,
+    groups: Sequence[str] = (),
 ) -> Standing:
-    """The waiver holds to the end of the day `expires`, in UTC."""
+    """The waiver holds to the end of the day `expires`, in UTC. A group, as COLUMN=VALUE, stands for its checks."""
     if not reason.strip():
         raise InputError("A waiver needs a reason.")
     if not 0 <= (expires - today()).days <= LONGEST_WAIVER_DAYS:
         raise InputError(f"A waiver must expire between today and {LONGEST_WAIVER_DAYS} days from now, not {expires}.")
     with open_ledger(project).writing(key) as writer:
         standing = _to_sign(writer, project, version)
+        checks = list(dict.fromkeys([*checks, *_checks_on(standing, groups)]))
         _check_waivable(standing, checks)
         model, version = standing.entry.model, standing.entry.version
         waiver = SignedWaiver(binding=standing.binding, checks=tuple(checks), reason=reason.strip(), expires=expires)
@@ -74,13 +82,28 @@ def _to_sign(writer: Writer, project: Project, version: str | None) -> Standing:
     return standing
 
 
+def _checks_on(standing: Standing, groups: Sequence[str]) -> list[str]:
+    """The inconclusive checks on these groups. Being the policy's reference does not make a check a group's own."""
+    known = [f"{each.attribute}={each.group}" for each in standing.evaluation.decision.groups if each.group]
+    for group in groups:
+        if group not in known:
+            raise unknown_name("group", group, known)
+    with_reference = {each.name for each in standing.evaluation.policy.attributes if each.reference}
+
+    def sides(check: gate.Check) -> set[str]:
+        names = [check.group] if check.attribute in with_reference else [check.group, check.reference]
+        return {f"{check.attribute}={name}" for name in names if name}
+
+    return [check.id for check in standing.inconclusive if not sides(check).isdisjoint(groups)]
+
+
 def _check_waivable(standing: Standing, checks: Sequence[str]) -> None:
     waivable = [check.id for check in standing.inconclusive]
     if not waivable:
         raise InputError(f"Version {standing.entry.version} has no inconclusive check to waive.")
     if not checks:
         listing = "".join(f"\n  {check}" for check in waivable)
-        raise InputError(f"Name each check to waive with --check. These are inconclusive:{listing}")
+        raise InputError(f"Name each check to waive with --check or --group. These are inconclusive:{listing}")
     for check in checks:
         if check in standing.ever_failed:
             raise RefusedError(f"This model has failed {check} before, so that check cannot be waived.")

@@ -153,6 +153,8 @@ class Tracking:
         if REFUSAL in message:
             return RefusedError(f"The registry refused. {message.partition(REFUSAL)[2]}")
         cause = without_password(message.partition("\n")[0])[:400]
+        if getattr(error, "error_code", None) == "RESOURCE_DOES_NOT_EXIST":
+            cause = f"{cause.rstrip('.')}. If it is in another MLflow, set MLFLOW_TRACKING_URI."
         return InputError(f"MLflow at {without_password(self.tracking_uri)} says: {cause}")
 
 

@@ -1,0 +1,44 @@
+"""How `run` and `gate` end: with the same text or JSON, and the verdict's exit code."""
+
+from typing import NoReturn
+
+import typer
+
+from fairgate.cli.common import EXIT_CODES, out, print_json
+from fairgate.cli.standing import print_standing
+from fairgate.cli.tables import print_decision, say
+from fairgate.flows.run import Run
+from fairgate.gate import Decision, wording
+from fairgate.records.evaluation import Evaluation
+
+
+def finish(result: Run, as_json: bool) -> NoReturn:
+    evaluation = result.dossier.evaluation
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        kind = "synthetic rows" if evaluation.data.synthetic else "rows"
+        out.print(f"\nOn {evaluation.decision.rows:,} held-out {kind}:", style="bold")
+        _print_comparison(evaluation)
+        print_decision(evaluation.decision)
+        print_standing(result.dossier, result.card)
+    raise typer.Exit(EXIT_CODES[evaluation.decision.verdict])
+
+
+def _print_comparison(evaluation: Evaluation) -> None:
+    training, change = evaluation.training, evaluation.before_and_after
+    if training is None or change is None:
+        return
+    if training.baseline != training.chosen:
+        say(f"  Plain model ({training.baseline}): {_in_brief(change.baseline)}")
+        for check in wording.worst_checks(change.baseline):
+            if check.holds_back:
+                subject = f"{wording.check_title(check)} ({wording.compared(check)})"
+                say(f"    {check.status}: {subject} is {wording.figure(check)}")
+    say(f"  Chosen model ({training.chosen}): {_in_brief(evaluation.decision)}\n")
+
+
+def _in_brief(decision: Decision) -> str:
+    estimate = decision.overall.get("balanced_accuracy")
+    accuracy = f", balanced accuracy {estimate.value:.3f}" if estimate and estimate.value is not None else ""
+    return decision.verdict + accuracy
