@@ -222,6 +222,21 @@ def test_the_rows_said_to_be_needed_settle_the_check(small):
     assert f"{more['b']:,} more rows of b" in wording.next_steps(judged({"a": FAIR, "b": small}, rules))[0]
 
 
+def test_rows_that_would_confirm_a_failure_are_not_offered_as_the_way_to_a_pass():
+    counts = {"a": FAIR, "alike": (17, 3, 9, 51), "worse": (14, 6, 9, 51)}
+    limits = {"metric": "equal_opportunity_difference", "min": -0.1, "max": 0.1}
+    rules = Policy(attributes=[{"name": "g", "reference": "a"}], rules=[limits])
+    to_collect, warning = wording.next_steps(judged(counts, rules))[0].split(" More rows may show a failure")
+    assert "rows of alike" in to_collect and "worse" not in to_collect
+    assert "worse against a" in warning
+
+
+def test_leaving_a_group_out_is_suggested_only_where_two_would_remain():
+    counts = {"a": FAIR, "b": (17, 3, 9, 51)}
+    assert not any("exclude" in step for step in wording.next_steps(judged(counts)))
+    assert any("exclude" in step for step in wording.next_steps(judged(counts | {"c": FAIR})))
+
+
 def test_among_hundreds_of_groups_each_is_listed_with_its_worst_pair():
     counts = {f"site {number}": times(FAIR, 5) for number in range(300)} | {"odd": BLIND, "rare": TINY}
     decision = judged(counts)

@@ -44,6 +44,8 @@ def figure(estimate: Estimate) -> str:
     value, low, high = (None if x is None else f"{x:z.3f}" for x in (estimate.value, estimate.low, estimate.high))
     if isinstance(estimate, Comparison) and estimate.metric == "rows" and estimate.value is not None:
         return f"{estimate.value:,.0f}"
+    if value is None and isinstance(estimate, Check) and estimate.metric not in METRICS:
+        return "-"  # a test that has no figure
     if value is None:
         return "undefined" if low is None else f"at least {low}"
     if low is None or estimate.low == estimate.high:
@@ -149,16 +151,8 @@ def _to_settle(decision: Decision) -> Iterator[str]:
         yield "Add the true labels. If there are none, use a policy whose rules need none, such as disparate impact."
     if not decision.has_predictions:
         yield "Add a model's predictions: labels alone cannot show that a model meets these rules."
-    needed: dict[str | None, dict[str, int]] = {}
-    for check in checks:
-        for group, rows in check.rows_needed.items():
-            by_group = needed.setdefault(check.attribute, {})
-            by_group[group] = max(rows, by_group.get(group, 0))
-    for attribute, by_group in needed.items():
-        ranked = sorted(by_group.items(), key=lambda entry: -entry[1])
-        amounts = listed(f"{rows:,} more rows" + (f" of {group}" if attribute else "") for group, rows in ranked)
-        purpose = f"the checks by {attribute}" if attribute else "the checks over all rows"
-        yield f"Collect about {amounts}: if the rates hold, that would settle {purpose}."
+    for attribute in dict.fromkeys(check.attribute for check in checks if check.rows_needed):
+        yield _rows_to_collect([check for check in checks if check.rows_needed and check.attribute == attribute])
     for check in checks:
         if check.metric == "expected_group":
             yield f"Add rows of {check.group} ({check.attribute}), which the policy expects."
@@ -166,9 +160,41 @@ def _to_settle(decision: Decision) -> Iterator[str]:
             yield "Give every row a prediction."
         elif check.reason and not check.rows_needed and decision.has_labels and decision.has_predictions:
             yield f"{capitalized(check_title(check))}: {check.reason[0].lower()}{check.reason[1:]}"
-    if any(check.scope in ("pair", "group") and check.rows_needed for check in checks):
+    short_of_rows = {check.attribute for check in checks if check.scope in ("pair", "group") and check.rows_needed}
+    if any(_groups_judged(decision, attribute) > 2 for attribute in short_of_rows):  # two must be left to compare
         yield "Or, in the policy, merge a small group into another or exclude it, with a reason."
     yield "Or, in a project, have the inconclusive checks waived, with a reason and an end date: `fairgate waive`."
+
+
+def _rows_to_collect(checks: list[Check]) -> str:
+    """For one attribute. Rows that would only confirm a failure are not offered as the way to a pass."""
+    attribute = checks[0].attribute
+    outside = [check for check in checks if _is_outside(check)]
+    inside = [check for check in checks if not _is_outside(check)]
+    needed: dict[str, int] = {}
+    for check in inside or outside:
+        needed |= {group: max(rows, needed.get(group, 0)) for group, rows in check.rows_needed.items()}
+    ranked = sorted(needed.items(), key=lambda entry: -entry[1])
+    amounts = listed(f"{rows:,} more rows" + (f" of {group}" if attribute else "") for group, rows in ranked)
+    purpose = f"the checks by {attribute}" if attribute else "the checks over all rows"
+    if inside and outside:
+        purpose += " whose values are within the limits"
+    advice = f"Collect about {amounts}: if the rates hold, that would settle {purpose}."
+    if outside:
+        names = listed(f"{check_title(check)} ({compared(check)})" for check in outside)
+        advice += f" More rows may show a failure where the value is outside the limits: {names}."
+    return advice
+
+
+def _groups_judged(decision: Decision, attribute: str | None) -> int:
+    checks = [check for check in decision.checks if check.attribute == attribute]
+    return len({name for check in checks for name in (check.group, check.reference) if name is not None})
+
+
+def _is_outside(check: Check) -> bool:
+    if check.value is None or check.metric == "rows":
+        return False
+    return (check.min is not None and check.value < check.min) or (check.max is not None and check.value > check.max)
 
 
 def _on_conflicts(decision: Decision) -> Iterator[str]:
