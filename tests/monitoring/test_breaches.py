@@ -183,3 +183,10 @@ def test_past_a_limit_it_refuses():
 @pytest.mark.parametrize("arguments", [("logs.csv",), ("--time", "day"), ("none.csv", "--time", "day")])
 def test_bad_usage_exits_with_2(command, arguments):
     assert command("monitor", *arguments).code == 2
+
+
+def test_the_days_before_a_change_do_not_water_down_the_current_figure():
+    found = monitor(logs(rows=2000, ratio=falling(60, on=54)), reference={"sex": "M"})
+    [alert], check = found.alerts, found.checks[0]
+    assert (check.metric, check.since) == ("disparate_impact", alert.since)
+    assert check.value == pytest.approx(0.5, abs=0.1)  # over 30 days it would be 0.86

@@ -9,6 +9,8 @@ from fairgate.cli.tables import say
 from fairgate.errors import InputError
 from fairgate.records.monitoring import Alert
 
+HOW_TO_ANSWER = "Put the cause right, or see `fairgate rollback`. Then: fairgate alerts --acknowledge ID --comment TEXT"
+
 
 def alerts(
     acknowledge: Annotated[
@@ -38,8 +40,7 @@ def alerts(
         say(f"Acknowledged {alert.id}.")
     for each in listed:
         print_alert(each.alert, each.acknowledged, each.version)
-    if not listed:
-        say("No alert wants an answer.")
+    say(HOW_TO_ANSWER if any(each.wants_an_answer for each in listed) else "No alert wants an answer.")
 
 
 def print_alert(alert: Alert, acknowledged: bool, version: str = "") -> None:

@@ -90,7 +90,7 @@ def monitor(
 
 
 def _print(found: "Monitoring") -> None:
-    from fairgate.cli.alerts import print_alert
+    from fairgate.cli.alerts import HOW_TO_ANSWER, print_alert
     from fairgate.cli.tables import print_table, say
     from fairgate.monitoring import phrases, webhook
 
@@ -114,6 +114,6 @@ def _print(found: "Monitoring") -> None:
     if found.undelivered:
         say(f"Not sent yet: {found.undelivered}. Alerts go to the webhook that {webhook.URL_VARIABLE} names.")
     if found.model and found.unanswered:
-        say("Acknowledge with `fairgate alerts --acknowledge ID`.")
+        say(HOW_TO_ANSWER)
     if found.page:
         say(f"Page: {found.page}")

@@ -17,9 +17,10 @@ _CHARTED = 60
 _LISTED = 500
 _TONES: dict[str, Tone] = {"breach": "fail", "within": "pass", "awaiting_labels": "neutral"}
 _CHECKS = (
-    "Each figure covers the last 30 days, and the label delay before them where labels are still arriving. No alert is "
-    "not a pass: an unsettled check has too few rows to say. An estimate from scores counts each row as positive by "
-    "its score. It is no measurement, and is wrong once the scores lose their calibration."
+    "Each figure covers the last 30 days, and the label delay before them where labels are still arriving, but "
+    "nothing from before an open breach or drift began. No alert is not a pass: an unsettled check has too few rows to "
+    "say. An estimate from scores counts each row as positive by its score. It is no measurement, and is wrong "
+    "once the scores lose their calibration."
 )
 
 

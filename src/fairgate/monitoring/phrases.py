@@ -7,7 +7,7 @@ from fairgate.monitoring.report import Monitoring
 from fairgate.monitoring.standings import Standing
 from fairgate.records.monitoring import Alert
 
-CHECK_COLUMNS = ("Status", "Check", "Groups", "Value (95% interval)", "Allowed", "Estimate from scores")
+CHECK_COLUMNS = ("Status", "Check", "Groups", "Since", "Value (95% interval)", "Allowed", "Estimate from scores")
 COVERAGE_COLUMNS = ("Group", "Rows with a label", "Of those old enough")
 _STATUSES = {
     "breach": "breach",
@@ -34,6 +34,7 @@ def check_row(check: Standing) -> tuple[str, ...]:
         _STATUSES[check.status],
         wording.metric_title(check.metric),
         wording.compared(check),
+        check.since,
         absent if check.low is None else wording.figure(check),
         allowed(Limits(check.min, check.max)),
         "" if check.estimate_from_scores is None else f"{check.estimate_from_scores:z.3f}",

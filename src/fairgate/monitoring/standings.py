@@ -1,5 +1,6 @@
 """Where each check stands now, and how it got there."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -12,6 +13,7 @@ from fairgate.metrics.arrays import Floats, Integers, divide
 from fairgate.metrics.rates import BLANK, UNLABELLED_PASSED_OVER, UNLABELLED_SELECTED
 from fairgate.monitoring.breaches import comparison
 from fairgate.monitoring.gauges import Gauge
+from fairgate.monitoring.history import History
 from fairgate.monitoring.scene import Scene
 from fairgate.monitoring.windows import DAY
 from fairgate.records.monitoring import Alert
@@ -20,6 +22,7 @@ Status = Literal["breach", "uneven_labels", "unsettled", "awaiting_labels", "wit
 
 _RECENT = 30 * DAY
 _POINTS = 60
+_CHANGES = ("breach", "drift", "data_drift")
 _UNLABELLED = [UNLABELLED_PASSED_OVER, UNLABELLED_SELECTED, BLANK]
 
 
@@ -49,9 +52,12 @@ def standing(scene: Scene, gauge: Gauge, alerts: Sequence[Alert]) -> Standing:
     late = needs_labels and any(side.outcomes[recent:, _UNLABELLED].any() for side in gauge.sides)
     since = history.slot_before(last, _RECENT + scene.label_delay) if late else recent
     now = comparison(scene, gauge, since, last)
+    lasting = [alert for alert in alerts if not alert.ended]
+    # Pooled with the good days before a change, a figure could look well within its limits.
+    if (changed := _last_change(history, _alerts_on(now, lasting) or lasting)) > since:
+        since, recent, now = changed, max(recent, changed), comparison(scene, gauge, changed, last)
     outcomes = [side.outcomes[since:].sum(axis=0) for side in gauge.sides]
     unlabelled = [float(divide(rows[_UNLABELLED].sum(), rows.sum())) for rows in outcomes]
-    lasting = [alert for alert in alerts if not alert.ended]
     doubted = any(a.attribute == gauge.attribute and (a.metric or "").startswith("label_coverage") for a in lasting)
     least, most = gauge.trial.limits.ends
 
@@ -79,6 +85,12 @@ def trend(scene: Scene, gauge: Gauge, now: Standing, alerts: Sequence[Alert]) ->
     flagged = {max((time for time in times if time <= a.window), default="") for a in _alerts_on(now, alerts)}
     figures = _figures(scene, gauge, [_pooled(side.outcomes, edges) for side in gauge.sides])
     return Trend(times, figures, _estimates(scene, gauge, edges), flagged, step)
+
+
+def _last_change(history: History, alerts: Sequence[Alert]) -> int:
+    """The window in which the latest of these breaches and drifts probably began."""
+    start = max((alert.since or "" for alert in alerts if alert.kind in _CHANGES), default="")
+    return bisect_left(range(len(history) - 1), start, key=history.name)
 
 
 def _alerts_on(figure: Comparison, alerts: Sequence[Alert]) -> list[Alert]:
