@@ -20,6 +20,7 @@ def goal_for(group, y, decisions, policy=None, **options):
     return Goal(y, Groups.learn({"sex": group}), policy or rules(), [np.eye(y.max() + 1)[decisions]], **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("held_out", "gap", "attempt"), [(3000, 0.0, 1), (3000, 0.04, 1), (3000, 0.04, 3), (9000, 0.07, 1)]
 )

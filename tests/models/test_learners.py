@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,7 +17,7 @@ from fairgate.models.grid import _auroc_shares, race
 from fairgate.models.kept_rows import holds_rows
 from fairgate.models.learners import build
 from fairgate.models.mitigations.reweighing import independence_weights
-from fairgate.models.rows import TrainingRows
+from fairgate.models.rows import TrainingRows, subject_codes
 from fairgate.models.search import Search
 from tests.models.conftest import people, rules, settings, train
 
@@ -24,6 +25,7 @@ FRAME, REQUEST = people(600), people(600, seed=1)
 ILL = REQUEST["state"] == "ill"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("learner", "imbalance"),
     [
@@ -100,6 +102,10 @@ def test_folds_keep_subjects_whole_and_are_stratified(rows, seed):
     assert all(len(set(fold[subjects == subject])) == 1 for subject in subjects)
     fold = assign_folds(y, cell, None, 5, seed)
     assert all(np.ptp(np.bincount(fold[y == label], minlength=5)) <= 1 for label in (0, 1))
+
+
+def test_a_subject_is_one_person_in_any_spelling_and_unknown_ones_are_apart():
+    assert subject_codes(pd.Series(["p1", None, "P1", "p2", None])).tolist() == [0, 2, 0, 1, 3]
 
 
 @pytest.fixture(scope="module")

@@ -112,6 +112,7 @@ def test_weights_count_and_unlabelled_rows_are_left_out():
     assert trained.model.predict_proba(HELD_OUT)[:, 1].mean() > 0.5 and "w" not in trained.model.features
 
 
+@pytest.mark.slow
 def test_results_are_the_same_on_any_threads_and_workers(monkeypatch):
     def result():
         config = settings(learners=["logistic_regression", "xgboost"], mitigations=["cutoffs", "reweighing"], folds=3)
@@ -153,6 +154,14 @@ def test_a_model_chosen_from_any_mitigation_can_be_served(name, tmp_path):
     assert np.array_equal(loaded.predict(request), trained.model.predict(request))
     assert loaded.learner_input(request).shape == loaded.encode(request).shape
     assert name == "reweighing" or chosen(trained).mitigation == name  # equal base rates leave nothing to reweigh
+
+
+def test_under_forbid_a_recoding_of_the_attribute_is_no_feature():
+    frame = people(300).assign(female=lambda frame: (frame["sex"] == "F").astype(int))
+    assert "female" in models.feature_columns(frame, settings(), rules())
+    assert "female" not in models.feature_columns(frame, settings(), rules("forbid"))
+    with pytest.raises(InputError, match="'female', which is a protected attribute or a recoding"):
+        models.feature_columns(frame, settings({"features": ["test", "female"]}), rules("forbid"))
 
 
 def test_before_and_after_counts_the_changed_cases(allowed):

@@ -8,7 +8,7 @@ from fairgate.errors import InputError
 from fairgate.gate.policy import Policy
 from fairgate.models import modes
 from fairgate.project.config import Config
-from fairgate.tables import find_column
+from fairgate.tables import find_column, recodings
 
 _IDENTIFIER_NAME = re.compile(r"(^|[\W_])(?i:id|nbr|no|num|number|key|mrn|ssn|seqn|index|row)$|[a-z]I[dD]$")
 _ROWS_TO_TELL = 50
@@ -30,12 +30,17 @@ def feature_columns(frame: pd.DataFrame, config: Config, policy: Policy) -> list
     for name in listed:
         if name in roles:
             raise InputError(f"data.features lists {name!r}, which is {roles[name]} and so cannot be a feature.")
-        if name in protected and policy.protected_attributes_at_decision == "forbid":
-            raise InputError(
-                f"data.features lists {name!r}, a protected attribute that the policy forbids at decision."
-            )
     taken = {*roles, *protected, *dropped}
     features = listed if data.features else [n for n in names if n not in taken and not _is_identifier(frame[n])]
+    if policy.protected_attributes_at_decision == "forbid":
+        person = data.subject or (config.bags.id if config.bags else None)
+        protected |= {name for one in policy.attributes for name in recodings(frame, one.name, features, person)}
+        if refused := [name for name in listed if name in protected]:
+            raise InputError(
+                f"data.features lists {refused[0]!r}, which is a protected attribute or a recoding of one. "
+                "The policy forbids those at decision time."
+            )
+        features = [name for name in features if name not in protected]
     if not features:
         raise InputError("No column is left to learn from. Check data.features and data.drop in fairgate.toml.")
     return features

@@ -15,7 +15,7 @@ from fairgate.models.features import feature_columns
 from fairgate.models.model import Model
 from fairgate.models.values import Kind, as_numbers, kinds_of
 from fairgate.project.config import Config
-from fairgate.tables import encode_labels, find_column, group_frame, pin_groups, value_key
+from fairgate.tables import encode_labels, find_column, group_frame, pin_groups, subject_names, value_key
 
 MOST_CLASSES = 50
 
@@ -74,7 +74,7 @@ class TrainingRows:
 
 def subject_codes(column: pd.Series) -> Codes:
     """A row with no subject is a person of its own."""
-    codes, people = pd.factorize(column)
+    codes, people = pd.factorize(subject_names(column))
     return np.where(codes >= 0, codes, len(people) + (codes < 0).cumsum() - 1)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fairgate.errors import InputError
 from fairgate.gate import Policy
 from fairgate.models import learners, mitigations
 from fairgate.models.arrays import Codes, Floats
@@ -140,7 +141,10 @@ class Search:
         """The trial as it stands, if on the rows `seen` it is behind the leader by more than chance."""
         if np.bincount(self.rows.y[seen], minlength=len(self.rows.classes)).min() < _ROWS_TO_JUDGE_EARLY:
             return None
-        goal, leader = goal.on(seen), self.leader
+        try:
+            goal, leader = goal.on(seen), self.leader
+        except InputError:  # a tiny group that the policy names is not among these rows
+            return None
         so_far = self._tune(trial, Cutoffs(by="nobody"), scores, goal, seen)
         assert so_far.decisions is not None and leader.decisions is not None
         if so_far.merit + goal.doubt(so_far.decisions, leader.decisions[seen]) >= goal.merit(leader.decisions[seen]):
