@@ -124,3 +124,10 @@ def test_a_project_that_only_gates_is_sized_on_all_of_its_rows(tmp_path, command
     assert f"fairgate gate MODEL_URI --data '{data}'" in gates.out
     assert "search" not in tomllib.loads((tmp_path / "gates/fairgate.toml").read_text())
     assert not (tmp_path / "gates/expectations").exists()
+
+
+def test_an_infinite_value_in_a_numeric_group_is_refused_by_name(tmp_path, command):
+    rows = "".join(f"{row % 2},{row if row < 40 else 'inf'},{row % 7}\n" for row in range(100))
+    (tmp_path / "rows.csv").write_text(f"y,age,x\n{rows}")
+    outcome = command("init", tmp_path / "project", "--data", tmp_path / "rows.csv", "--label", "y", "--group", "age")
+    assert (outcome.code, "'age' has bins" in outcome.err) == (2, True)

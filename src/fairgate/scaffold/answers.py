@@ -96,6 +96,7 @@ def _first_bins(column: pd.Series) -> tuple[float, ...]:
     """Round cut points near the thirds, for an attribute such as age."""
     if not pd.api.types.is_numeric_dtype(column) or column.nunique() <= _MOST_NUMERIC_GROUPS:
         return ()
-    low, high = (float(column.quantile(share)) for share in (1 / 3, 2 / 3))
+    finite = column[column.abs() < math.inf]
+    low, high = (float(finite.quantile(share)) for share in (1 / 3, 2 / 3))
     digits = -math.floor(math.log10(high - low)) if high > low else 0
     return tuple(sorted({round(low, digits), round(high, digits)}))
