@@ -13,6 +13,7 @@ NAMES = (
     "monitor",
     "explanations",
     "attention",
+    "grid_search",
     "debiasing",
     "error_rates",
     "slices",
