@@ -215,6 +215,15 @@ def test_a_threshold_that_would_be_ignored_is_refused(team, models):
         team.gate(models.fair[0], threshold=0.3)
 
 
+def test_text_that_looks_like_a_number_reaches_the_model_as_it_is_written(team, tmp_path):
+    rows = cohort(4000, seed=77)
+    rows["postcode"] = np.where((rows.sex == "F") & (rows.age < 70), "02134", "90210")
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    answer = "((rows.signal > 1.25) & (rows.postcode != '02134')).astype(int)"
+    model = save_rule(tmp_path / "m", answer, signature=infer_signature(rows[["signal", "postcode"]]))
+    assert team.registry.evaluate_file(model, tmp_path / "rows.csv").decision.verdict == "fail"
+
+
 def test_a_signature_decides_the_inputs_and_their_types(team, tmp_path):
     rows = cohort(1000, seed=0)
     inputs = rows[["signal", "age"]].astype(float)

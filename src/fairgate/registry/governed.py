@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from fairgate import validation
 from fairgate.errors import InputError, RefusedError
@@ -31,6 +31,13 @@ if TYPE_CHECKING:
     from fairgate.models import Model
     from fairgate.registry.judging import Trial
     from fairgate.registry.predicting import Predictor
+
+
+class Fetched(NamedTuple):
+    name: str | None  # where the model is registered
+    version: str | None
+    location: str
+    copy: Copy
 
 
 class Registry:
@@ -77,6 +84,7 @@ class Registry:
         explanations: Explanations | None = None,
         threshold: float | None = None,
         output: str | None = None,
+        fetched: Fetched | None = None,
     ) -> Evaluation:
         """Judge the saved files of a version, or of any model URI, on `rows`, which are drawn from `source`.
 
@@ -86,9 +94,7 @@ class Registry:
         from fairgate.registry.judging import enter, try_out, unseen_rows
 
         name, key = self.project.config.name, self.key
-        uri = f"models:/{name}/{model}" if str(model).isdigit() else str(model)
-        found_under, version, location = self.tracking.resolve(uri)
-        copy = self.tracking.copy(location)
+        found_under, version, location, copy = fetched or self._fetch(model)
         sketched = Source(rows if source is None else source)
         if not training:
             validation.refuse_repeats(self.project, rows)
@@ -111,8 +117,11 @@ class Registry:
     def evaluate_file(
         self, model: str | int, file: Path, *, threshold: float | None = None, output: str | None = None
     ) -> Evaluation:
-        rows, data = validation.read_version(self.project, file, digest(file))
-        return self.evaluate(model, rows, data=data, threshold=threshold, output=output)
+        from fairgate.registry.packaging import text_inputs
+
+        sha256, fetched = digest(file), self._fetch(model)
+        rows, data = validation.read_version(self.project, file, sha256, text_inputs(fetched.copy.folder))
+        return self.evaluate(model, rows, data=data, threshold=threshold, output=output, fetched=fetched)
 
     def predictor(self, version: str | int | None = None) -> "Predictor":
         """A judged version, or "live", for study. Its files are checked, but it may be one that was blocked."""
@@ -138,6 +147,11 @@ class Registry:
         leaving = leaving and judged_version(self.ledger, self.project.config.name, leaving)
         with self.ledger.writing(self.key) as writer:
             return Mover(self.project, writer, self.tracking).rollback(reason, leaving)
+
+    def _fetch(self, model: str | int) -> Fetched:
+        uri = f"models:/{self.project.config.name}/{model}" if str(model).isdigit() else str(model)
+        name, version, location = self.tracking.resolve(uri)
+        return Fetched(name, version, location, self.tracking.copy(location))
 
     def _copy_in(self, trial: "Trial", copy: Copy) -> str:
         name = self.project.config.name

@@ -53,6 +53,13 @@ def write_model(model: "Model", folder: Path) -> None:
     description.save(folder / "MLmodel")
 
 
+def text_inputs(folder: Path) -> list[str]:
+    """The inputs that a model's signature calls text. Read as a number, the postcode 02134 would reach it as 2134."""
+    require_self_contained(folder)
+    schema = mlflow.models.Model.load(folder).get_input_schema()
+    return [spec.name for spec in schema or () if spec.name and getattr(spec.type, "name", "") == "string"]
+
+
 def require_self_contained(folder: Path) -> None:
     """A digest says nothing of files that a model reads from elsewhere."""
 

@@ -1,7 +1,7 @@
 """Reads the project's data, and says exactly which version was read."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
@@ -43,10 +43,19 @@ def load(project: Project) -> tuple[pd.DataFrame, DataVersion]:
     return frame, version.model_copy(update={"dvc_hash": dvc_hash, "revision": settings.revision})
 
 
-def read_version(project: Project, path: Path, sha256: str) -> tuple[pd.DataFrame, DataVersion]:
-    """The rows of a file or folder that had this digest just now, and still has once they are read."""
+def read_version(
+    project: Project, path: Path, sha256: str, text: Sequence[str] = ()
+) -> tuple[pd.DataFrame, DataVersion]:
+    """The rows of a file or folder that had this digest just now, and still has once they are read.
+
+    Those of the `text` columns that it has are not read as numbers.
+    """
     groups = [attribute.name for attribute in project.policy.attributes]
     frame, notes = tables.read_with_notes(path, text=project.text_columns, groups=groups)
+    numeric = frame.select_dtypes("number").columns
+    mistaken = [column for name in text for column in tables.matching_columns(numeric, name)]
+    if mistaken:
+        frame[mistaken] = tables.read(path, columns=mistaken, text=mistaken)
     if digest(path) != sha256:
         raise InputError(f"{path.name} changed while it was being read. Run again once it is complete.")
     synthetic = project.config.data.synthetic
