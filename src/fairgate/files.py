@@ -11,17 +11,31 @@ from fairgate.errors import InputError
 
 def write_whole(path: Path, content: str | bytes) -> Path:
     """A reader, or a crash, finds the old file or the new one and never a part."""
+    try:
+        _replace(path, content.encode() if isinstance(content, str) else content)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    return path
+
+
+def _replace(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{uuid4().hex}")
     try:
         with draft.open("wb") as stream:
-            stream.write(content.encode() if isinstance(content, str) else content)
+            stream.write(content)
             stream.flush()
             os.fsync(stream.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-    return path
+
+
+def kept_out_of_git(folder: Path) -> Path:
+    """The folder, made if need be, with a .gitignore that covers all of it."""
+    if not (folder / ".gitignore").exists():
+        write_whole(folder / ".gitignore", "*\n")
+    return folder
 
 
 def digest(path: Path) -> str:

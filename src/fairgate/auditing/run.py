@@ -49,7 +49,7 @@ def audit(
         champion: The live model's decision, for rules that forbid falling behind it.
         slices: Also search every other column, or the named ones, for slices that the model serves badly.
     """
-    given = policy_for(policy)
+    given = gate.Policy.of(policy)
     asked = policy_for(given, groups, reference, favourable, bins)
     # pandas allows numbers as names.
     label, prediction, score, weight, subject = (

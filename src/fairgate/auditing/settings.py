@@ -17,7 +17,7 @@ def policy_for(
     bins: Mapping[str, Sequence[float]] | None = None,
 ) -> Policy:
     """The given policy, or the default one, with these attributes and choices added."""
-    base = policy if isinstance(policy, Policy) else Policy() if policy is None else Policy.from_toml(policy)
+    base = Policy.of(policy)
     names = [groups] if isinstance(groups, str) else [] if groups is None else list(map(str, groups))
     if not (names or reference or bins or favourable is not None):
         return base

@@ -63,7 +63,7 @@ def find_slices(
             f"The columns give {len(conditions):,} conditions to search, and the limit is {MAX_CONDITIONS:,}. "
             "Name the columns to search, with --slice-column."
         )
-    people = tables.as_text(frame[tables.find_column(frame.columns, columns.subject)]) if columns.subject else None
+    people = frame[tables.find_column(frame.columns, columns.subject)] if columns.subject else None
     searches = [
         _Search(name, conditions, _one_row_each(np.flatnonzero(label == code), people), prediction != label, least)
         for code, name in enumerate(classes)
@@ -90,10 +90,7 @@ def _outcomes(frame: pd.DataFrame, columns: tables.Columns, classes: tuple[str, 
 
 def _one_row_each(rows: Integers, people: "pd.Series[Any] | None") -> Integers:
     """The test needs independent rows, and one person's errors are not."""
-    if people is None:
-        return rows
-    names = people.iloc[rows].str.lower()
-    return rows[(names.isna() | ~names.duplicated()).to_numpy()]
+    return rows if people is None else rows[tables.first_of_each(people.iloc[rows])]
 
 
 def _conditions(name: str, values: "pd.Series[Any]", least: int) -> Iterator[_Condition]:

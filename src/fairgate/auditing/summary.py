@@ -18,7 +18,7 @@ def outcomes(decision: Decision) -> str:
 
 
 def status(check: Check) -> str:
-    return "not blocking" if check.status == "inconclusive" and not check.blocking else check.status
+    return "not blocking" if check.is_excused else check.status
 
 
 def group_table(decision: Decision) -> tuple[list[str], list[list[str]]]:
@@ -39,7 +39,7 @@ def _value(group: GroupResult, metric: str) -> float | None:
 
 def _title(group: GroupResult) -> str:
     remarks = [f"class {group.class_}"] * (group.class_ is not None) + ["excluded"] * bool(group.excluded)
-    return f"{group.attribute}: {wording.group_title(group.group)}" + (f" ({', '.join(remarks)})" if remarks else "")
+    return wording.full_title(group.attribute, group.group) + (f" ({', '.join(remarks)})" if remarks else "")
 
 
 def slice_sentence(search: SliceSearch) -> str:

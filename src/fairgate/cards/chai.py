@@ -1,10 +1,9 @@
 """The Coalition for Health AI's applied model card, as XML in version 0.2 of its schema."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
-from xml.etree.ElementTree import Element, SubElement, indent, tostring
+from xml.etree.ElementTree import Element, SubElement
 
 from fairgate.cards import checks, phrases
 from fairgate.cards.development import method
@@ -12,19 +11,17 @@ from fairgate.cards.opening import STANDINGS, verdict, warnings
 from fairgate.cards.record import Card
 from fairgate.cards.served import worst_served
 from fairgate.gate.decision import Estimate
-from fairgate.gate.wording import capitalized, check_title, compared
-from fairgate.pages import Missing, Text
+from fairgate.gate.wording import capitalized, subject_of
+from fairgate.pages import Missing, Text, to_xml
 
 NAMESPACE = "https://mc.chai.org/v0.2/schema.xsd"
 _MISSING = Missing().text
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def chai(card: Card) -> str:
     root = Element("AppliedModelCard", xmlns=NAMESPACE)
     _fill(root, _content(card))
-    indent(root)
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+    return to_xml(root)
 
 
 def _fill(parent: Element, content: Mapping[str, Any]) -> None:
@@ -35,7 +32,7 @@ def _fill(parent: Element, content: Mapping[str, Any]) -> None:
             if isinstance(entry, Mapping):
                 _fill(child, entry)
             else:
-                child.text = _NOT_IN_XML.sub("\N{REPLACEMENT CHARACTER}", entry or _MISSING)
+                child.text = entry or _MISSING
 
 
 def _content(card: Card) -> dict[str, Any]:
@@ -125,9 +122,7 @@ def _key_metrics(card: Card, served: str) -> dict[str, Any]:
         return [(phrases.title(m), decision.overall.get(m, Estimate()).model_dump() | precision) for m in metrics]
 
     fields = {"value", "low", "high", "min", "max", "status", "figures"}
-    fairness = [
-        (f"{capitalized(check_title(c))} ({compared(c)})", c.model_dump(include=fields)) for c in decision.checks
-    ]
+    fairness = [(capitalized(subject_of(c)), c.model_dump(include=fields)) for c in decision.checks]
     unknown = "A null was not measured, is undefined, or is withheld for privacy."
     return {
         "UsefulnessUsabilityEfficacy": metric(

@@ -9,7 +9,7 @@ from fairgate.cards.record import Card
 from fairgate.gate.decision import Check
 from fairgate.gate.shared import SharedCheck, SharedDecision
 from fairgate.gate.wording import allowed, capitalized, check_title, compared, next_steps
-from fairgate.pages import Block, Bullets, Cell, Heading, Missing, Section, Status, Table, Text, Value, charts
+from fairgate.pages import Block, Bullets, Cell, Heading, Missing, Section, Status, Table, Text, Value, charts, plain
 
 # Every pair of 50 groups would be thousands of charts.
 _MOST_CHARTS = 600
@@ -51,7 +51,7 @@ def tally(card: Card) -> str:
     checks = card.evaluation.decision.checks
     found = Counter(check.status for check in checks)
     outcomes = f"{found['pass']:,} passed, {found['fail']:,} failed and {found['inconclusive']:,}"
-    excused = sum(check.status == "inconclusive" and not check.blocking for check in checks)
+    excused = sum(check.is_excused for check in checks)
     aside = f" ({excused:,} of which cannot block the model)" if excused else ""
     return f"Of {phrases.plural(len(checks), 'check')}, {outcomes} could not be settled{aside}."
 
@@ -73,7 +73,7 @@ def value(check: SharedCheck) -> Cell:
 
 def worst_first(checks: Sequence[SharedCheck], most: int) -> list[SharedCheck]:
     """If there are more than `most`, only the worst check of each group."""
-    ordered = sorted(checks, key=lambda check: (_ORDER[check.status], check.figures == "withheld", _margin(check)))
+    ordered = sorted(checks, key=lambda check: (_ORDER[check.status], check.figures == "withheld", check.margin))
     if len(ordered) <= most:
         return ordered
     seen: set[tuple[str | None, ...]] = set()
@@ -84,15 +84,6 @@ def worst_first(checks: Sequence[SharedCheck], most: int) -> list[SharedCheck]:
             seen |= groups
             kept.append(check)
     return kept[:most]
-
-
-def _margin(check: Check) -> float:
-    """How far inside its nearer limit the value lies."""
-    if check.value is None:
-        return 0
-    above = [] if check.min is None else [check.value - check.min]
-    below = [] if check.max is None else [check.max - check.value]
-    return min(above + below, default=0)
 
 
 def _span(checks: Sequence[Check]) -> list[float]:
@@ -115,7 +106,7 @@ def _row(check: SharedCheck, span: Sequence[float], waived: bool) -> list[Cell]:
         return [compared(check), result, Missing(f"Figures withheld for privacy. {check.reason or ''}".strip())]
     if check.value is None and check.low is None and check.high is None:
         return [compared(check), result, check.reason or phrases.UNDEFINED]
-    description = f"{phrases.plain(value(check))}; the policy allows {allowed(check)}"
+    description = f"{plain(value(check))}; the policy allows {allowed(check)}"
     chart = charts.interval(
         check.value, check.low, check.high, limits=(check.min, check.max), span=span, description=description
     )

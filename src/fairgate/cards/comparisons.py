@@ -10,14 +10,13 @@ from fairgate.gate import loosened
 from fairgate.gate.decision import Estimate, GroupResult
 from fairgate.gate.policy import Policy
 from fairgate.gate.shared import SharedCheck, SharedDecision
-from fairgate.gate.wording import capitalized, check_title, compared, group_title, metric_title
+from fairgate.gate.wording import OUTCOMES, capitalized, check_title, compared, full_title, metric_title
 from fairgate.pages import Banner, Block, Cell, Missing, Section, Status, Table, Text, Value
 
 _MOST_CHECKS = 24
 _MOST_GROUPS = 150
 _MOST_LOSSES = 6
 _FALLS = {"sensitivity": "fewer cases found", "specificity": "more false alarms"}
-_OUTCOMES = {"pass": "passes", "fail": "fails", "inconclusive": "is inconclusive"}
 
 
 def worse_off_section(card: Card) -> Section:
@@ -35,15 +34,15 @@ def before_and_after(card: Card) -> list[Block]:
     losses = []
     exact = {(group.attribute, group.group) for group in decision.groups}
     for change in sorted(comparison.groups, key=lambda change: not change.worse_off):
-        name, is_exact = f"{change.attribute}: {group_title(change.group)}", (change.attribute, change.group) in exact
+        name, is_exact = full_title(change.attribute, change.group), (change.attribute, change.group) in exact
         fallen = phrases.listed([_FALLS.get(metric, f"lower {metric_title(metric)}") for metric in change.worse_off])
         counts = [phrases.count(number, is_exact) for number in (change.corrected, change.spoiled)]
         rows.append([name, *counts, Status("inconclusive", capitalized(fallen)) if fallen else "No clear fall"])
         losses += [f"{name} has {fallen} than with the plain model."] * bool(fallen)
     corrected, spoiled = (phrases.count(n, decision.exact_totals) for n in (comparison.corrected, comparison.spoiled))
     summary = (
-        f"On the same rows, the plain model {_OUTCOMES[comparison.baseline.verdict]} and this one "
-        f"{_OUTCOMES[decision.verdict]}. Mitigation put right {corrected} predictions that the plain model got wrong, "
+        f"On the same rows, the plain model {OUTCOMES[comparison.baseline.verdict]} and this one "
+        f"{OUTCOMES[decision.verdict]}. Mitigation put right {corrected} predictions that the plain model got wrong, "
         f"and spoiled {spoiled} that it got right."
     )
     old, new = (side.overall.get("balanced_accuracy", Estimate()).value for side in (comparison.baseline, decision))
@@ -79,7 +78,7 @@ def changes(card: Card) -> list[Block]:
     rows = [
         [name, then.get(name, unset), now.get(name, unset)] for name in then | now if then.get(name) != now.get(name)
     ]
-    if looser := list(loosened(champion.policy, evaluation.policy)):
+    if looser := loosened(champion.policy, evaluation.policy):
         blocks.insert(0, Banner("inconclusive", "The policy is looser than it was", looser))
     table = Table("Changes of policy", ["Setting", earlier, "This version"], rows)
     return [*blocks, table if rows else Text("The policy is the same.")]
@@ -115,7 +114,7 @@ def _rates(before: SharedDecision, after: SharedDecision, earlier: str) -> Table
         was = old.get((group.attribute, group.group, group.class_))
         if len(group.columns) == 1 and was and was.metrics and group.metrics:
             exact = isinstance(was, GroupResult) and isinstance(group, GroupResult)
-            name = phrases.for_class(f"{group.attribute}: {phrases.group_name(group)}", group.class_)
+            name = phrases.for_class(full_title(group.attribute, group.group), group.class_)
             rows.append([name, *(_shift(was.metrics, group.metrics, metric, exact) for metric in titles)])
     note = f"{earlier} → this version." + f" The first {_MOST_GROUPS} of {len(rows):,}." * (len(rows) > _MOST_GROUPS)
     return Table("Groups, before and after", ["Group", *titles.values()], rows[:_MOST_GROUPS], figures=True, note=note)

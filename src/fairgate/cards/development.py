@@ -3,7 +3,7 @@
 from fairgate.cards import phrases
 from fairgate.cards.record import Card
 from fairgate.gate.policy import Policy
-from fairgate.gate.wording import group_title, metric_title
+from fairgate.gate.wording import full_title, metric_title
 from fairgate.pages import (
     Block,
     Bullets,
@@ -144,14 +144,12 @@ def _explanations(explanations: Explanations) -> list[Block]:
     figures = []
     for whole in (item for item in explanations.attributions if item.attribute is None):
         effects = [(effect.feature, effect.mean_absolute) for effect in whole.effects[:_MOST_FEATURES]]
-        kind = (
-            f"Mean {whole.unit}" if whole.unit.startswith("attention") else f"Mean size of SHAP value, in {whole.unit}"
-        )
+        kind = f"Mean {whole.unit}" if whole.is_attention else f"Mean size of SHAP value, in {whole.unit}"
         caption = f"{kind}, towards “{whole.explained_class}”. A longer bar means more influence on the result."
         figures.append(Figure(charts.bars(effects, description=f"{kind}, led by {_leading(whole)}"), caption))
     rows = [
         [
-            "Everyone" if a.attribute is None else f"{a.attribute}: {group_title(a.group)}",
+            "Everyone" if a.attribute is None else full_title(a.attribute, a.group),
             a.explained_class,
             _leading(a),
         ]

@@ -7,6 +7,7 @@ from fairgate.cards.phrases import Group
 from fairgate.cards.record import Card
 from fairgate.gate.decision import GroupResult
 from fairgate.gate.shared import SharedDecision
+from fairgate.gate.wording import full_title
 from fairgate.pages import (
     Block,
     Bullets,
@@ -21,6 +22,7 @@ from fairgate.pages import (
     Text,
     Value,
     charts,
+    plain,
 )
 
 RATES = {
@@ -120,7 +122,7 @@ def _calibration(card: Card) -> list[Block]:
         total = sum(item.rows for item in bins) or 1
         expected = sum(item.rows * point.x for item, point in zip(bins, points, strict=True)) / total
         observed = sum(item.rows * point.y for item, point in zip(bins, points, strict=True)) / total
-        name = f"{group.attribute}: {phrases.group_name(group)}"
+        name = full_title(group.attribute, group.group)
         summary = f"{name}. The scores expect {expected:.0%} to be cases, and {observed:.0%} are."
         figures.append(Figure(charts.calibration(points, description=summary), name))
         rows.append(
@@ -144,7 +146,7 @@ def left_out_section(card: Card) -> Section:
     def rows_of(group: Group) -> str:
         if phrases.is_small(group):
             return f"fewer than {decision.min_group_size} people"
-        return f"rows: {phrases.plain(size(group)).lower()}"
+        return f"rows: {plain(size(group)).lower()}"
 
     unknown = [f"{g.attribute} ({rows_of(g)})" for g in single if g.group is None]
     excluded = [f"{g.attribute}: {g.group} ({rows_of(g)})" for g in single if g.excluded]

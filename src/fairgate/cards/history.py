@@ -2,7 +2,7 @@
 
 from fairgate.cards import phrases
 from fairgate.cards.record import Card
-from fairgate.gate.wording import check_title, compared
+from fairgate.gate.wording import subject_of
 from fairgate.pages import Block, Bullets, Cell, Code, Facts, Heading, Missing, Section, Status, Table, Text, Value
 from fairgate.records.monitoring import Alert
 
@@ -27,7 +27,7 @@ def signatures(card: Card) -> list[Block]:
     if card.obstacles:
         facts.append(("Why it may not be live", "\n".join(card.obstacles)))
     approvals = [[item.signer, phrases.moment(item.time), item.comment or ""] for item in card.approvals]
-    titles = {check.id: f"{check_title(check)} ({compared(check)})" for check in evaluation.decision.checks}
+    titles = {check.id: subject_of(check) for check in evaluation.decision.checks}
     waivers: list[list[Cell]] = [
         [
             Value(waiver.signer, phrases.moment(waiver.time)),

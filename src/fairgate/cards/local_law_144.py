@@ -10,7 +10,7 @@ from fairgate.cards.phrases import Group
 from fairgate.cards.record import Card
 from fairgate.gate.decision import Estimate, GroupResult
 from fairgate.gate.shared import SharedDecision
-from fairgate.pages import Banner, Block, Cell, Missing, Page, Section, Table, Text, Value
+from fairgate.pages import Banner, Block, Cell, Missing, Page, Section, Table, Text, Value, plain
 
 _MAY_BE_LEFT_OUT = 0.02
 
@@ -36,7 +36,7 @@ def local_law_144(card: Card) -> Page:
 
 
 def _tables(groups: Sequence[Group], decision: SharedDecision) -> list[Block]:
-    flipped = decision.favourable not in (None, decision.positive)
+    flipped = not decision.positive_is_favourable
 
     def selected(group: GroupResult) -> int:
         return group.rows - group.selected if flipped else group.selected
@@ -62,7 +62,7 @@ def _tables(groups: Sequence[Group], decision: SharedDecision) -> list[Block]:
         note = "The share who score above the median of the whole sample."
         blocks.append(Table("Scoring rates", columns, _rows(known, scoring_rate, decision), figures=True, note=note))
     unknown = next((group for group in groups if group.group is None), None)
-    count = "0" if unknown is None else phrases.plain(size(unknown)).lower()
+    count = "0" if unknown is None else plain(size(unknown)).lower()
     if unknown is not None and phrases.is_small(unknown):
         count = f"fewer than {decision.min_group_size}"
     blocks.append(Text(f"Assessed, but in no category because it is unknown: {count}."))

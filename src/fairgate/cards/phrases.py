@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
-from itertools import chain
 
 from fairgate.cards.record import Card
 from fairgate.gate.decision import Estimate, GroupResult, Verdict
 from fairgate.gate.shared import ConcealedGroup, SharedDecision
-from fairgate.gate.wording import capitalized, group_title, metric_title
+from fairgate.gate.wording import capitalized, group_title, joined, metric_title
 from fairgate.pages import Cell, Missing, Status, Value
 
 Group = GroupResult | ConcealedGroup
@@ -34,8 +33,7 @@ def plural(count: int, one: str, many: str = "") -> str:
 
 
 def listed(names: Sequence[str], most: int = 12) -> str:
-    shown = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most else list(names)
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+    return joined([*names[:most], f"{len(names) - most:,} more"] if len(names) > most else names)
 
 
 def words(identifier: str) -> str:
@@ -73,13 +71,6 @@ def estimate(found: Estimate | None, form: Callable[[float], str] = percent, exa
     return Value("Undefined" if found.value is None else ("" if exact else "about ") + form(found.value), detail)
 
 
-def plain(cell: Cell) -> str:
-    """For a sentence, or a format that holds only text."""
-    if isinstance(cell, Value):
-        return f"{cell.text} ({cell.detail})" if cell.detail else cell.text
-    return cell if isinstance(cell, str) else cell.text
-
-
 def answer(card: Card, field: str) -> Cell:
     text: str | None = getattr(card.evaluation.prose, field)
     return text or Missing()
@@ -99,7 +90,7 @@ def people_of(card: Card, group: Group) -> str:
 
 
 def all_groups(decision: SharedDecision) -> list[Group]:
-    return list(chain(decision.groups, decision.concealed))
+    return [*decision.groups, *decision.concealed]
 
 
 def is_small(group: Group) -> bool:

@@ -42,13 +42,13 @@ def publish(project: Project, version: str | int | None = None) -> Path:
     for folder, card in due.items():
         _write(card, folder)
     written = {card.evaluation.model: _links(project, _folder(project, card).parent) for card in listed}
-    _save(project.cards / "index.html", to_html(index(listed, written)))
+    write_whole(project.cards / "index.html", to_html(index(listed, written)))
     return _folder(project, asked) / CARD
 
 
 def _write(card: Card, folder: Path) -> Path:
     for name, text in forms_of(card).items():
-        _save(folder / name, text)
+        write_whole(folder / name, text)
     return folder / CARD
 
 
@@ -76,10 +76,3 @@ def _says_live(folder: Path) -> bool:
         return bool(json.loads((folder / RECORD).read_bytes())["live"])
     except (OSError, ValueError, KeyError):
         return False
-
-
-def _save(path: Path, text: str) -> None:
-    try:
-        write_whole(path, text)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None

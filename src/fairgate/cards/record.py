@@ -37,13 +37,8 @@ class Card(Dossier):
         return self.evaluation.prose.title or self.evaluation.model
 
     @property
-    def head(self) -> str:
-        """As `fairgate verify --head` takes it."""
-        return f"{self.ledger_entries}:{self.ledger_head}"
-
-    @property
     def lasting_alerts(self) -> list[Alert]:
-        return [alert for alert in self.alerts if _lasts(alert)]
+        return [alert for alert in self.alerts if alert.lasts]
 
     @property
     def open_alerts(self) -> list[Alert]:
@@ -96,7 +91,7 @@ def _standing(dossier: Dossier) -> Standing:
     passed = dossier.evaluation.decision.verdict == "pass"
     if dossier.live and dossier.obstacles:
         return "live_without_clearance"
-    if dossier.live and any(alert.kind == "breach" and _lasts(alert) for alert in dossier.alerts):
+    if dossier.live and any(alert.kind == "breach" and alert.lasts for alert in dossier.alerts):
         return "live_in_breach"
     if dossier.live:
         return "live" if passed else "live_on_waiver"
@@ -105,10 +100,6 @@ def _standing(dossier: Dossier) -> Standing:
     if dossier.obstacles or not (passed or dossier.waivers):
         return "held" if passed else "blocked"
     return "cleared"
-
-
-def _lasts(alert: Alert) -> bool:
-    return alert.ended is None and not alert.withdrawn
 
 
 def _redacted(remark: _Remark, field: str, redactor: Redactor) -> _Remark:

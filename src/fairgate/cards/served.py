@@ -26,7 +26,7 @@ _WRONGLY_FLAGGED = _Measure("false_positive_rate", "wrongly flags", False)
 def worst_served(card: Card) -> list[Block]:
     decision = card.evaluation.decision
     # Where being flagged is the bad outcome, the harm is a wrong flag; otherwise it is a missed case.
-    flag_is_good = decision.favourable in (None, decision.positive) or len(decision.classes) > 2
+    flag_is_good = decision.positive_is_favourable
     measures = [_FOUND, _WRONGLY_FLAGGED] if flag_is_good else [_WRONGLY_FLAGGED, _FOUND]
     groups = phrases.all_groups(decision)
     single = [group for group in groups if len(group.columns) == 1]

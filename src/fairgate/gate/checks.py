@@ -13,6 +13,7 @@ from fairgate.gate.judging import INCONCLUSIVE, STATUSES, judge
 from fairgate.gate.policy import ABOVE_CHANCE
 from fairgate.gate.shortfall import MOST_ROWS, about, fewest_rows
 from fairgate.gate.trials import Trial
+from fairgate.gate.wording import UNKNOWN
 from fairgate.metrics.arrays import Flags, Floats, Integers
 from fairgate.metrics.catalogue import Input
 from fairgate.metrics.evaluation import evaluate
@@ -20,7 +21,6 @@ from fairgate.metrics.intervals import Interval
 from fairgate.metrics.measures import Figures
 
 MAX_GROUPS_IN_LISTED_PAIRS = 20
-UNKNOWN = "(unknown)"
 _ROWS_TO_TRUST_A_RATE = 30
 
 # Reasons reach cards, so none holds a figure.
@@ -55,8 +55,8 @@ class Examination:
     def checks(self) -> list[Check]:
         """The worst comes first."""
         trial = self.trial
-        alone = len(trial.partition.gated) < (2 if trial.scope in ("pair", "attribute") else 1)
-        return [*([self._nothing_to_compare()] if alone else []), *(self._judged() if len(trial.members) else [])]
+        checks = [self._nothing_to_compare()] if trial.lacks_groups else []
+        return checks + self._judged() if len(trial.members) else checks
 
     def _judged(self) -> list[Check]:
         trial, findings, members = self.trial, self.findings, self.trial.members

@@ -45,7 +45,7 @@ def _labels_break(findings: Findings, trial: Trial, groups: list[int]) -> bool:
     if trial.metric.parts != ("favourable_rate",):
         return False
     on_labels = replace(trial.metric, parts=("favourable_label_rate",))
-    members = trial.members[np.isin(trial.members, groups).all(axis=1)]
+    members = trial.members_within(groups)
     bounds = partial(evaluate, on_labels, findings.measures, members)
     return bool((judge(bounds, trial.limits, findings.alpha, trial.tests)[1] == FAIL).any())
 
@@ -104,7 +104,7 @@ def _is_linear(trial: Trial, forms: dict[str, Floats]) -> bool:
 
 def _constraints(trial: Trial, forms: dict[str, Floats], groups: list[int]) -> Iterator[Floats]:
     """Forms that must not exceed zero."""
-    members = trial.members[np.isin(trial.members, groups).all(axis=1)]
+    members = trial.members_within(groups)
     rows = (members[:, :, None] == groups).argmax(axis=2)
     first, last, kind = rows[:, 0], rows[:, -1], trial.metric.kind
     parts = [forms[part] for part in trial.metric.parts]

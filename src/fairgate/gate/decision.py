@@ -64,6 +64,19 @@ class Check(Comparison):
     def holds_back(self) -> bool:
         return self.status == "fail" or (self.status == "inconclusive" and self.blocking)
 
+    @property
+    def is_excused(self) -> bool:
+        return self.status == "inconclusive" and not self.blocking
+
+    @property
+    def margin(self) -> float:
+        """How far inside its nearer limit the value lies: negative outside, and 0 with no value or no limit."""
+        if self.value is None:
+            return 0
+        above = [] if self.min is None else [self.value - self.min]
+        below = [] if self.max is None else [self.max - self.value]
+        return min(above + below, default=0)
+
 
 class Conflict(Record):
     """Base rates so far apart that a model which is always right would break the rules."""
@@ -97,6 +110,11 @@ class Decision(Record):
     def open_checks(self) -> tuple[Check, ...]:
         """The checks that stand between the model and a pass."""
         return tuple(check for check in self.checks if check.holds_back)
+
+    @property
+    def positive_is_favourable(self) -> bool:
+        """With more than two classes, each in turn is both."""
+        return self.favourable in (None, self.positive)
 
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON. `overall` holds plain numbers, and `class` appears only with more than two classes."""

@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from urllib.parse import unquote
 
@@ -25,6 +25,8 @@ from fairgate.gate.wording import describe_conflict
 
 __all__ = ["Disclosure", "SharedDecision", "conceal"]
 
+RARE = "a rare group"
+
 # What a check keeps when its figures go. A field that is not listed here is dropped.
 _SAFE_CHECK_FIELDS = ("metric", "scope", "attribute", "class_", "min", "max", "evidence", "against_champion")
 
@@ -39,7 +41,9 @@ class Disclosure:
 
     def __init__(self, decision: Decision, fewest: int, named: Sequence[Attribute] = (), round_all: bool = False):
         self.fewest = fewest
-        self._named = {(name_key(attribute.name), name_key(name)) for attribute in named for name in _names(attribute)}
+        self._named = {
+            (name_key(attribute.name), name_key(name)) for attribute in named for name in attribute.named_groups()
+        }
         self._groups = {_key(group): group for group in decision.groups}
         self._keys: dict[tuple[str | None, str | None], list[Key]] = {}
         for key, group in self._groups.items():
@@ -91,7 +95,7 @@ class Disclosure:
     def name(self, attribute: str | None, group: str | None) -> str | None:
         if (attribute, group) in self._keys:
             return self._renamed(self._groups[self._keys[attribute, group][0]])[0]
-        return group if self._policy_names(attribute or "", group) else "a rare group"
+        return group if self._policy_names(attribute or "", group) else RARE
 
     def about(self, count: int) -> int:
         """A count, to a step that is several times the largest small group."""
@@ -226,10 +230,3 @@ class Disclosure:
 
 def _key(group: GroupResult) -> Key:
     return frozenset(zip(group.columns, group.values, strict=True))
-
-
-def _names(attribute: Attribute) -> Iterable[str]:
-    yield from (*attribute.expected, *attribute.bin_names(), *(entry.group for entry in attribute.exclude))
-    yield from (name for merge in attribute.merge for name in (*merge.groups, merge.into))
-    if attribute.reference is not None:
-        yield attribute.reference

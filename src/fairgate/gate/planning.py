@@ -83,8 +83,7 @@ def plan(
     """
     if isinstance(groups, int):
         groups = {f"group {number + 1}": 1.0 for number in range(min(groups, MAX_PLANNED_GROUPS + 1))}
-    if not isinstance(policy, Policy):
-        policy = Policy() if policy is None else Policy.from_toml(policy)
+    policy = Policy.of(policy)
     given = {
         "shares": dict(groups),
         "prevalence": dict(prevalence) if isinstance(prevalence, Mapping) else dict.fromkeys(groups, prevalence),
@@ -115,7 +114,7 @@ def plan(
         by_group=by_group,
         by_rule=by_rule,
         assumptions=assumptions,
-        notes=(*notes,),
+        notes=tuple(notes),
     )
 
 

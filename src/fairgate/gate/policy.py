@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from fractions import Fraction
 from itertools import pairwise
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
@@ -74,6 +75,16 @@ class Attribute(Record):
         if not cuts:
             return ()
         return (f"<{cuts[0]}", *(f"[{low}-{high})" for low, high in pairwise(cuts)), f"{cuts[-1]}+")
+
+    def named_groups(self) -> tuple[str, ...]:
+        """Every group that the policy spells out. Where it spells one in two ways, the first is the one to use."""
+        return (
+            *([] if self.reference is None else [self.reference]),
+            *(name for merge in self.merge for name in (merge.into, *merge.groups)),
+            *(entry.group for entry in self.exclude),
+            *self.expected,
+            *self.bin_names(),
+        )
 
     def merged(self, group: str) -> str:
         """The group that `group` counts under."""
@@ -205,6 +216,13 @@ class Policy(Record):
             if name not in figures:
                 raise unknown_name("metric of single groups", name, figures, "parity_loss_metrics")
         return self
+
+    @classmethod
+    def of(cls, policy: "Policy | Path | str | None") -> "Policy":
+        """A policy itself, the one in a file, or the default one."""
+        if policy is None:
+            return cls()
+        return policy if isinstance(policy, Policy) else cls.from_toml(policy)
 
     @property
     def rules_in_force(self) -> tuple[Rule, ...]:

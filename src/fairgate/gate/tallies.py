@@ -7,11 +7,11 @@ import numpy as np
 
 from fairgate.gate.evidence import MISSING, Evidence
 from fairgate.gate.groups import EVERYONE, Layout, Partition
-from fairgate.metrics.arrays import Flags, Floats, Integers, divide
+from fairgate.metrics.arrays import Flags, Floats, Integers, cross_sums, divide
 from fairgate.metrics.intervals import Rate
 from fairgate.metrics.measures import Measures
 from fairgate.metrics.rates import NEGATIVE, POSITIVE, Counts, independent_size, outcomes, subject_products, totals
-from fairgate.metrics.scores import CALIBRATION_BINS, Calibration, ranking
+from fairgate.metrics.scores import CALIBRATION_BINS, Calibration, ranking, tenth_of
 
 _MAX_HISTOGRAM_CELLS = 4_000_000
 
@@ -92,8 +92,7 @@ class Tallies:
         return ranking(both[:, bins:], both[:, :bins], *sizes)
 
     def _calibration(self, score_sum: Floats, size: Floats) -> Calibration:
-        # The nudge keeps a score of exactly 0.3 in its own tenth, though its sum was rounded.
-        tenth = np.minimum(score_sum / self._weight * CALIBRATION_BINS + 1e-9, CALIBRATION_BINS - 1).astype(np.int64)
+        tenth = tenth_of(score_sum / self._weight)
         amounts = (self.evidence.rows, self._weight, self._squares, score_sum, self._weight * self.evidence.label)
         rows, weight, squares, scores, positives = (self._histogram(a, tenth, CALIBRATION_BINS) for a in amounts)
         total = weight.sum(axis=1, keepdims=True)
@@ -105,8 +104,8 @@ class Tallies:
     def _histogram(self, amount: Floats | Integers, column: Integers | int = 0, width: int = 1) -> Floats:
         cell, cells = self.evidence.cell, len(self.evidence.cells)
         if cells * width <= len(cell):
-            return self._gather(_table(cell, column, amount, cells, width))
-        tables = [_table(part.of_cell[cell], column, amount, len(part.groups), width) for part in self._partitions]
+            return self._gather(cross_sums(cell, column, amount, cells, width))
+        tables = [cross_sums(part.of_cell[cell], column, amount, len(part.groups), width) for part in self._partitions]
         return np.concatenate(tables)
 
     def _gather(self, by_cell: Floats) -> Floats:
@@ -114,7 +113,7 @@ class Tallies:
         width = by_cell.shape[1]
         places = np.array([partition.of_cell + partition.start for partition in self._partitions])
         amounts = np.broadcast_to(by_cell, (len(places), *by_cell.shape))
-        return _table(places[:, :, None], np.arange(width), amounts, len(self.layout.groups), width)
+        return cross_sums(places[:, :, None], np.arange(width), amounts, len(self.layout.groups), width)
 
     @cached_property
     def _subjects(self) -> list[tuple[Integers, Integers]]:
@@ -131,8 +130,3 @@ class Tallies:
             return home, subject
         visits, of_tally = np.unique(subject * groups + group, return_inverse=True)
         return visits % groups, of_tally
-
-
-def _table(row: Integers, column: Integers | int, amount: Floats | Integers, height: int, width: int) -> Floats:
-    sums = np.bincount((row * width + column).ravel(), amount.ravel(), height * width)
-    return sums.astype(np.float64).reshape(height, width)

@@ -31,6 +31,15 @@ class Trial:
     def tests(self) -> int:
         return len(self.members) * self.limits.sides
 
+    @property
+    def lacks_groups(self) -> bool:
+        """Whether too few groups are gated for the rule to say anything, which holds a pass back."""
+        return len(self.partition.gated) < (2 if self.scope in ("pair", "attribute") else 1)
+
+    def members_within(self, groups: list[int]) -> Integers:
+        """Those of the checks that involve no other group."""
+        return self.members[np.isin(self.members, groups).all(axis=1)]
+
 
 def trials(policy: Policy, layout: Layout, has_champion: bool = False) -> Iterator[Trial]:
     for rule in policy.rules_in_force:

@@ -1,6 +1,6 @@
 """A decision in plain words, written once for the command, the cards and the alerts."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from fairgate.gate.decision import Check, Comparison, Conflict, Decision, Estimate
 from fairgate.metrics.catalogue import METRICS
@@ -10,7 +10,9 @@ _GUARD_TITLES = {
     "missing_prediction_share": "share of rows with no prediction",
     "expected_group": "expected group",
 }
-_OUTCOMES = {"pass": "passes", "fail": "fails", "inconclusive": "is inconclusive"}
+OUTCOMES = {"pass": "passes", "fail": "fails", "inconclusive": "is inconclusive"}
+UNKNOWN = "(unknown)"
+CHECK_COLUMNS = ("Status", "Rule", "Worst case", "Value (interval)", "Allowed")
 _NAMES_SHOWN = 5
 
 
@@ -24,18 +26,25 @@ def capitalized(text: str) -> str:
 
 
 def group_title(group: str | None) -> str:
-    return "(unknown)" if group is None else group
+    return UNKNOWN if group is None else group
+
+
+def full_title(attribute: str | None, group: str | None) -> str:
+    """Such as "sex: F"."""
+    return f"{attribute}: {group_title(group)}"
 
 
 def compared(comparison: Comparison) -> str:
     """Whom a figure is about, such as "sex: F against M"."""
-    group, reference = group_title(comparison.group), comparison.reference
+    reference = comparison.reference
     if comparison.attribute is None:
         whom = "all rows"
     elif comparison.scope == "attribute":
         whom = comparison.attribute + ("" if reference is None else f": all groups against {reference}")
     else:
-        whom = f"{comparison.attribute}: {group}" + ("" if reference is None else f" against {reference}")
+        whom = full_title(comparison.attribute, comparison.group) + (
+            "" if reference is None else f" against {reference}"
+        )
     return whom if comparison.class_ is None else f"{whom}, class {comparison.class_}"
 
 
@@ -55,26 +64,40 @@ def figure(estimate: Estimate) -> str:
 
 def allowed(check: Check) -> str:
     """Such as "0.8 to 1.25"."""
-    if check.min is None:
-        without_limits = "present" if check.metric == "expected_group" else ""
-        return without_limits if check.max is None else f"at most {check.max:g}"
-    if check.id.startswith("above_chance"):
+    if check.metric == "expected_group":
+        return "present"
+    if check.min is not None and check.id.startswith("above_chance"):
         return f"above {check.min:g}"
-    return f"at least {check.min:g}" if check.max is None else f"{check.min:g} to {check.max:g}"
+    return limits_in_words(check.min, check.max)
 
 
-def check_title(check: Check) -> str:
+def limits_in_words(least: float | None, most: float | None) -> str:
+    if least is None:
+        return "" if most is None else f"at most {most:g}"
+    return f"at least {least:g}" if most is None else f"{least:g} to {most:g}"
+
+
+def check_title(check: Comparison) -> str:
     title = metric_title(check.metric)
-    return f"lag behind the champion in {title}" if check.against_champion else title
+    return f"lag behind the champion in {title}" if isinstance(check, Check) and check.against_champion else title
+
+
+def subject_of(check: Comparison) -> str:
+    """Such as "disparate impact (sex: F against M)"."""
+    return f"{check_title(check)} ({compared(check)})"
+
+
+def check_cells(check: Check) -> tuple[str, ...]:
+    """For each of `CHECK_COLUMNS` but the status, which each kind of output shows in its own way."""
+    return check_title(check), compared(check), figure(check), allowed(check)
 
 
 def describe(check: Check) -> str:
-    subject = f"{capitalized(check_title(check))} ({compared(check)})"
+    subject = capitalized(subject_of(check))
     if check.value is not None or check.low is not None:
         subject += f" is {figure(check)}, and must be {allowed(check)}: it"
-    harmless = check.status == "inconclusive" and not check.blocking
-    aside = ", which does not hold the verdict back" if harmless else ""
-    return f"{subject} {_OUTCOMES[check.status]}{aside}. {check.reason or ''}".rstrip()
+    aside = ", which does not hold the verdict back" if check.is_excused else ""
+    return f"{subject} {OUTCOMES[check.status]}{aside}. {check.reason or ''}".rstrip()
 
 
 def describe_conflict(conflict: Conflict) -> str:
@@ -181,7 +204,7 @@ def _rows_to_collect(checks: list[Check]) -> str:
         purpose += " whose values are within the limits"
     advice = f"Collect about {amounts}: if the rates hold, that would settle {purpose}."
     if outside:
-        names = listed(f"{check_title(check)} ({compared(check)})" for check in outside)
+        names = listed(map(subject_of, outside))
         advice += f" More rows may show a failure where the value is outside the limits: {names}."
     return advice
 
@@ -192,9 +215,7 @@ def _groups_judged(decision: Decision, attribute: str | None) -> int:
 
 
 def _is_outside(check: Check) -> bool:
-    if check.value is None or check.metric == "rows":
-        return False
-    return (check.min is not None and check.value < check.min) or (check.max is not None and check.value > check.max)
+    return check.metric != "rows" and check.margin < 0
 
 
 def _on_conflicts(decision: Decision) -> Iterator[str]:
@@ -210,4 +231,9 @@ def listed(names: Iterable[str]) -> str:
     distinct = list(dict.fromkeys(names))
     if len(distinct) > _NAMES_SHOWN + 1:
         distinct[_NAMES_SHOWN:] = [f"{len(distinct) - _NAMES_SHOWN} others"]
-    return " and ".join(filter(None, [", ".join(distinct[:-1]), *distinct[-1:]]))
+    return joined(distinct)
+
+
+def joined(names: Sequence[str]) -> str:
+    """Such as "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

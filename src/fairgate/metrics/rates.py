@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairgate.metrics.arrays import Floats, Integers, divide
+from fairgate.metrics.arrays import Floats, Integers, cross_sums, divide
 from fairgate.metrics.intervals import Rate, quietly
 
 # An outcome is 3 * label + prediction, where each is 0 (negative), 1 (positive) or 2 (missing).
@@ -73,8 +73,7 @@ def outcomes(label: Integers, prediction: Integers, positive: int) -> Integers:
 
 
 def totals(group: Integers, outcome: Integers, amount: Floats | Integers, groups: int) -> Floats:
-    sums = np.bincount(group * OUTCOMES + outcome, amount, groups * OUTCOMES)
-    return sums.astype(np.float64).reshape(groups, OUTCOMES)
+    return cross_sums(group, outcome, amount, groups, OUTCOMES)
 
 
 def subject_products(group: Integers, by_subject: Floats, groups: int) -> Floats:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairgate.metrics.arrays import Floats
+from fairgate.metrics.arrays import Floats, Integers
 from fairgate.metrics.intervals import Interval, Rate, quietly, rate_interval
 
 CALIBRATION_BINS = 10
@@ -21,6 +21,11 @@ class Calibration(NamedTuple):
 
     def bounds(self, alpha: float) -> Interval:
         return rate_interval(Rate(self.observed, self.size), alpha)
+
+
+def tenth_of(score: Floats | float) -> Integers:
+    """A mean score's calibration bin. The nudge keeps exactly 0.3 in its own tenth, though its sum was rounded."""
+    return np.asarray(np.minimum(score * CALIBRATION_BINS + 1e-9, CALIBRATION_BINS - 1), dtype=np.int64)
 
 
 @quietly

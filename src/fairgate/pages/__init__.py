@@ -19,9 +19,11 @@ from fairgate.pages.document import (
     Table,
     Text,
     Value,
+    plain,
 )
 from fairgate.pages.html import render, to_html
 from fairgate.pages.markdown import to_markdown
+from fairgate.pages.xml import to_xml
 
 __all__ = [
     "Banner",
@@ -42,7 +44,9 @@ __all__ = [
     "Text",
     "Value",
     "charts",
+    "plain",
     "render",
     "to_html",
     "to_markdown",
+    "to_xml",
 ]

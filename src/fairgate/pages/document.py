@@ -46,6 +46,13 @@ class Link:
 Cell = str | Markup | Status | Value | Missing | Code | Link
 
 
+def plain(cell: Cell) -> str:
+    """For a sentence, or a format that holds only text."""
+    if isinstance(cell, Value):
+        return f"{cell.text} ({cell.detail})" if cell.detail else cell.text
+    return cell if isinstance(cell, str) else cell.text
+
+
 @dataclass(frozen=True)
 class Heading:
     text: str

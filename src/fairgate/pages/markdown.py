@@ -40,16 +40,12 @@ def _cell(cell: parts.Cell) -> str:
     match cell:
         case Markup():
             return ""
-        case str():
-            return _escape(cell)
+        case str() | parts.Value() | parts.Code():
+            return _escape(parts.plain(cell))
         case parts.Status():
             return f"{parts.SIGNS[cell.tone]} {_escape(cell.text)}"
-        case parts.Value():
-            return _escape(f"{cell.text} ({cell.detail})" if cell.detail else cell.text)
         case parts.Missing():
             return f"*{_escape(cell.text)}*"
-        case parts.Code():
-            return _escape(cell.text)
         case parts.Link():
             return f"[{_escape(cell.text)}]({quote(cell.path)})"
     assert_never(cell)

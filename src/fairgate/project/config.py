@@ -36,3 +36,8 @@ class Config(Record):
     underdiagnosis: UnderdiagnosisSettings | None = None
     bags: BagSettings | None = None
     composition: CompositionSettings = CompositionSettings()
+
+    @property
+    def subject(self) -> str | None:
+        """The column whose rows belong together."""
+        return self.data.subject or (self.bags.id if self.bags else None)

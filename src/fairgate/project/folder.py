@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from fairgate.errors import InputError
-from fairgate.files import write_whole
+from fairgate.files import kept_out_of_git
 from fairgate.gate.policy import Policy
 from fairgate.project.config import Config
 from fairgate.records.prose import CardProse
@@ -39,8 +39,7 @@ class Project:
 
     @property
     def subject(self) -> str | None:
-        """The column whose rows belong together."""
-        return self.config.data.subject or (self.config.bags.id if self.config.bags else None)
+        return self.config.subject
 
     @property
     def text_columns(self) -> tuple[str, ...]:
@@ -54,7 +53,4 @@ class Project:
     @property
     def state(self) -> Path:
         """`.fairgate/`, made on first use. It keeps itself out of git."""
-        folder = self.root / ".fairgate"
-        if not (folder / ".gitignore").exists():
-            write_whole(folder / ".gitignore", "*\n")
-        return folder
+        return kept_out_of_git(self.root / ".fairgate")

@@ -90,3 +90,8 @@ class Dossier(Record):
     studies: tuple[StudyReport, ...] = ()
     ledger_entries: int
     ledger_head: str
+
+    @property
+    def head(self) -> str:
+        """As `fairgate verify --head` takes it."""
+        return f"{self.ledger_entries}:{self.ledger_head}"

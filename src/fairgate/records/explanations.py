@@ -2,6 +2,8 @@
 
 from fairgate.schema import Record
 
+ATTENTION_UNIT = "attention-weighted mean minus plain mean, in standard deviations"
+
 
 class SwarmCell(Record):
     attribution: float  # the centre of the bin
@@ -23,6 +25,11 @@ class Attribution(Record):
     unit: str
     rows: int
     effects: tuple[FeatureEffect, ...]  # largest first
+
+    @property
+    def is_attention(self) -> bool:
+        """Whether the effects are a bag model's attention, and not SHAP values."""
+        return self.unit == ATTENTION_UNIT
 
 
 class FeatureShift(Record):

@@ -26,6 +26,10 @@ class Alert(Record):
     withdrawn: bool = False  # the logs, as corrected or completed since, no longer bear it out
     message: str
 
+    @property
+    def lasts(self) -> bool:
+        return self.ended is None and not self.withdrawn
+
 
 class MonitoringSummary(Record):
     first_window: str

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from fairgate.tables.frames import (
         as_text,
         encode_labels,
+        first_of_each,
         group_frame,
         in_one_spelling,
         pin_groups,
@@ -40,6 +41,7 @@ __all__ = [
     "encode_labels",
     "find_classes",
     "find_column",
+    "first_of_each",
     "group_frame",
     "group_names",
     "in_one_spelling",
@@ -63,6 +65,7 @@ _HOMES = {
     "frames": (
         "as_text",
         "encode_labels",
+        "first_of_each",
         "group_frame",
         "in_one_spelling",
         "pin_groups",

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fairgate.errors import InputError
-from fairgate.gate import MISSING, Attribute, Evidence, name_key
+from fairgate.gate import Attribute, Evidence, name_key
 from fairgate.gate.card_policy import CardPolicy
 from fairgate.gate.evidence import Cell
 from fairgate.metrics.arrays import Integers
@@ -15,7 +15,7 @@ from fairgate.tables.groups import MAX_GROUPS, group_names, too_many_groups
 from fairgate.tables.labels import Classes, Observed, check_class_count, find_classes
 from fairgate.tables.locations import Source
 from fairgate.tables.opening import open_table
-from fairgate.tables.scan import Columns, Tallies, scan
+from fairgate.tables.scan import THRESHOLD_CODES, Columns, Tallies, scan
 from fairgate.tables.table import SAMPLE_ROWS, Table
 from fairgate.tables.values import joined_spellings, listed, missing_markers, spell, value_key
 
@@ -164,5 +164,5 @@ def _classes(
         notes.append(f"{label.column!r} holds {listed(shown)}{rare}. All but {classes.names[1]!r} count as negative.")
     if label and prediction and name_key(label.column) == name_key(prediction.column):
         notes.append("The label and the prediction are the same column, so this describes no real model.")
-    flags = {"true": 1, "false": 0, None: MISSING}  # whether a score reached the threshold
-    return classes, [codes[raw] for raw in labels], [(codes if prediction else flags)[raw] for raw in predictions]
+    predicted = codes if prediction else THRESHOLD_CODES
+    return classes, [codes[raw] for raw in labels], [predicted[raw] for raw in predictions]

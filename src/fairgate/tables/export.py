@@ -20,10 +20,7 @@ def write_spreadsheet(path: Path | str, rows: Sequence[Mapping[str, object]]) ->
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(map(_inert, names))
     writer.writerows([_inert(row.get(name)) for name in names] for row in rows)
-    try:
-        return write_whole(Path(path), text.getvalue().encode("utf-8-sig"))  # Excel needs the mark to see UTF-8
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    return write_whole(Path(path), text.getvalue().encode("utf-8-sig"))  # Excel needs the mark to see UTF-8
 
 
 def _inert(value: object) -> object:

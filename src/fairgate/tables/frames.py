@@ -10,7 +10,7 @@ import pyarrow.compute as compute
 
 from fairgate.errors import InputError
 from fairgate.gate import Attribute
-from fairgate.metrics.arrays import Floats, Integers
+from fairgate.metrics.arrays import Flags, Floats, Integers
 from fairgate.tables import engine
 from fairgate.tables.groups import group_names
 from fairgate.tables.labels import Observed, find_classes
@@ -125,6 +125,12 @@ def as_text(series: "pd.Series[Any]") -> "pd.Series[Any]":
 def subject_names(series: "pd.Series[Any]") -> "pd.Series[Any]":
     """Identifiers as the audit tells them apart: whatever their letter case, and whether stored as 7, 7.0 or "7"."""
     return as_text(series).str.upper()
+
+
+def first_of_each(subjects: "pd.Series[Any]") -> Flags:
+    """Marks each person's first row. A row with no subject is a person of its own."""
+    names = subject_names(subjects)
+    return (names.isna() | ~names.duplicated()).to_numpy()
 
 
 def in_one_spelling(series: "pd.Series[Any]") -> Any:

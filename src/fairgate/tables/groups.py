@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from fairgate.errors import InputError
 from fairgate.gate import Attribute
-from fairgate.tables.values import spell, value_key
+from fairgate.tables.values import distinct_keys, spell, value_key
 
 MAX_GROUPS = 250
 _IDENTIFIER_FROM = 50  # groups; with fewer, a value for every other row may just be a small sample
@@ -13,17 +13,11 @@ _IDENTIFIER_FROM = 50  # groups; with fewer, a value for every other row may jus
 def group_names(attribute: Attribute, rows: Mapping[str | None, int]) -> dict[str | None, str | None]:
     """The group of each raw value, before the policy's merges. The policy's spelling wins over the data's."""
     _check_count(attribute, rows)
-    declared = [
-        *([] if attribute.reference is None else [attribute.reference]),
-        *(name for merge in attribute.merge for name in (merge.into, *merge.groups)),
-        *(entry.group for entry in attribute.exclude),
-        *attribute.expected,
-    ]
-    return spell(rows, declared)
+    return spell(rows, attribute.named_groups())
 
 
 def _check_count(attribute: Attribute, rows: Mapping[str | None, int]) -> None:
-    groups = {value_key(raw) for raw in rows} - {""}
+    groups = distinct_keys(rows)
     unexpected = groups - set(map(value_key, attribute.expected))
     if len(groups) > MAX_GROUPS or len(unexpected) > max(_IDENTIFIER_FROM, sum(rows.values()) / 2):
         raise too_many_groups(attribute.name)

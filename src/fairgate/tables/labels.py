@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from fairgate.errors import InputError
 from fairgate.gate import MISSING
-from fairgate.tables.values import clean, is_number, listed, spell, value_key
+from fairgate.tables.values import clean, distinct_keys, is_number, listed, spell, value_key
 
 MAX_CLASSES = 100
 _FLAGS = {"0", "1"}
@@ -21,7 +21,7 @@ class Observed:
 
     def names(self) -> dict[str, str]:
         """Each value's name, by its key."""
-        check_class_count(self.column, len({value_key(raw) for raw in self.rows} - {""}))
+        check_class_count(self.column, len(distinct_keys(self.rows)))
         return {value_key(name): name for name in spell(self.rows).values() if name is not None}
 
 

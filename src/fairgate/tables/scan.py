@@ -9,13 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairgate.errors import InputError
-from fairgate.gate import Attribute
+from fairgate.gate import MISSING, Attribute
 from fairgate.tables.opening import open_table
 from fairgate.tables.table import Table
 from fairgate.tables.views import Files
 from fairgate.workers import has_workers, spread
 
 MAX_COMBINATIONS = 200_000
+# The class of a prediction that was made by comparing a score with the threshold.
+THRESHOLD_CODES = {"true": 1, "false": 0, None: MISSING}
 _BEYOND_PROBABILITY = 1000  # further than the logit of any float
 _BINS_A_LOGIT = 2**7
 _FINEST_BINS_A_LOGIT = 2**40

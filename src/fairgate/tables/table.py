@@ -62,6 +62,9 @@ class Table:
         """Whether the source itself types the column as numbers. Every column of a CSV file is text."""
         return bool(_NUMERIC.fullmatch(self.type(name)))
 
+    def is_whole(self, name: str) -> bool:
+        return self.type(name).endswith(("INT", "INTEGER"))
+
     def column(self, name: str) -> str:
         """SQL for the column as it is stored. Grouping by this, and cleaning afterwards, is fastest."""
         return f"{self.view}_{self.names.index(find_column(self.types, name))}"
@@ -73,7 +76,7 @@ class Table:
 
     def key(self, name: str) -> str:
         """SQL for an identifier that is the same in any letter case, and whether stored as 7, 7.0 or "7"."""
-        if self.type(name).endswith(("INT", "INTEGER")):
+        if self.is_whole(name):
             return f"{self.column(name)}::VARCHAR"
         whole = rf"regexp_replace({self.text(name)}, '^(\d+)\.0+$', '\1')"
         return f"lower(CASE WHEN '.' IN {self.column(name)}::VARCHAR THEN {whole} ELSE {self.text(name)} END)"

@@ -52,6 +52,11 @@ def value_key(value: object) -> str:
     return _TRUTH.get(key, key)
 
 
+def distinct_keys(values: Iterable[object]) -> set[str]:
+    """Of the values that are not missing."""
+    return set(map(value_key, values)) - {""}
+
+
 def is_number(text: str) -> bool:
     return bool(_NUMBER.fullmatch(text.strip().lower().replace(",", ".")))
 
