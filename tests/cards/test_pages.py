@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from fairgate.pages import Page, Table, Text, charts, to_markdown
+from fairgate.pages import Page, Table, Text, charts, to_markdown, to_xml
 
 MARKDOWN = MarkdownIt().enable(["table", "strikethrough"])
 FIGURES = st.none() | st.floats(-1e6, 1e6)
@@ -39,3 +39,10 @@ def test_an_interval_is_drawn_on_the_same_scale_as_its_limits():
 def test_a_missing_window_breaks_the_line():
     chart = charts.time_series("abcde", [1, 2, None, 3, 4], description="")
     assert chart.count('class="trace') == 2
+
+
+def test_xml_parses_whatever_its_text_and_attributes_hold():
+    root = ElementTree.Element("case", name="a\x00b\udc80")
+    root.text = "<c>\x1b"
+    parsed = ElementTree.fromstring(to_xml(root).encode())
+    assert (parsed.get("name"), parsed.text) == ("a\ufffdb\ufffd", "<c>\ufffd")

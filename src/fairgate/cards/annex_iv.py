@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fairgate.cards import checks, comparisons, development, groups, history, phrases
+from fairgate.cards import checks, comparisons, development, groups, history, left_out, phrases, provenance, reliance
 from fairgate.cards.model_card import page_about
 from fairgate.cards.opening import verdict, warnings
 from fairgate.cards.record import Card
@@ -33,16 +33,16 @@ def annex_iv(card: Card) -> Page:
                 ("Forms in which it is supplied", None),
                 ("User interface", None),
             ),
-            *history.build(card),
+            *provenance.build(card),
         ],
         "Development": [
             Heading("2(a) to 2(c): methods, design and trade-offs"),
-            *development.inputs(card),
+            *reliance.inputs(card),
             *development.tried(card),
             *comparisons.before_and_after(card),
             items(("People it is meant for", "population"), ("System architecture and computing resources", None)),
             Heading("2(d): data and its provenance"),
-            *history.data(card),
+            *provenance.data(card),
             Heading("2(e) and 2(f): oversight and planned changes"),
             items(("Human oversight", "human_oversight"), ("Predetermined changes", None)),
             Heading("2(g): tests for discriminatory impact, dated and signed"),
@@ -54,7 +54,7 @@ def annex_iv(card: Card) -> Page:
         "Monitoring, functioning and control": [
             *worst_served(card),
             *groups.performance(card),
-            *groups.left_out_section(card).blocks,
+            *left_out.left_out_section(card).blocks,
             items(
                 ("Limitations", "caveats"),
                 ("Uses out of scope", "out_of_scope"),

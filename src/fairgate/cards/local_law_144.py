@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 
 from fairgate.cards import phrases
-from fairgate.cards.groups import size
 from fairgate.cards.model_card import page_about
 from fairgate.cards.opening import verdict, warnings
 from fairgate.cards.phrases import Group
@@ -62,7 +61,7 @@ def _tables(groups: Sequence[Group], decision: SharedDecision) -> list[Block]:
         note = "The share who score above the median of the whole sample."
         blocks.append(Table("Scoring rates", columns, _rows(known, scoring_rate, decision), figures=True, note=note))
     unknown = next((group for group in groups if group.group is None), None)
-    count = "0" if unknown is None else plain(size(unknown)).lower()
+    count = "0" if unknown is None else plain(phrases.size(unknown)).lower()
     if unknown is not None and phrases.is_small(unknown):
         count = f"fewer than {decision.min_group_size}"
     blocks.append(Text(f"Assessed, but in no category because it is unknown: {count}."))
@@ -92,10 +91,10 @@ def _rows(
         if phrases.is_small(group):
             rows.append([name, Missing(f"Fewer than {decision.min_group_size} people: figures withheld")])
         elif rate is None:
-            rows.append([name, size(group), phrases.WITHHELD])
+            rows.append([name, phrases.size(group), phrases.WITHHELD])
         else:
             ratio = Estimate(value=rate / highest if highest and exact else None)
             shown = phrases.estimate(ratio, phrases.decimal, exact)
             share = phrases.estimate(Estimate(value=rate), exact=exact)
-            rows.append([name, size(group), share, Missing("Left out") if left_out(group) else shown])
+            rows.append([name, phrases.size(group), share, Missing("Left out") if left_out(group) else shown])
     return rows

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fairgate.cards import checks, comparisons, development, groups, history, phrases
+from fairgate.cards import checks, comparisons, development, groups, history, left_out, phrases, provenance, reliance
 from fairgate.cards.opening import opening
 from fairgate.cards.record import Card
 from fairgate.pages import Block, Facts, Page, Section
@@ -30,15 +30,15 @@ def model_card(card: Card) -> Page:
         Section("What may it be used for?", [uses]),
         checks.checks_section(card),
         groups.groups_section(card),
-        groups.left_out_section(card),
+        left_out.left_out_section(card),
         comparisons.worse_off_section(card),
         development.tried_section(card),
-        development.inputs_section(card),
+        reliance.inputs_section(card),
         comparisons.changes_section(card),
         history.signatures_section(card),
         history.monitoring_section(card),
         history.studies_section(card),
-        history.provenance_section(card),
+        provenance.provenance_section(card),
     ]
     return page_about(card, "Model card", opening(card), sections)
 

@@ -14,6 +14,7 @@ Group = GroupResult | ConcealedGroup
 WITHHELD = Missing("Withheld")
 UNDEFINED = Missing("Undefined")
 NOT_RECORDED = Missing("Not recorded")
+ELSEWHERE = "This model was trained elsewhere, and the evidence holds no record of {}."
 
 
 def percent(share: float) -> str:
@@ -95,6 +96,12 @@ def all_groups(decision: SharedDecision) -> list[Group]:
 
 def is_small(group: Group) -> bool:
     return isinstance(group, ConcealedGroup) and group.small
+
+
+def size(group: Group) -> Cell:
+    if isinstance(group, GroupResult):
+        return f"{group.rows:,}"
+    return count(group.about_rows, exact=False) if group.about_rows else WITHHELD
 
 
 def by_table(groups: Iterable[Group]) -> dict[tuple[str, str | None], list[Group]]:

@@ -16,11 +16,6 @@ from fairgate.project import Project
 from fairgate.records.evaluation import Dossier
 
 
-def write(dossier: Dossier, folder: Path) -> Path:
-    """Write every form into `folder`, and give the path of the HTML card."""
-    return _write(card_of(dossier), folder)
-
-
 def publish(project: Project, version: str | int | None = None) -> Path:
     """Write a version's card, the latest by default, and bring the index and the live version's card up to date."""
 
@@ -40,16 +35,11 @@ def publish(project: Project, version: str | int | None = None) -> Path:
             with suppress(InputError):  # it came from another ledger, as in a fresh clone
                 due[folder] = concealed(registry.dossier(project, number))
     for folder, card in due.items():
-        _write(card, folder)
+        for name, text in forms_of(card).items():
+            write_whole(folder / name, text)
     written = {card.evaluation.model: _links(project, _folder(project, card).parent) for card in listed}
     write_whole(project.cards / "index.html", to_html(index(listed, written)))
     return _folder(project, asked) / CARD
-
-
-def _write(card: Card, folder: Path) -> Path:
-    for name, text in forms_of(card).items():
-        write_whole(folder / name, text)
-    return folder / CARD
 
 
 def _folder(project: Project, card: Card) -> Path:

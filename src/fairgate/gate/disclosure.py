@@ -23,8 +23,6 @@ from fairgate.gate.sums import TOTAL, Key, Size
 from fairgate.gate.suppression import complements
 from fairgate.gate.wording import describe_conflict
 
-__all__ = ["Disclosure", "SharedDecision", "conceal"]
-
 RARE = "a rare group"
 
 # What a check keeps when its figures go. A field that is not listed here is dropped.

@@ -21,7 +21,7 @@ from fairgate.pages.document import (
     Value,
     plain,
 )
-from fairgate.pages.html import render, to_html
+from fairgate.pages.html import to_html
 from fairgate.pages.markdown import to_markdown
 from fairgate.pages.xml import to_xml
 
@@ -45,7 +45,6 @@ __all__ = [
     "Value",
     "charts",
     "plain",
-    "render",
     "to_html",
     "to_markdown",
     "to_xml",

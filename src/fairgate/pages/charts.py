@@ -63,7 +63,6 @@ def time_series(
     *,
     limits: Limits = (None, None),
     flagged: Collection[str] = (),
-    y_title: str = "",
     description: str,
 ) -> Markup:
     """Evenly spaced values with a band for their intervals. None leaves a gap; `flagged` times get a diamond."""
@@ -73,7 +72,7 @@ def time_series(
     trim = len(bounds) // 20
     y = Scale.around([*values, *limits, *bounds[trim : len(bounds) - trim]], 190, 26)
     every = max(1, math.ceil(len(times) / 4))
-    shapes = axes(x, y, "", y_title, [(place, times[place]) for place in range(0, len(times), every)])
+    shapes = axes(x, y, "", "", [(place, times[place]) for place in range(0, len(times), every)])
     for known, run in groupby(enumerate(values), key=lambda item: item[1] is not None):
         points = [(place, value) for place, value in run if value is not None]
         if known and lows and highs:

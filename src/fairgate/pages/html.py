@@ -1,17 +1,16 @@
 """A page as one HTML file. Everything is escaped, and the file loads nothing and runs nothing."""
 
 from functools import cache
-from typing import Any
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fairgate.pages.document import SIGNS, Page
 
 
 @cache
-def _environment(package: str) -> Environment:
+def _environment() -> Environment:
     environment = Environment(
-        loader=ChoiceLoader([PackageLoader(package), PackageLoader("fairgate.pages")]),
+        loader=PackageLoader("fairgate.pages"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -23,10 +22,5 @@ def _environment(package: str) -> Environment:
     return environment
 
 
-def render(package: str, template: str, /, **context: Any) -> str:
-    """Fill a template from the `templates` folder of `package`. It may extend "base.html"."""
-    return _environment(package).get_template(template).render(context)
-
-
 def to_html(page: Page) -> str:
-    return render("fairgate.pages", "page.html", page=page)
+    return _environment().get_template("page.html").render(page=page)
