@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from fairgate.tables.frames import first_of_each, in_one_spelling
+from fairgate.tables.frames import in_one_spelling
 from fairgate.tables.groups import MAX_GROUPS
 from fairgate.tables.names import find_column
 
@@ -14,7 +14,8 @@ _CONFIRMATIONS = 10
 def recodings(frame: pd.DataFrame, attribute: str, columns: Iterable[str], subject: str | None = None) -> list[str]:
     """Those of `columns` that vary, and whose value follows from the attribute's in every row that has both."""
     if subject:  # one person's rows agree on much, whatever the attribute
-        frame = frame[first_of_each(frame[find_column(frame.columns, subject)])]
+        people = frame[find_column(frame.columns, subject)]
+        frame = frame[people.isna() | ~people.duplicated()]
     itself = find_column(frame.columns, attribute)
     groups, names = pd.factorize(in_one_spelling(frame[itself]))
     if len(names) > MAX_GROUPS:
