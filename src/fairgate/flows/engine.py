@@ -13,6 +13,7 @@ from fairgate.project import Project
 from fairgate.quiet import quiet_libraries
 
 Result = TypeVar("Result")
+Progress = Callable[[str], None]
 
 
 class StepError(Exception):
@@ -38,7 +39,7 @@ def step(name: str, work: Callable[[], Result]) -> Result:
         except Exception as error:
             raise StepError(f"{type(error).__name__} in the step '{name}'", error) from None
 
-    task(guarded, name=name, cache_policy=NO_CACHE, persist_result=False)()
+    task(name=name, cache_policy=NO_CACHE, persist_result=False)(guarded)()
     return results[0]
 
 
