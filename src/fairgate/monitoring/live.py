@@ -31,6 +31,7 @@ class Live:
     since: datetime
     had_predecessor: bool
     obstacles: tuple[str, ...]
+    waiver_expired: bool
 
     @classmethod
     def read(cls, project: Project) -> Self | None:
@@ -46,8 +47,8 @@ class Live:
         in_force = latest_standing(ledger, model, move.version).rules.policy
         policy = evaluation.policy.model_copy(update={"monitor": in_force.monitor, "card": in_force.card})
         first = next(each for each in reversed(history) if each.read(Step).replaces != move.version)
-        obstacles = live_standing(ledger, move).obstacles
-        return cls(evaluation, policy, first.when, first.read(Step).replaces is not None, obstacles)
+        had_predecessor, standing = first.read(Step).replaces is not None, live_standing(ledger, move)
+        return cls(evaluation, policy, first.when, had_predecessor, standing.obstacles, bool(standing.waiver_ended))
 
     @property
     def version(self) -> str:
@@ -116,5 +117,5 @@ def governance_alerts(project: Project, live: Live | None, today: str) -> Iterat
         yield new_alert("governance", f"What MLflow serves could not be checked. {error}", today, metric="registry")
     if live and live.obstacles:
         message = f"Version {live.version} is live, but its decision no longer holds. {' '.join(live.obstacles)}"
-        expired = any("waiver expired" in obstacle for obstacle in live.obstacles)
-        yield new_alert("governance", message, today, metric="expired_waiver" if expired else "lapsed_decision")
+        metric = "expired_waiver" if live.waiver_expired else "lapsed_decision"
+        yield new_alert("governance", message, today, metric=metric)

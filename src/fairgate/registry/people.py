@@ -10,7 +10,7 @@ from fairgate.registry.contents import Consent, SignedApproval, SignedWaiver
 from fairgate.registry.keys import Key
 from fairgate.registry.ledger import Writer
 from fairgate.registry.locations import open_ledger
-from fairgate.registry.policies import adopt, current_policy, judging_digest, missing_consents
+from fairgate.registry.policies import adopt, current_policy, missing_consents
 from fairgate.registry.reading import judged_version
 from fairgate.registry.standing import Standing, latest_standing, today
 
@@ -57,9 +57,8 @@ def consent(project: Project, key: Key, comment: str | None = None) -> tuple[lis
     with open_ledger(project).writing(key) as writer:
         current = current_policy(writer, project)
         if missing := missing_consents(writer.ledger, current, project.policy):
-            approval = current.policy.approval
-            if not approval.approver(key.public):
-                raise RefusedError(f"This key is not one of the approvers in force ({', '.join(approval.approvers)}).")
+            if stranger := current.not_an_approver(key.public):
+                raise RefusedError(stranger)
             signed = Consent(replaces=current.entry.hash, policy=project.policy.digest(), comment=comment)
             writer.append("consent", project.config.name, "", signed)
             writer.commit()
@@ -75,7 +74,7 @@ def _to_sign(writer: Writer, project: Project, version: str | None) -> Standing:
     standing = latest_standing(writer.ledger, project.config.name, version)
     if standing.evaluation.decision.verdict == "fail":
         raise RefusedError(f"Version {version} failed the gate. No signature can change that.")
-    if judging_digest(standing.evaluation.policy) != judging_digest(standing.rules.policy):
+    if standing.policy_has_changed:
         raise RefusedError(f"The policy has changed since version {version} was judged. Gate it again.")
     if unfit := standing.unfit_signer(writer.key.public):
         raise RefusedError(unfit)

@@ -24,6 +24,12 @@ class InForce:
     def covers(self, entry: Entry) -> bool:
         return self.entry.number < entry.number < self.until
 
+    def not_an_approver(self, key: str) -> str | None:
+        approval = self.policy.approval
+        if approval.approver(key):
+            return None
+        return f"This key is not one of the approvers in force ({', '.join(approval.approvers)})."
+
 
 def judging_digest(policy: Policy) -> str:
     """Of the parts that bear on a verdict. Changing how readily the monitor alerts undoes no decision."""

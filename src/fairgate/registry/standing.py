@@ -62,11 +62,10 @@ class Standing:
         return {check.id for decision in decisions for check in decision.checks if check.status == "fail"}
 
     def unfit_signer(self, key: str) -> str | None:
-        approval = self.rules.policy.approval
-        if not approval.approvers:
+        if not self.rules.policy.approval.approvers:
             return None
-        if not approval.approver(key):
-            return f"This key is not one of the approvers in force ({', '.join(approval.approvers)})."
+        if stranger := self.rules.not_an_approver(key):
+            return stranger
         # The first submitter too, who could otherwise have a colleague gate the model again.
         if key in (self.entry.key, self._judgements[0].key):
             return "This key submitted the model, so another approver must sign for it."
@@ -92,10 +91,21 @@ class Standing:
             if self._counts(entry, (signed := entry.read(SignedWaiver)).binding)
         )
 
+    @property
+    def waiver_ended(self) -> date | None:
+        """The last day of the waiver that expired last, where the version now wants for one."""
+        if self._failure or self._is_passed_or_waived:
+            return None
+        return max((waiver.expires for waiver in self.waivers if waiver.expires < self.day), default=None)
+
+    @property
+    def policy_has_changed(self) -> bool:
+        return judging_digest(self.evaluation.policy) != judging_digest(self.rules.policy)
+
     @cached_property
     def obstacles(self) -> tuple[str, ...]:
         policy, found = self.rules.policy, self._evidence_obstacles()
-        if judging_digest(self.evaluation.policy) != judging_digest(policy):
+        if self.policy_has_changed:
             found.append("The policy has changed since it was judged. Gate it again.")
         if unanswered := self.prose.missing(policy.card.required_fields):
             found.append(f"The policy requires {', '.join(unanswered)} in governance/card.toml.")
@@ -119,23 +129,33 @@ class Standing:
     def _counts(self, entry: Entry, binding: Binding) -> bool:
         return binding == self.binding and self.rules.covers(entry) and not self.unfit_signer(entry.key)
 
-    def _evidence_obstacles(self) -> list[str]:
-        verdict = self.evaluation.decision.verdict
-        if verdict == "fail":
-            return ["Its verdict is fail."]
+    @cached_property
+    def _failure(self) -> str | None:
+        if self.evaluation.decision.verdict == "fail":
+            return "Its verdict is fail."
         for later in self._judgements:
             is_later = later.model == self.entry.model and later.number > self.entry.number
             if is_later and later.read(Evaluation).decision.verdict == "fail":
-                return [f"The same model has since failed the gate (entry {later.number} of the ledger)."]
-        if verdict == "pass":
-            return []
+                return f"The same model has since failed the gate (entry {later.number} of the ledger)."
+        return None
+
+    @cached_property
+    def _unwaived(self) -> list[str]:
         waived = {check for waiver in self.waivers if waiver.expires >= self.day for check in waiver.checks}
-        unwaived = [check.id for check in self.inconclusive if check.id not in waived - self.ever_failed]
-        if self.inconclusive and not unwaived:
+        return [check.id for check in self.inconclusive if check.id not in waived - self.ever_failed]
+
+    @property
+    def _is_passed_or_waived(self) -> bool:
+        return self.evaluation.decision.verdict == "pass" or bool(self.inconclusive and not self._unwaived)
+
+    def _evidence_obstacles(self) -> list[str]:
+        if self._failure:
+            return [self._failure]
+        if self._is_passed_or_waived:
             return []
-        found = [f"Its verdict is inconclusive, and no waiver covers {len(unwaived)} of its checks."]
-        if expired := [waiver.expires for waiver in self.waivers if waiver.expires < self.day]:
-            found.append(f"A waiver expired after {max(expired)}.")
+        found = [f"Its verdict is inconclusive, and no waiver covers {len(self._unwaived)} of its checks."]
+        if self.waiver_ended:
+            found.append(f"A waiver expired after {self.waiver_ended}.")
         return found
 
 
