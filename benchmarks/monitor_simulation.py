@@ -14,8 +14,9 @@ from benchmarks.harness import report
 from fairgate import gate
 from fairgate.monitoring.baseline import CODES, Baseline, Spread
 from fairgate.monitoring.breaches import alerts_of, limit_claims, promotion_claims
+from fairgate.monitoring.columns import watched_columns
 from fairgate.monitoring.coverage import coverage_claims
-from fairgate.monitoring.data_drift import drift_claims, watched_columns
+from fairgate.monitoring.data_drift import drift_claims
 from fairgate.monitoring.faults import fault_alerts
 from fairgate.monitoring.gauges import build_gauges
 from fairgate.monitoring.history import NO_SCORE, History

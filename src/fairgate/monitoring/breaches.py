@@ -8,7 +8,6 @@ import numpy as np
 from fairgate.gate import wording
 from fairgate.gate.decision import Comparison
 from fairgate.gate.findings import plain
-from fairgate.gate.judging import Limits
 from fairgate.metrics.catalogue import METRICS
 from fairgate.monitoring.gauges import Gauge
 from fairgate.monitoring.scene import Scene, Share
@@ -126,17 +125,11 @@ def comparison(scene: Scene, gauge: Gauge, since: int, until: int) -> Comparison
     )
 
 
-def allowed(limits: Limits) -> str:
-    if limits.min is None or limits.max is None:
-        return f"at most {limits.max:g}" if limits.min is None else f"at least {limits.min:g}"
-    return f"{limits.min:g} to {limits.max:g}"
-
-
 def _alert(scene: Scene, kind: AlertKind, run: list[Episode]) -> Alert:
     first, gauge = run[0], _gauge(run[0])
     now = comparison(scene, gauge, first.since, first.raised)
-    subject = f"{wording.capitalized(wording.metric_title(now.metric))} ({wording.compared(now)})"
-    start, limits = scene.history.name(first.since), allowed(gauge.trial.limits)
+    subject = wording.capitalized(wording.subject_of(now))
+    start, limits = scene.history.name(first.since), wording.limits_in_words(*gauge.trial.limits)
     figure = (
         "The rows are too few to show a figure"
         if now.low is None

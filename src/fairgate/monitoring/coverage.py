@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fairgate.gate import MISSING
-from fairgate.gate.wording import group_title
+from fairgate.gate.wording import full_title
 from fairgate.metrics.arrays import Flags, Floats
 from fairgate.monitoring.history import History
 from fairgate.monitoring.scene import Scene, Share
@@ -71,7 +71,7 @@ def coverage_alerts(scene: Scene) -> Iterator[Alert]:
         first = run[0]
         attribute, cause, group, rows = first.claim.about
         name = scene.shown(attribute, group, rows[: first.raised + 1].sum())
-        whom = f"{attribute}: {group_title(name)}"
+        whom = full_title(attribute, name)
         fact = f"Rows of {whom} get their labels less often than the others"
         if cause == "decision":
             fact = f"Whether a row of {whom} gets its label depends on the model's decision"

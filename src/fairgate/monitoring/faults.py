@@ -6,10 +6,11 @@ from math import log
 import numpy as np
 
 from fairgate.gate import MISSING
+from fairgate.gate.disclosure import RARE
 from fairgate.metrics.arrays import Flags, Floats
 from fairgate.monitoring.baseline import NO_VALUE
 from fairgate.monitoring.coverage import is_due
-from fairgate.monitoring.scene import RARE, Scene, Share, new_alert
+from fairgate.monitoring.scene import Scene, Share, new_alert
 from fairgate.monitoring.sequential import first_slot
 from fairgate.monitoring.windows import DAY
 from fairgate.records.monitoring import Alert

@@ -22,7 +22,7 @@ from fairgate.metrics.evaluation import evaluate
 from fairgate.metrics.intervals import Interval
 from fairgate.metrics.measures import COMPLEMENTS, Measures
 from fairgate.metrics.rates import OUTCOMES, RATES, Counts
-from fairgate.metrics.scores import CALIBRATION_BINS
+from fairgate.metrics.scores import CALIBRATION_BINS, tenth_of
 from fairgate.monitoring.scene import Scene
 from fairgate.monitoring.sequential import Claim, Series, first_slot
 from fairgate.tables import value_key
@@ -211,7 +211,7 @@ def _estimated(scene: Scene, partition: Partition, promoted: Sequence[GroupResul
     for place, result in enumerate(promoted):
         for tenth in result.calibration if result else ():
             trust = tenth.rows / (tenth.rows + _ROWS_TO_HALF_TRUST_A_CALIBRATION_BIN)
-            errors[place, score_tenth(tenth.mean_score)] = trust * ((tenth.observed.value or 0) - tenth.mean_score)
+            errors[place, tenth_of(tenth.mean_score)] = trust * ((tenth.observed.value or 0) - tenth.mean_score)
     mean_score = np.nan_to_num(divide(history.score_sum, history.rows))
     chance = np.clip(mean_score + errors[partition.of_cell[history.cell], history.score_bin], 0, 1)
     negative, positive = (
@@ -219,7 +219,3 @@ def _estimated(scene: Scene, partition: Partition, promoted: Sequence[GroupResul
         for first, share in ((rates.TN, 1 - chance), (rates.FN, chance))
     )
     return negative + positive
-
-
-def score_tenth(score: float) -> int:
-    return min(int(score * CALIBRATION_BINS + 1e-9), CALIBRATION_BINS - 1)

@@ -1,7 +1,7 @@
 """Every file's tally put together. Spellings are settled here, over all files, so their order cannot matter."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, compress
 from typing import Any, cast
@@ -11,13 +11,14 @@ import numpy as np
 from fairgate.errors import InputError
 from fairgate.gate import MISSING, Attribute, Evidence, name_key
 from fairgate.gate.evidence import Cell
-from fairgate.metrics.arrays import Flags, Floats, Integers
+from fairgate.metrics.arrays import Flags, Floats, Integers, cross_sums
 from fairgate.metrics.scores import CALIBRATION_BINS
 from fairgate.monitoring.baseline import Baseline, Population
 from fairgate.monitoring.feed import Feed
 from fairgate.monitoring.tally import Line, Tally
 from fairgate.monitoring.windows import Window, check_window_count
 from fairgate.tables import Observed, find_classes, group_names, joined_spellings, value_key
+from fairgate.tables.scan import THRESHOLD_CODES
 
 NO_SCORE = CALIBRATION_BINS
 _STRANGE = -2  # a value that is none of the model's classes
@@ -62,9 +63,8 @@ class History:
     def sums(self, of_cell: Integers, code: Integers | int, codes: int, amount: Floats) -> Floats:
         """Sums by group, window and code, given each cell's group."""
         groups = int(of_cell.max()) + 1
-        places = (of_cell[self.cell] * len(self) + self.slot) * codes + code
-        sums = np.bincount(places, amount, groups * len(self) * codes)
-        return sums.astype(np.float64).reshape(groups, len(self), codes)
+        sums = cross_sums(of_cell[self.cell] * len(self) + self.slot, code, amount, groups * len(self), codes)
+        return sums.reshape(groups, len(self), codes)
 
     def by_group(self, attribute: str, code: Integers | int = 0, codes: int = 1) -> dict[str | None, Floats]:
         """Each group's rows by window and code."""
@@ -139,10 +139,11 @@ def _of_this_version(lines: list[Line], feed: Feed, baseline: Baseline) -> tuple
     return kept, dict(others)
 
 
-def _rows_by(lines: Sequence[Line], value: Callable[[Line], str | None]) -> Counter[str | None]:
+def _rows_by(lines: Sequence[Line], values: Iterable[str | None]) -> Counter[str | None]:
+    """`values` has one for each line."""
     rows: Counter[str | None] = Counter()
-    for line in lines:
-        rows[value(line)] += sum(line.rows)
+    for line, value in zip(lines, values, strict=True):
+        rows[value] += sum(line.rows)
     return rows
 
 
@@ -151,7 +152,7 @@ def _groups(lines: Sequence[Line], attributes: Sequence[Attribute]) -> tuple[lis
     for place, attribute in enumerate(attributes):
         spelt: dict[str | None, str | None] = {str(number): name for number, name in enumerate(attribute.bin_names())}
         if not attribute.bins:
-            spelt = group_names(attribute, _rows_by(lines, lambda line, place=place: line.groups[place]))  # type: ignore[misc]
+            spelt = group_names(attribute, _rows_by(lines, (line.groups[place] for line in lines)))
             notes += joined_spellings(attribute.name, spelt)
         names.append({raw: name and attribute.merged(name) for raw, name in spelt.items()})
     return [tuple(map(dict.get, names, line.groups)) for line in lines], notes
@@ -161,7 +162,8 @@ def _classes(
     lines: Sequence[Line], feed: Feed, positive: object, baseline: Baseline
 ) -> tuple[tuple[str, ...], dict[str | None, int], dict[str | None, int]]:
     """The classes, and the class of each label and of each prediction as the logs spell them."""
-    labels, predictions = _rows_by(lines, lambda line: line.label), _rows_by(lines, lambda line: line.prediction)
+    labels = _rows_by(lines, (line.label for line in lines))
+    predictions = _rows_by(lines, (line.prediction for line in lines))
     if baseline.decision:  # a value that the model never knew is a fault of the feed, and stops nothing
         names = baseline.decision.classes
         codes = {"": MISSING} | {value_key(name): code for code, name in enumerate(names)}
@@ -176,7 +178,7 @@ def _classes(
         classes = find_classes(label, None, positive, known=() if label or positive else ("0", "1"))
         if len(classes.names) > 2:
             raise InputError(f"A score is for one class of {feed.label!r}. Say which, with --positive.")
-        of_prediction = {"true": 1, "false": 0, None: MISSING}
+        of_prediction = dict(THRESHOLD_CODES)
     return classes.names, {raw: classes.code(raw) for raw in labels}, of_prediction
 
 

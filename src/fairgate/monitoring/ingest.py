@@ -8,10 +8,11 @@ from fairgate.errors import InputError
 from fairgate.gate import name_key
 from fairgate.monitoring.baseline import Baseline
 from fairgate.monitoring.feed import Feed, Piece, list_pieces
+from fairgate.monitoring.label_files import forget_labels
 from fairgate.monitoring.links import Ties, find_ties
 from fairgate.monitoring.scene import new_alert
 from fairgate.monitoring.store import Store, key_of
-from fairgate.monitoring.tally import Job, Line, Tally, forget_labels, tally
+from fairgate.monitoring.tally import Job, Line, Tally, tally
 from fairgate.records.monitoring import Alert
 from fairgate.tables import Source, find_column
 

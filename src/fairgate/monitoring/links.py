@@ -88,7 +88,7 @@ def _survey(piece: Piece, feed: Feed, is_log: bool, with_range: bool) -> Survey:
         if not feed.id or not has(table, feed.id):
             return Survey()
         column, window = table.column(feed.id), feed.window_sql(table) if is_log else "NULL"
-        whole = table.type(feed.id).endswith(("INT", "INTEGER"))
+        whole = table.is_whole(feed.id)
         repeats = (
             f"count(DISTINCT {'k' if whole else 'hash(k)'}) FILTER (k IS NOT NULL) < count(k)" if is_log else "false"
         )

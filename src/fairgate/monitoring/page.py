@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 
 from fairgate import pages
-from fairgate.errors import InputError
 from fairgate.files import write_whole
 from fairgate.gate import wording
 from fairgate.monitoring import phrases
@@ -36,10 +35,7 @@ def write_page(found: Monitoring, path: Path) -> None:
         opening=[pages.Banner(tone, phrases.headline(found), lines)],
         sections=list(_sections(found)),
     )
-    try:
-        found.page = write_whole(path, pages.to_html(page))
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    found.page = write_whole(path, pages.to_html(page))
 
 
 def _sections(found: Monitoring) -> Iterator[pages.Section]:
@@ -91,7 +87,7 @@ def _charts(found: Monitoring) -> tuple[list[pages.Figure], list[pages.Figure]]:
         return measured, estimated
     for check, gauge in zip(found.checks[:_CHARTED], found.gauges, strict=False):
         course = trend(found.scene, gauge, check, found.alerts)
-        title = f"{wording.capitalized(wording.metric_title(check.metric))} ({wording.compared(check)})"
+        title = wording.capitalized(wording.subject_of(check))
         pooled = f" Each point pools {course.windows_a_point} windows." if course.windows_a_point > 1 else ""
         draw = partial(pages.charts.time_series, course.times, limits=(check.min, check.max))
         values, lows, highs = zip(*course.figures, strict=True)

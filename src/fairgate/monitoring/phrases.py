@@ -1,8 +1,6 @@
 """The monitor's findings in words, for the terminal and the page alike."""
 
 from fairgate.gate import wording
-from fairgate.gate.judging import Limits
-from fairgate.monitoring.breaches import allowed
 from fairgate.monitoring.report import Monitoring
 from fairgate.monitoring.standings import Standing
 from fairgate.records.monitoring import Alert
@@ -36,7 +34,7 @@ def check_row(check: Standing) -> tuple[str, ...]:
         wording.compared(check),
         check.since,
         absent if check.low is None else wording.figure(check),
-        allowed(Limits(check.min, check.max)),
+        wording.limits_in_words(check.min, check.max),
         "" if check.estimate_from_scores is None else f"{check.estimate_from_scores:z.3f}",
     )
 
@@ -44,7 +42,7 @@ def check_row(check: Standing) -> tuple[str, ...]:
 def coverage_rows(found: Monitoring) -> list[tuple[str, ...]]:
     return [
         (
-            f"{group.attribute}: {wording.group_title(group.group)}",
+            wording.full_title(group.attribute, group.group),
             *(_HIDDEN if share is None else f"{share:.0%}" for share in (group.all_rows, group.due)),
         )
         for group in found.coverage

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fairgate.gate import Policy
+from fairgate.gate.disclosure import RARE
 from fairgate.metrics.arrays import Floats
 from fairgate.monitoring.baseline import Baseline
 from fairgate.monitoring.history import History
@@ -15,7 +16,6 @@ from fairgate.monitoring.windows import YEAR
 from fairgate.records.monitoring import Alert, AlertKind
 from fairgate.tables import value_key
 
-RARE = "a rare group"
 ID_LENGTH = 8
 
 

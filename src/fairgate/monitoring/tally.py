@@ -2,17 +2,18 @@
 
 from contextlib import ExitStack
 from dataclasses import dataclass
-from threading import Lock
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fairgate.errors import InputError
 from fairgate.metrics.scores import CALIBRATION_BINS
 from fairgate.monitoring.feed import Feed, Piece, has
+from fairgate.monitoring.label_files import with_labels
 from fairgate.monitoring.links import Ties
 from fairgate.monitoring.windows import check_window_count
-from fairgate.tables import EmptyTableError, Table, find_column, matching_columns, open_table, value_key
+from fairgate.tables import EmptyTableError, Table, find_column, matching_columns, open_table
 from fairgate.tables.groups import MAX_GROUPS, too_many_groups
 from fairgate.tables.labels import check_class_count
+from fairgate.tables.values import distinct_keys
 
 if TYPE_CHECKING:
     from fairgate.monitoring.profiles import Coding
@@ -22,10 +23,6 @@ _MOST_LINES = 200_000
 _SAMPLED_A_WINDOW = 5_000
 _SAMPLED_A_FILE = 500_000
 _FIRST_ROWS = 2048
-_LABEL_BYTES = 400 << 20
-
-_recent_labels: dict[Piece, Any] = {}
-_reading_labels = Lock()
 
 
 class Line(NamedTuple):
@@ -109,7 +106,7 @@ def _lines(table: Table, later: list[Table], ties: Ties, feed: Feed) -> list[Lin
     found = table.fetch(
         f"SELECT [{groups}], label::VARCHAR, prediction::VARCHAR, version::VARCHAR, score_bin, repeated, "
         f"list(w), list(n), list(total) FROM (SELECT *{restored} FROM "
-        f"(SELECT {counted} FROM ({_with_labels(rows, table, ties, feed)}) GROUP BY ALL)) "
+        f"(SELECT {counted} FROM ({with_labels(rows, table, ties, feed)}) GROUP BY ALL)) "
         f"GROUP BY ALL LIMIT {_MOST_LINES}"
     )
     lines = [Line(*line) for line in found]
@@ -158,52 +155,15 @@ def _with_repeats(rows: str, values: list[str], later: list[Table], ties: Ties, 
     return f"SELECT *, {' OR '.join(tests)} AS repeated FROM ({rows})"
 
 
-def _with_labels(rows: str, table: Table, ties: Ties, feed: Feed) -> str:
-    """A label file overrules the log, and a later label file an earlier one."""
-    if not ties.label_files:
-        return rows
-    parts = []
-    for place, piece in enumerate(ties.label_files):
-        table.session.connection.register(f"labels_{place}", _labels(piece, feed))
-        parts.append(f"SELECT id, outcome, {place << 40} + place AS place FROM labels_{place}")
-    labels = (
-        f"SELECT id, arg_max(outcome, place) AS outcome FROM ({' UNION ALL '.join(parts)}) "
-        "WHERE id IN (SELECT id FROM logged) GROUP BY id"
-    )
-    return (
-        f"WITH logged AS MATERIALIZED ({rows}) SELECT * REPLACE (coalesce(outcome, label::VARCHAR) AS label) "
-        f"FROM logged LEFT JOIN ({labels}) USING (id)"
-    )
-
-
-def _labels(piece: Piece, feed: Feed) -> Any:
-    """Neighbouring logs draw on the same label files, so those read last stay in memory until `forget_labels`."""
-    with _reading_labels:
-        if (labels := _recent_labels.pop(piece, None)) is None:
-            with open_table(piece.source) as table:
-                outcome = f"{table.text(feed.label or '')} AS outcome"
-                rows = f"SELECT {feed.id_sql(table)} AS id, {outcome}, row_number() OVER () AS place FROM {table.view}"
-                labels = table.arrow(rows)
-        while _recent_labels and sum(kept.nbytes for kept in _recent_labels.values()) > _LABEL_BYTES:
-            del _recent_labels[next(iter(_recent_labels))]
-        _recent_labels[piece] = labels
-        return labels
-
-
-def forget_labels() -> None:
-    with _reading_labels:
-        _recent_labels.clear()
-
-
 def _check_sizes(lines: list[Line], feed: Feed) -> None:
     """An identifier or a measurement given in the wrong place must not reach the state."""
     if len(lines) <= MAX_GROUPS // 4:
         return
     for place, attribute in enumerate(feed.attributes):
-        if len(set(map(value_key, {line.groups[place] for line in lines})) - {""}) > MAX_GROUPS:
+        if len(distinct_keys({line.groups[place] for line in lines})) > MAX_GROUPS:
             raise too_many_groups(attribute.name)
     for column, values in ((feed.label, {n.label for n in lines}), (feed.prediction, {n.prediction for n in lines})):
-        check_class_count(column or "", len(set(map(value_key, values)) - {""}))
+        check_class_count(column or "", len(distinct_keys(values)))
     if len(lines) == _MOST_LINES:
         raise InputError(f"A log has {_MOST_LINES:,} or more combinations of groups, classes and scores: the limit.")
 
