@@ -1,13 +1,12 @@
 import tomllib
-from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from fairgate import example, validation
 from fairgate.project import Project
+from tests.guides import REPOSITORY
 
-REPOSITORY = Path(__file__).parents[2]
 OPTIONS = ["--label", "diagnosis", "--positive", example.DISEASE, "--group", "sex"]
 
 

@@ -3,7 +3,7 @@
 import re
 
 from fairgate.gate.decision import Check, Comparison, Estimate
-from fairgate.gate.disclosure import SharedDecision
+from fairgate.gate.shared import SharedDecision
 from fairgate.registry.entries import sha256
 
 _LONGEST_PART = 44  # so that a whole key stays within MLflow's 250 characters

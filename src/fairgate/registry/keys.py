@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from fairgate.errors import InputError
-from fairgate.files import write_whole
+from fairgate.files import kept_out_of_git
 
 _PREFIX = "ed25519:"
 
@@ -69,9 +69,7 @@ def _default_path() -> Path:
         return Path(named)
     folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "fairgate"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if not (folder / ".gitignore").exists():  # people keep their settings folder in git
-        write_whole(folder / ".gitignore", "*\n")
-    return folder / "key.pem"
+    return kept_out_of_git(folder) / "key.pem"  # people keep their settings folder in git
 
 
 def _refuse_if_git_would_take(path: Path) -> None:

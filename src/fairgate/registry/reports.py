@@ -1,14 +1,11 @@
 """A decision for CI systems, with small groups concealed as on a card."""
 
-import re
-from xml.etree.ElementTree import Element, SubElement, indent, tostring
+from xml.etree.ElementTree import Element, SubElement
 
 from fairgate import pages
 from fairgate.gate import Check, wording
 from fairgate.records.evaluation import Dossier
 from fairgate.records.sharing import share
-
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def junit(dossier: Dossier) -> str:
@@ -25,8 +22,7 @@ def junit(dossier: Dossier) -> str:
             SubElement(case, "skipped", message=wording.describe(check))
     for name, path in {"tests": "testcase", "failures": "*/failure", "skipped": "*/skipped"}.items():
         suite.set(name, str(len(suite.findall(path))))
-    indent(root)
-    return _NOT_IN_XML.sub("\ufffd", f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, "unicode")}\n')
+    return pages.to_xml(root)
 
 
 def summary(dossier: Dossier) -> str:
@@ -36,9 +32,7 @@ def summary(dossier: Dossier) -> str:
     steps = [*dossier.obstacles, *wording.next_steps(decision)]
     blocks: list[pages.Block] = [
         pages.Text(wording.verdict_sentence(decision)),
-        pages.Table(
-            "The worst case under each rule", ("Status", "Rule", "Worst case", "Value (interval)", "Allowed"), rows
-        ),
+        pages.Table("The worst case under each rule", wording.CHECK_COLUMNS, rows),
         *([pages.Bullets(steps)] if steps else []),
     ]
     data = f"{'synthetic data, ' if evaluation.data.synthetic else ''}{evaluation.data.name}"
@@ -49,11 +43,10 @@ def summary(dossier: Dossier) -> str:
             subtitle=f"Judged on {data}, at attempt {decision.attempt}.",
             opening=blocks,
             sections=[],
-            footer=f"Ledger head {dossier.ledger_entries}:{dossier.ledger_head}",
+            footer=f"Ledger head {dossier.head}",
         )
     )
 
 
 def _row(check: Check) -> list[pages.Cell]:
-    status = pages.Status(check.status, check.status)
-    return [status, wording.check_title(check), wording.compared(check), wording.figure(check), wording.allowed(check)]
+    return [pages.Status(check.status, check.status), *wording.check_cells(check)]

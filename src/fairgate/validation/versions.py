@@ -9,10 +9,11 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from fairgate import tables
-from fairgate.errors import InputError, MissingExtraError
+from fairgate.errors import InputError
 from fairgate.files import digest
 from fairgate.project import Project
 from fairgate.records.data import DataVersion
+from fairgate.tables.locations import reading, s3
 
 DATA_FOLDER = "data"
 POINTER_FILE = "data.dvc"
@@ -78,15 +79,8 @@ def _local_copy(project: Project, path: str) -> Iterator[Path]:
 
 
 def _download(url: str, copy: Path) -> None:
-    try:
-        from botocore.exceptions import BotoCoreError
-        from s3fs import S3FileSystem
-    except ImportError:
-        raise MissingExtraError("s3", "Data in object storage") from None
-    try:
-        S3FileSystem(use_listings_cache=False).get(url.rstrip("/"), str(copy), recursive=True)
-    except (OSError, BotoCoreError) as error:
-        raise InputError(f"Cannot read {url}: {type(error).__name__}: {error}") from None
+    with reading(url):
+        s3().get(url.rstrip("/"), str(copy), recursive=True)
 
 
 def _fetch_revision(root: Path, path: str, revision: str, copy: Path) -> None:
