@@ -105,7 +105,7 @@ def test_a_model_of_bags_is_explained_by_its_attention(project, command, tmp_pat
     assert list(files) == ["attention_bar.png", "attention_bar_by_sex.png"]
 
     cells.to_csv(tmp_path / "cells.csv", index=False)
-    monkeypatch.setattr("fairgate.cli.explain._model", lambda *given: trained.model)
+    monkeypatch.setattr("fairgate.flows.explain._model", lambda *given: trained.model)
     arguments = ("explain", tmp_path / "cells.csv", "--project", project, "--where", "patient=0003")
     rows = json.loads(command(*arguments, "--json").out)["rows"]
     assert (len(rows), sum(row["attention"]["ill"] for row in rows)) == (20, pytest.approx(1, abs=1e-5))

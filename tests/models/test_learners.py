@@ -17,7 +17,8 @@ from fairgate.models.grid import _auroc_shares, race
 from fairgate.models.kept_rows import holds_rows
 from fairgate.models.learners import build
 from fairgate.models.mitigations.reweighing import independence_weights
-from fairgate.models.rows import TrainingRows, subject_codes
+from fairgate.models.people import people_in
+from fairgate.models.rows import TrainingRows
 from fairgate.models.search import Search
 from tests.models.conftest import people, rules, settings, train
 
@@ -105,7 +106,7 @@ def test_folds_keep_subjects_whole_and_are_stratified(rows, seed):
 
 
 def test_a_subject_is_one_person_in_any_spelling_and_unknown_ones_are_apart():
-    assert subject_codes(pd.Series(["p1", None, "P1", "p2", None])).tolist() == [0, 2, 0, 1, 3]
+    assert people_in(pd.DataFrame({"id": ["p1", None, "P1", "p2", None]}), "id").tolist() == [0, 2, 0, 1, 3]
 
 
 @pytest.fixture(scope="module")

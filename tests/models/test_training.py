@@ -152,7 +152,6 @@ def test_a_model_chosen_from_any_mitigation_can_be_served(name, tmp_path):
     loaded = models.Model.load(trained.model.save(tmp_path))
     request = HELD_OUT.assign(sex=HELD_OUT["sex"].mask(HELD_OUT.index < 50))
     assert np.array_equal(loaded.predict(request), trained.model.predict(request))
-    assert loaded.learner_input(request).shape == loaded.encode(request).shape
     assert name == "reweighing" or chosen(trained).mitigation == name  # equal base rates leave nothing to reweigh
 
 

@@ -4,9 +4,9 @@ import pytest
 
 from fairgate import models
 from fairgate.errors import InputError
+from fairgate.explain.attention import explain_bags, row_attention
 from fairgate.gate.label_policy import LabelPolicy
 from fairgate.models import modes
-from fairgate.models.bags_attention import explain_bags, instance_weights
 from fairgate.models.proxy_labels import validated
 from tests.studies.conftest import BAG_POLICY, BAG_SETTINGS, POLICY, SETTINGS, cell_table, project_in
 
@@ -96,7 +96,8 @@ def test_a_bag_model_answers_by_bag_and_is_explained_by_its_attention(torch, tmp
     answers = pd.Series(model.predict(cells[list(model.features)]))
     assert answers.groupby(cells["patient"]).nunique().max() == 1
     assert (answers == cells["subtype"]).mean() > 0.9
-    assert np.allclose(instance_weights(model, cells).groupby(cells["patient"]).sum(), 1, atol=1e-5)
+    weights = pd.DataFrame(row_attention(model, cells, np.arange(len(cells))).values(), index=cells.index)
+    assert np.allclose(weights.groupby(cells["patient"]).sum(), 1, atol=1e-5)
     attributions = explain_bags(model, cells, project.config, project.policy).attributions
     assert [(one.group, one.effects[0].feature) for one in attributions] == [
         (None, "size"),
@@ -105,3 +106,8 @@ def test_a_bag_model_answers_by_bag_and_is_explained_by_its_attention(torch, tmp
     ]
     few = cells[(cells["sex"] == "M") | (cells["patient"] < "0010")]
     assert [one.group for one in explain_bags(model, few, project.config, project.policy).attributions] == [None]
+
+    donor = cells["patient"].astype(int) % 14  # seven people, each spelt in two ways
+    cells["donor"] = np.where(donor < 7, "d", "D") + (donor % 7).astype(str)
+    by_donor = project.config.model_copy(update={"data": project.config.data.model_copy(update={"subject": "donor"})})
+    assert not explain_bags(model, cells, by_donor, project.policy).attributions

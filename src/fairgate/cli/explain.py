@@ -3,20 +3,14 @@
 from dataclasses import asdict
 from typing import Annotated
 
-import pandas as pd
 import typer
 
-from fairgate import registry, tables, validation
-from fairgate.cli.audit import by_column
 from fairgate.cli.common import JsonOption, ProjectOption, print_json
+from fairgate.cli.options import by_column
 from fairgate.cli.tables import say
-from fairgate.errors import InputError
-from fairgate.explain.rows import RowExplanation, choose_rows, explain_rows
-from fairgate.models.arrays import Codes
-from fairgate.models.bags_attention import instance_weights
-from fairgate.models.bags_training import BagModel
-from fairgate.models.model import Model
-from fairgate.project import Project
+from fairgate.explain.attention import RowAttention
+from fairgate.explain.rows import RowExplanation
+from fairgate.flows import explain as flow
 
 
 def explain(
@@ -38,15 +32,14 @@ def explain(
     json: JsonOption = False,
 ) -> None:
     """Show which features pushed the decision on each chosen row, and how far. Nothing is logged or stored."""
-    opened = Project.open(project)
-    frame = _read(file, opened) if file else validation.load(opened)[0]
-    positions = choose_rows(frame, row or (), by_column("--where", where))
-    model = _model(opened, version)
-    if isinstance(model, BagModel):
-        _print_attention(instance_weights(model, frame), positions, json)
-        return
-    others = tables.read(background) if background else validation.load(opened)[0] if file else frame
-    explanations = explain_rows(model, frame, others, positions)
+    found = flow.explain(project, file, row or (), by_column("--where", where), version, background)
+    if isinstance(found, dict):
+        _print_attention(found, json)
+    else:
+        _print_shap(found, top, json)
+
+
+def _print_shap(explanations: list[RowExplanation], top: int, json: bool) -> None:
     if json:
         print_json({"rows": [asdict(one) for one in explanations]})
         return
@@ -54,21 +47,6 @@ def explain(
         _print_row(one, top)
     first = explanations[0]
     say(f"SHAP values in {first.unit}{'' if first.exact else ', estimated by sampling'}; cut-offs are included.")
-
-
-def _read(file: str, project: Project) -> pd.DataFrame:
-    """New rows need not name their subjects."""
-    with tables.open_table(file) as table:
-        text = [name for name in project.text_columns if tables.matching_columns(table.names, name)]
-    return tables.read(file, text=text)
-
-
-def _model(project: Project, version: int | None) -> Model:
-    predictor = registry.Registry(project).predictor("live" if version is None else version)
-    if not predictor.is_ours:
-        raise InputError("This version was trained elsewhere. Only a model from `fairgate run` can be explained.")
-    model: Model = predictor.inner
-    return model
 
 
 def _print_row(one: RowExplanation, top: int) -> None:
@@ -81,8 +59,7 @@ def _print_row(one: RowExplanation, top: int) -> None:
     say(f"  {one.margin:+7.2f}  in all, towards {one.explained_class}\n")
 
 
-def _print_attention(weights: pd.DataFrame, positions: Codes, json: bool) -> None:
-    rows = {int(position) + 1: weights.iloc[position].astype(float).to_dict() for position in positions}
+def _print_attention(rows: RowAttention, json: bool) -> None:
     if json:
         print_json({"rows": [{"row": number, "attention": shares} for number, shares in rows.items()]})
         return

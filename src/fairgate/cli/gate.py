@@ -11,7 +11,6 @@ from fairgate.cli.common import JsonOption, ProjectOption, showing_progress
 from fairgate.cli.outcome import finish
 from fairgate.errors import InputError
 from fairgate.files import write_whole
-from fairgate.flows.run import Run
 from fairgate.project import Project
 
 
@@ -35,21 +34,11 @@ def gate(
         if report.is_dir():
             raise InputError(f"{report} is a folder. Give the name of a file to write.")
     with showing_progress() as progress, redirect_stdout(sys.stderr):  # a model may print
-        progress("Judging the model")
-        from fairgate import cards, registry
+        from fairgate.flows import gate as flow
         from fairgate.registry import reports
-        from fairgate.registry.locations import without_password
 
-        store = registry.Registry(governed)
-        version = store.evaluate_file(model_uri, data, threshold=threshold, output=output).version
-        progress("Writing the card")
-        card = cards.publish(governed, version)
-        dossier = registry.dossier(governed, version)
-        store.attach(version, {f"card/{name}": text for name, text in cards.files(dossier).items()})
+        outcome = flow.gate(governed, model_uri, data, progress, threshold=threshold, output=output)
     for path, render in ((junit, reports.junit), (summary, reports.summary)):
         if path:
-            try:
-                write_whole(path, render(dossier))
-            except OSError as error:
-                raise InputError(f"Cannot write {path}: {error.strerror}.") from None
-    finish(Run(dossier, card, without_password(store.tracking_uri), without_password(store.registry_uri)), as_json)
+            write_whole(path, render(outcome.dossier))
+    finish(outcome, as_json)

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from fairgate.cli.audit import by_column
 from fairgate.cli.common import out
+from fairgate.cli.options import by_column
 from fairgate.errors import InputError
 from fairgate.scaffold import Answers, Created, Domain, create, create_example, model_name
 

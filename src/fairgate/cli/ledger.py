@@ -12,11 +12,10 @@ from fairgate.errors import InputError, RefusedError
 from fairgate.files import write_whole
 from fairgate.project import Project
 from fairgate.registry import bundles, dossier, verifying
-from fairgate.registry.entries import Entry, Head
+from fairgate.registry.entries import Head
 from fairgate.registry.history import as_of, events, live_evidence
 from fairgate.registry.keys import Key
 from fairgate.registry.locations import open_ledger
-from fairgate.registry.standing import Standing
 
 _FAULTS_SHOWN = 20
 
@@ -35,8 +34,8 @@ def history(
     ledger = as_of(ledger, time) if time else ledger
     listed, live = events(ledger, model, limit), live_evidence(ledger, model)
     if as_json:
-        about = {"model": model, "at": time and time.isoformat(), "version": live and live[0].version}
-        print_json(about | {"evidence": live and _evidence(*live), "entries": [asdict(event) for event in listed]})
+        about = {"model": model, "at": time and time.isoformat(), "version": live and live.version}
+        print_json(about | {"evidence": live and live.facts, "entries": [asdict(event) for event in listed]})
         return
     for event in listed:
         version = f"v{event.version}" if event.version else ""
@@ -46,8 +45,8 @@ def history(
     if live is None:
         out.print(f"\n{when}: no version of {model} is live.")
         return
-    out.print(f"\n{when}: version {live[0].version} of {model} is live.")
-    for name, value in _evidence(*live).items():
+    out.print(f"\n{when}: version {live.version} of {model} is live.")
+    for name, value in live.facts.items():
         for item in value if isinstance(value, list) else [value]:
             out.print(f"  {name.replace('_', ' '):<14} {_printable(str(item))}")
 
@@ -100,30 +99,8 @@ def export(
     read = dossier(governed, version)
     bundle = bundles.export(open_ledger(governed), read, cards.files(read), Key.open())
     path = to or Path(f"{read.evaluation.model}-v{read.evaluation.version}-evidence.zip")
-    try:
-        write_whole(path, bundle)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
-    out.print(f"Wrote {path}. To check it: fairgate verify {path} --head {Head(read.ledger_entries, read.ledger_head)}")
-
-
-def _evidence(move: Entry, standing: Standing) -> dict[str, Any]:
-    evaluation = standing.evaluation
-    return {
-        "since": move.time,
-        "by": move.kind,
-        "entry": standing.entry.number,
-        "verdict": evaluation.decision.verdict,
-        "attempt": evaluation.decision.attempt,
-        "rows": evaluation.decision.rows,
-        "data": evaluation.data.name + (" (synthetic)" if evaluation.data.synthetic else ""),
-        "model_digest": evaluation.model_digest,
-        "data_digest": evaluation.data.sha256,
-        "policy_digest": evaluation.policy.digest(),
-        "submitter": evaluation.submitter,
-        "approvals": [approval.signer for approval in standing.approvals],
-        "waivers": [f"{', '.join(w.checks)} until {w.expires}, by {w.signer}: {w.reason}" for w in standing.waivers],
-    }
+    write_whole(path, bundle)
+    out.print(f"Wrote {path}. To check it: fairgate verify {path} --head {read.head}")
 
 
 def _time(text: str) -> datetime:

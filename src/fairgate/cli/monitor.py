@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fairgate.cli import audit
+from fairgate.cli import options
 from fairgate.cli.common import EXIT_CODES, JsonOption, ProjectOption, out, print_json
 from fairgate.errors import InputError
 
@@ -21,16 +21,16 @@ def monitor(
     ] = None,
     time: Annotated[str | None, typer.Option(metavar="COL", help="The date or time of each row.")] = None,
     window: Annotated[str | None, typer.Option(metavar="LENGTH", help="Such as 6h, 1w or 1mo. Default: 1d.")] = None,
-    label: audit.LabelOption = None,
-    prediction: audit.PredictionOption = None,
-    score: audit.ScoreOption = None,
-    threshold: audit.ThresholdOption = None,
-    group: audit.GroupOption = None,
-    reference: audit.ReferenceOption = None,
-    bins: audit.BinsOption = None,
-    positive: audit.PositiveOption = None,
-    favourable: audit.FavourableOption = None,
-    policy: audit.PolicyOption = None,
+    label: options.LabelOption = None,
+    prediction: options.PredictionOption = None,
+    score: options.ScoreOption = None,
+    threshold: options.ThresholdOption = None,
+    group: options.GroupOption = None,
+    reference: options.ReferenceOption = None,
+    bins: options.BinsOption = None,
+    positive: options.PositiveOption = None,
+    favourable: options.FavourableOption = None,
+    policy: options.PolicyOption = None,
     id: Annotated[str | None, typer.Option("--id", metavar="COL", help="What identifies a prediction.")] = None,
     labels: Annotated[
         list[str] | None, typer.Option(metavar="FILE", help="Outcomes to join by --id. May be repeated.")
@@ -48,7 +48,7 @@ def monitor(
     With files it reads them all and keeps nothing. In a project it takes no options: it reads what is new, sends
     the alerts and writes the page.
     """
-    options: dict[str, Any] = {
+    settings: dict[str, Any] = {
         "time": time,
         "window": window,
         "label": label,
@@ -56,8 +56,8 @@ def monitor(
         "score": score,
         "threshold": threshold,
         "groups": group or None,
-        "reference": audit.by_column("--reference", reference) or None,
-        "bins": audit.cut_points(bins) or None,
+        "reference": options.by_column("--reference", reference) or None,
+        "bins": options.cut_points(bins) or None,
         "positive": positive,
         "favourable": favourable,
         "policy": policy,
@@ -67,7 +67,7 @@ def monitor(
         "training": training,
         "page": page,
     }
-    given = {name: value for name, value in options.items() if value is not None}
+    given = {name: value for name, value in settings.items() if value is not None}
     if files and (project or time is None):
         raise InputError("Files go with --time, the column of their dates, and without --project.")
     if files:

@@ -7,12 +7,12 @@ import typer
 from fairgate.cli.common import EXIT_CODES, out, print_json
 from fairgate.cli.standing import print_standing
 from fairgate.cli.tables import print_decision, say
-from fairgate.flows.run import Run
+from fairgate.flows.outcome import Outcome
 from fairgate.gate import Decision, wording
 from fairgate.records.evaluation import Evaluation
 
 
-def finish(result: Run, as_json: bool) -> NoReturn:
+def finish(result: Outcome, as_json: bool) -> NoReturn:
     evaluation = result.dossier.evaluation
     if as_json:
         print_json(result.to_dict())
@@ -33,8 +33,7 @@ def _print_comparison(evaluation: Evaluation) -> None:
         say(f"  Plain model ({training.baseline}): {_in_brief(change.baseline)}")
         for check in wording.worst_checks(change.baseline):
             if check.holds_back:
-                subject = f"{wording.check_title(check)} ({wording.compared(check)})"
-                say(f"    {check.status}: {subject} is {wording.figure(check)}")
+                say(f"    {check.status}: {wording.subject_of(check)} is {wording.figure(check)}")
     say(f"  Chosen model ({training.chosen}): {_in_brief(evaluation.decision)}\n")
 
 

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from fairgate import gate
-from fairgate.cli.audit import PolicyOption, by_column
 from fairgate.cli.common import EXIT_CODES, JsonOption, out, print_json
+from fairgate.cli.options import PolicyOption, by_column
 from fairgate.errors import InputError
 from fairgate.gate.planning import Plan
 from fairgate.gate.power import TYPICAL_SENSITIVITY, TYPICAL_SPECIFICITY

@@ -1,6 +1,5 @@
 """`fairgate serve` and `fairgate server`."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -68,12 +67,10 @@ def server(
         raise InputError(f"The server will not listen on {host} without authentication. Add --auth.")
     governed = None if store and not project else Project.open(project)
     backend = Backend.choose(governed, store, ledger, artifacts)
-    if allowed_hosts:
-        os.environ["MLFLOW_SERVER_ALLOWED_HOSTS"] = ",".join([*allowed_hosts, "localhost:*", "127.0.0.1:*"])
     bound, url = address.bind()
     with bound:
         with quiet_libraries():
-            guarded = application(backend, authenticate=auth)
+            guarded = application(backend, authenticate=auth, allowed_hosts=allowed_hosts or ())
         out.print(f"MLflow is at {url}. In each project that uses it, set:")
         out.print(f"  MLFLOW_TRACKING_URI={url}\n  FAIRGATE_LEDGER={without_password(backend.store.ledger)}")
         address.serve(guarded, bound)

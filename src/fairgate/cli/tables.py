@@ -19,26 +19,17 @@ def print_decision(decision: Decision) -> None:
     print_table(titles, groups[:_GROUPS_SHOWN], words=1)
     if len(groups) > _GROUPS_SHOWN:
         say(f"and {len(groups) - _GROUPS_SHOWN} more, which --json lists")
-    checks = [
-        (
-            summary.status(check),
-            wording.check_title(check),
-            wording.compared(check),
-            wording.figure(check),
-            wording.allowed(check),
-        )
-        for check in wording.worst_checks(decision)
-    ]
+    checks = [(summary.status(check), *wording.check_cells(check)) for check in wording.worst_checks(decision)]
     out.print()
-    print_table(("Status", "Rule", "Worst case", "Value (interval)", "Allowed"), checks, words=5)
+    print_table(wording.CHECK_COLUMNS, checks, words=5)
     out.print()
     say(summary.outcomes(decision))
-    steps = wording.next_steps(decision)
+    told_in_steps = {check.reason for check in decision.open_checks if check.status == "fail"}
     for note in decision.notes:
-        if not any(step.startswith(note) for step in steps):
+        if note not in told_in_steps:
             say(f"Note: {note}")
     say(wording.verdict_sentence(decision), f"bold {_COLOURS[decision.verdict]}")
-    for step in steps:
+    for step in wording.next_steps(decision):
         say(f"- {step}")
 
 

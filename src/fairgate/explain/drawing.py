@@ -60,7 +60,7 @@ def _figures(explanations: Explanations) -> Iterator[tuple[str, Figure]]:
     for suffix, parts, titles, most in views:
         if not parts:
             continue
-        method = "attention" if parts[0].unit.startswith("attention") else "shap"
+        method = "attention" if parts[0].is_attention else "shap"
         panels = [f"{title}\n{part.rows:,} rows" for title, part in zip(titles, parts, strict=True)][:_MOST_PANELS]
         features = _leading(parts, most)
         yield f"{method} bar{suffix}", _bars(parts, panels, features, suffix)

@@ -4,18 +4,20 @@ import numpy as np
 import pandas as pd
 
 from fairgate.explain.aggregates import draw_sample, effects, levels_of, shown_groups
+from fairgate.explain.attention import explain_bags
 from fairgate.explain.corrected import corrected_cases
 from fairgate.explain.inputs import as_read, explained_classes, inputs_of, unit_of
 from fairgate.explain.shapley import FEWEST_BACKGROUND_ROWS, exact_shap, sampled_shap
 from fairgate.gate.policy import Policy
 from fairgate.models.arrays import Codes
+from fairgate.models.bag_model import BagModel
 from fairgate.models.comparison import true_classes
 from fairgate.models.model import Model, Trained
 from fairgate.models.modes import judged
-from fairgate.models.rows import subject_codes
+from fairgate.models.people import one_row_each
 from fairgate.project.config import Config
 from fairgate.records.explanations import Attribution, Explanations
-from fairgate.tables import find_column, group_frame
+from fairgate.tables import group_frame
 
 # The work is bounded by counts and never by the clock, so that a run gives the same figures on any machine.
 _EXACT_ROWS, _EXACT_ROWS_PER_GROUP = 1000, 150
@@ -29,15 +31,12 @@ def explain_model(
 ) -> Explanations:
     """SHAP, overall and by group, on the held-out `frame`; and LIME on the corrected cases, given a mitigated pair."""
     model = trained.model if isinstance(trained, Trained) else trained
-    if config.bags:
-        from fairgate.models.bags_attention import explain_bags
-
+    if isinstance(model, BagModel):
         return explain_bags(model, frame, config, policy)
     cases = judged(frame, config, policy)
     people = np.random.default_rng(seed).permutation(len(cases.rows))
-    if config.data.subject:  # or a bin of eleven rows could be one person
-        subjects = subject_codes(cases.rows[find_column(cases.rows.columns, config.data.subject)])
-        people = people[np.sort(np.unique(subjects[people], return_index=True)[1])]
+    # Otherwise a bin of eleven rows could be one person.
+    people = people[one_row_each(cases.rows.iloc[people], config.data.subject)]
     rows = cases.inputs.iloc[cases.positions[people]].reset_index(drop=True)
     groups = group_frame(cases.rows, policy.attributes).iloc[people].reset_index(drop=True)
     fewest = policy.card.min_group_size

@@ -11,6 +11,7 @@ from xgboost import XGBClassifier
 from fairgate.explain.inputs import contrasts, mixed_rows, value_codes
 from fairgate.explain.permutation import shapley_values
 from fairgate.models.arrays import Codes, Floats
+from fairgate.models.mitigation import log_scores
 from fairgate.models.model import Model
 from fairgate.tables import find_column
 
@@ -59,7 +60,7 @@ def exact_shap(model: Model, inputs: pd.DataFrame, rows: Codes, reference: Codes
     def shift(donors: Codes) -> Floats:
         mixed = mixed_rows(inputs, donors)
         scores = learner.predict_proba(model.encode(mixed)).astype(float)
-        return contrasts(model.margins(mixed) - np.log(scores.clip(min=1e-6)))
+        return contrasts(model.margins(mixed) - log_scores(scores))
 
     background = reference[:MOST_BACKGROUND_ROWS]
     values += shapley_values(shift, groups, examples, background, np.random.default_rng(0))[cell[rows]]

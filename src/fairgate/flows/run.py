@@ -1,41 +1,19 @@
 """The main job: from labelled rows to a card and, on a pass, a promoted model."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from fairgate.flows.engine import orchestration, step
+from fairgate.flows.engine import Progress, orchestration, step
+from fairgate.flows.outcome import Outcome, card_artifacts
 from fairgate.project import Project
-from fairgate.records.evaluation import Dossier
-from fairgate.registry.locations import without_password
 
 Result = TypeVar("Result")
-Progress = Callable[[str], None]
+
 _NEEDED_FIRST = ("dvc.repo", "fairgate.validation.expectations")
 
 
-@dataclass(frozen=True)
-class Run:
-    dossier: Dossier
-    card: Path
-    tracking_uri: str
-    registry_uri: str
-
-    def to_dict(self) -> dict[str, Any]:
-        evaluation = self.dossier.evaluation
-        return evaluation.decision.to_dict() | {
-            "model": evaluation.model,
-            "version": evaluation.version,
-            "promoted": self.dossier.live,
-            "obstacles": list(self.dossier.obstacles),
-            "card": str(self.card),
-            "tracking_uri": self.tracking_uri,
-            "registry_uri": self.registry_uri,
-        }
-
-
-def run(project_dir: Path | str | None = None, seed: int | None = None, progress: Progress = lambda _: None) -> Run:
+def run(project_dir: Path | str | None = None, seed: int | None = None, progress: Progress = lambda _: None) -> Outcome:
     """Version, validate, split, train, explain, gate, log, write the card and promote, as one Prefect flow."""
     project = Project.open(project_dir)
     progress("Starting Prefect")
@@ -52,7 +30,7 @@ def run(project_dir: Path | str | None = None, seed: int | None = None, progress
     return results[0]
 
 
-def _steps(project: Project, seed: int, progress: Progress) -> Run:
+def _steps(project: Project, seed: int, progress: Progress) -> Outcome:
     from fairgate import cards, explain, models, registry, validation
 
     def do(name: str, work: Callable[[], Result]) -> Result:
@@ -109,9 +87,8 @@ def _steps(project: Project, seed: int, progress: Progress) -> Run:
         from fairgate.records.sharing import share
 
         shared = share(evaluation).explanations
-        pages = {f"card/{name}": text for name, text in cards.files(dossier).items()}
         plots = {f"plots/{name}": image for name, image in (explain.plots(shared) if shared else {}).items()}
-        store.attach(version, pages | plots)
+        store.attach(version, card_artifacts(dossier) | plots)
 
     do("Logging the card and the plots", attach)
-    return Run(dossier, card, without_password(store.tracking_uri), without_password(store.registry_uri))
+    return Outcome.of(store, dossier, card)

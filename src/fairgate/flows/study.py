@@ -1,6 +1,6 @@
 """Runs a study on a project, writes its page, and enters it in the ledger so that cards show it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextvars import copy_context
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
 from fairgate import cards, registry, tables, validation
-from fairgate.flows.engine import orchestration, step
+from fairgate.flows.engine import Progress, orchestration, step
 from fairgate.project import Project
 from fairgate.project.study_settings import CompositionSettings
 from fairgate.studies.composition import Composition, Results
@@ -22,7 +22,6 @@ from fairgate.studies.reports import Study, write_page
 from fairgate.studies.underdiagnosis import study_underdiagnosis
 from fairgate.workers import has_workers, spread
 
-Progress = Callable[[str], None]
 _FITS_ON_A_CLUSTER = 32
 
 

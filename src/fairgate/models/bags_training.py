@@ -1,57 +1,26 @@
-"""Training in the bags mode, and the model that it saves."""
+"""Training in the bags mode."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fairgate.errors import InputError
 from fairgate.gate import Policy
-from fairgate.models.arrays import Codes, Floats
+from fairgate.models.arrays import Codes
 from fairgate.models.attention import AttentionMILClassifier
+from fairgate.models.bag_model import BagModel
 from fairgate.models.bags import bag_codes, first_rows, members
 from fairgate.models.encoding import Encoder
-from fairgate.models.model import Model, Trained
+from fairgate.models.model import Trained
 from fairgate.models.rows import TrainingRows
 from fairgate.models.screening import screen
 from fairgate.project.config import Config
 from fairgate.project.study_settings import BagSettings
 from fairgate.records.training import Candidate, TrainingReport
-from fairgate.tables import find_column, read
+from fairgate.tables import find_column
 
 ATTENTION = "attention"
-
-
-class BagModel(Model):
-    """Takes one row an instance, and gives each row its bag's answer. A bag's rows must come in one request."""
-
-    identifier_: str
-
-    @property
-    def features(self) -> tuple[str, ...]:
-        return (self.identifier_, *super().features)
-
-    def bags(self, frame: Any) -> tuple[Codes, list[Floats]]:
-        """Each row's bag, and each bag's encoded instances."""
-        name = self.identifier_
-        codes, X = bag_codes(read(frame, columns=[name], text=[name]), name), self.encode(frame)
-        return codes, [X[places] for places in members(codes)]
-
-    def margins(self, frame: Any) -> Floats:
-        return np.asarray(np.log(self.predict_proba(frame).clip(min=1e-6)))
-
-    def attention(self, frame: Any) -> Floats:
-        """Each row's weight for each class. Within a bag, a class's weights sum to 1."""
-        codes, bags = self.bags(frame)
-        weights = np.empty((len(codes), len(self.classes)))
-        for places, own in zip(members(codes), self.estimator.attention(bags), strict=True):
-            weights[places] = own
-        return weights
-
-    def _ask(self, method: str, frame: Any) -> Any:
-        codes, bags = self.bags(frame)
-        return getattr(self.estimator, method)(bags)[codes]
 
 
 def fit_attention(

@@ -33,8 +33,9 @@ def feature_columns(frame: pd.DataFrame, config: Config, policy: Policy) -> list
     taken = {*roles, *protected, *dropped}
     features = listed if data.features else [n for n in names if n not in taken and not _is_identifier(frame[n])]
     if policy.protected_attributes_at_decision == "forbid":
-        person = data.subject or (config.bags.id if config.bags else None)
-        protected |= {name for one in policy.attributes for name in recodings(frame, one.name, features, person)}
+        protected |= {
+            name for one in policy.attributes for name in recodings(frame, one.name, features, config.subject)
+        }
         if refused := [name for name in listed if name in protected]:
             raise InputError(
                 f"data.features lists {refused[0]!r}, which is a protected attribute or a recoding of one. "

@@ -69,7 +69,7 @@ class Mitigation(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return scores_of(self.estimator_, self._transform(X, groups), None if groups is None else groups.frame())
 
     def _margins(self, scores: Floats, X: Floats, groups: Groups | None) -> Floats:
-        return np.asarray(np.log(scores.clip(min=1e-6)))
+        return log_scores(scores)
 
     def _decide(self, scores: Floats, X: Floats, groups: Groups | None) -> Codes:
         codes: Codes = self._margins(scores, X, groups).argmax(axis=1)
@@ -83,8 +83,7 @@ class Mitigation(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if self.binary_only and len(self.classes_) > 2:
             raise InputError(f"{type(self).__name__} is for binary labels only; this one has {len(self.classes_)}.")
         groups = Groups.learn(sensitive_features)
-        if len(groups.codes) != len(X):
-            raise InputError(f"sensitive_features has {len(groups.codes)} rows, and X has {len(X)}.")
+        _check_length(groups, X)
         self.levels_, self.cells_ = groups.levels, groups.cells
         return X, codes, groups
 
@@ -94,8 +93,7 @@ class Mitigation(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not self.reads_groups:
             return X, None
         groups = Groups.apply(sensitive_features, self.levels_, self.cells_)
-        if len(groups.codes) != len(X):
-            raise InputError(f"sensitive_features has {len(groups.codes)} rows, and X has {len(X)}.")
+        _check_length(groups, X)
         return X, groups
 
 
@@ -158,3 +156,13 @@ def scores_of(estimator: Any, X: Floats, groups: Any = None) -> Floats:
     if isinstance(estimator, Mitigation) and estimator.reads_groups:
         return estimator.predict_proba(X, sensitive_features=only_known(groups, estimator.levels_))
     return np.asarray(estimator.predict_proba(X), dtype=float)
+
+
+def log_scores(scores: Floats) -> Floats:
+    """Finite even where a learner is certain."""
+    return np.asarray(np.log(scores.clip(min=1e-6)))
+
+
+def _check_length(groups: Groups, X: Floats) -> None:
+    if len(groups.codes) != len(X):
+        raise InputError(f"sensitive_features has {len(groups.codes)} rows, and X has {len(X)}.")

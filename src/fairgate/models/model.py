@@ -77,13 +77,6 @@ class Model(BaseEstimator):  # type: ignore[misc]
     def encode(self, frame: Any) -> Floats:
         return np.asarray(self.encoder.transform(_as_frame(frame)), dtype=float)
 
-    def learner_input(self, frame: Any) -> Floats:
-        """The rows as `learner` receives them."""
-        X, inner = self.encode(frame), self.estimator
-        while isinstance(inner, Mitigation) and inner is not self.learner:
-            X, inner = inner.learner_input(X, **self._told(frame)), inner.estimator_
-        return X
-
     def groups(self, frame: Any) -> pd.DataFrame:
         return group_frame(_as_frame(frame), self._attributes())
 

@@ -57,7 +57,7 @@ class Outlook:
         planned = list(trials(policy, findings[0].layout))
         steered = [trial for trial in planned if _moves_with_cutoffs(trial) and len(trial.members)]
         self.notes = _notes(planned)
-        alone = any(trial.scope in ("pair", "attribute") and len(trial.partition.gated) < 2 for trial in planned)
+        alone = any(trial.scope != "group" and trial.lacks_groups for trial in planned)
         self._passable = not alone and not any(check.holds_back for check in guards(findings[0]))
         used = np.unique(np.concatenate([[EVERYONE], *(trial.members.ravel() for trial in steered)]))
         layout = findings[0].layout

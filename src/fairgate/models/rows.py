@@ -13,9 +13,10 @@ from fairgate.gate.policy import Policy
 from fairgate.models.arrays import Codes, Floats, Mask
 from fairgate.models.features import feature_columns
 from fairgate.models.model import Model
+from fairgate.models.people import people_in
 from fairgate.models.values import Kind, as_numbers, kinds_of
 from fairgate.project.config import Config
-from fairgate.tables import encode_labels, find_column, group_frame, pin_groups, subject_names, value_key
+from fairgate.tables import encode_labels, find_column, group_frame, pin_groups, value_key
 
 MOST_CLASSES = 50
 
@@ -48,7 +49,7 @@ class TrainingRows:
         attributes = pin_groups(frame if all_groups is None else all_groups, policy.attributes)
         attributes = pin_groups(frame, attributes)
         y, groups = y[kept], group_frame(frame, attributes)
-        subjects = subject_codes(frame[find_column(names, data.subject)])[kept] if data.subject else None
+        subjects = people_in(frame, data.subject)[kept] if data.subject else None
         _check_classes(y, classes, subjects, data.label)
         known = {one.name: sorted({*map(one.merged, one.expected), *one.bin_names()}) for one in attributes}
         return cls(
@@ -70,12 +71,6 @@ class TrainingRows:
 
     def model(self, encoder: Any, estimator: Any) -> Model:
         return Model(encoder, estimator, self.classes, self.labels, self.attributes, self.known_groups)
-
-
-def subject_codes(column: pd.Series) -> Codes:
-    """A row with no subject is a person of its own."""
-    codes, people = pd.factorize(subject_names(column))
-    return np.where(codes >= 0, codes, len(people) + (codes < 0).cumsum() - 1)
 
 
 def _weights(column: pd.Series) -> Floats:

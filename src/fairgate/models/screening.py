@@ -15,7 +15,7 @@ from fairgate import tables
 from fairgate.errors import InputError
 from fairgate.gate.policy import Policy
 from fairgate.models.arrays import Codes, Floats
-from fairgate.models.rows import subject_codes
+from fairgate.models.people import people_in
 from fairgate.models.values import Kind, as_keys, as_numbers, kinds_of
 from fairgate.project.config import Config
 from fairgate.records.screening import Association, Screening
@@ -155,8 +155,7 @@ def screen(frame: pd.DataFrame, features: Sequence[str], config: Config, policy:
 
 def _folds(frame: pd.DataFrame, subject: str | None) -> Codes:
     """A subject's rows share a fold, or anything constant for a subject would seem to predict its label."""
-    units = subject_codes(frame[tables.find_column(list(frame.columns), subject)]) if subject else np.arange(len(frame))
-    return np.random.default_rng(0).permutation(len(frame))[units] % _FOLDS
+    return np.random.default_rng(0).permutation(len(frame))[people_in(frame, subject)] % _FOLDS
 
 
 def _is_proxy(found: _Separation) -> bool:

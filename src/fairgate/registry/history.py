@@ -13,7 +13,7 @@ from fairgate.registry.contents import Consent, SignedApproval, SignedWaiver, St
 from fairgate.registry.entries import Entry, Kind, timestamp
 from fairgate.registry.ledger import Ledger
 from fairgate.registry.policies import accepted_policies
-from fairgate.registry.standing import Standing, live_move, live_standing
+from fairgate.registry.standing import live_move, live_standing
 
 _BOOKKEEPING = ("attempt", "seal", "intent", "monitoring")
 
@@ -26,6 +26,12 @@ class Event:
     version: str | None
     signer: str
     summary: str
+
+
+@dataclass(frozen=True)
+class LiveEvidence:
+    version: str
+    facts: dict[str, object]
 
 
 def events(ledger: Ledger, model: str, most: int) -> list[Event]:
@@ -52,9 +58,28 @@ def as_of(ledger: Ledger, time: datetime) -> Ledger:
     return ledger.before(bisect_right(range(1, ledger.head().entries + 1), timestamp(time), key=time_of) + 1)
 
 
-def live_evidence(ledger: Ledger, model: str) -> tuple[Entry, Standing] | None:
+def live_evidence(ledger: Ledger, model: str) -> LiveEvidence | None:
     move = live_move(ledger, model)
-    return (move, live_standing(ledger, move)) if move else None
+    if move is None:
+        return None
+    standing = live_standing(ledger, move)
+    evaluation = standing.evaluation
+    facts = {
+        "since": move.time,
+        "by": move.kind,
+        "entry": standing.entry.number,
+        "verdict": evaluation.decision.verdict,
+        "attempt": evaluation.decision.attempt,
+        "rows": evaluation.decision.rows,
+        "data": evaluation.data.name + (" (synthetic)" if evaluation.data.synthetic else ""),
+        "model_digest": evaluation.model_digest,
+        "data_digest": evaluation.data.sha256,
+        "policy_digest": evaluation.policy.digest(),
+        "submitter": evaluation.submitter,
+        "approvals": [approval.signer for approval in standing.approvals],
+        "waivers": [f"{', '.join(w.checks)} until {w.expires}, by {w.signer}: {w.reason}" for w in standing.waivers],
+    }
+    return LiveEvidence(move.version, facts)
 
 
 def _summary(entry: Entry) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+from collections.abc import Sequence
 from configparser import ConfigParser
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -43,12 +44,14 @@ class Backend:
         return cls(guarded, artifacts if "://" in artifacts else str(Path(artifacts).resolve()))
 
 
-def application(backend: Backend, *, authenticate: bool) -> Any:
+def application(backend: Backend, *, authenticate: bool, allowed_hosts: Sequence[str] = ()) -> Any:
     """The ASGI application. MLflow's server reads its settings from the environment, so a process can hold one."""
     ledger = Ledger(backend.store.ledger)
     with ledger.locked():  # makes its tables, or fails before anything is served
         pass
     os.environ.pop("MLFLOW_TRACKING_URI", None)
+    if allowed_hosts:
+        os.environ["MLFLOW_SERVER_ALLOWED_HOSTS"] = ",".join([*allowed_hosts, "localhost:*", "127.0.0.1:*"])
     os.environ.update(
         FAIRGATE_LEDGER=backend.store.ledger,
         MLFLOW_ENABLE_WORKSPACES="false",

@@ -19,6 +19,7 @@ from fairgate.models.arrays import Codes, Floats
 from fairgate.models.bags import bag_codes, first_rows, members
 from fairgate.models.bags_training import ATTENTION, fit_attention
 from fairgate.models.learners import build, chosen_learners, make_learner
+from fairgate.models.people import one_row_each
 from fairgate.models.rows import TrainingRows
 from fairgate.project import Project
 from fairgate.project.study_settings import BagSettings, CompositionSettings
@@ -147,7 +148,7 @@ def _attribute(project: Project, frame: pd.DataFrame, settings: CompositionSetti
     if not pd.api.types.is_numeric_dtype(column) or column.nunique() <= settings.bands:
         return Attribute(name=str(column.name))
     if project.subject:
-        column = column[~frame[find_column(frame.columns, project.subject)].duplicated()]
+        column = column.iloc[one_row_each(frame, project.subject)]
     cuts = column.quantile(np.arange(1, settings.bands) / settings.bands)
     return Attribute(name=str(column.name), bins=tuple(sorted({float(f"{cut:.2g}") for cut in cuts})))
 

@@ -12,10 +12,11 @@ from fairgate.errors import InputError
 from fairgate.gate import Attribute
 from fairgate.models import modes
 from fairgate.models.arrays import Codes, Mask
+from fairgate.models.people import people_in
 from fairgate.pages import Figure, charts
 from fairgate.project import Project
 from fairgate.records.study import StudyReport, StudyTable
-from fairgate.studies.reports import Study, data_caveats, groups_shown, people_in, table
+from fairgate.studies.reports import Study, data_caveats, groups_shown, table
 from fairgate.tables import encode_labels, find_column, group_frame, value_key
 
 Predict = Callable[[pd.DataFrame], Any]
@@ -63,7 +64,7 @@ def recode(project: Project, frame: pd.DataFrame, predict: Predict, attribute: A
     label, column = (find_column(frame.columns, name) for name in (config.data.label, attribute.name))
     classes = encode_labels(frame[label], config.data.positive)[1]
     truth = _codes(cases.rows[cases.label], classes) if cases.label else np.full(len(cases.rows), -1)
-    inputs, people = cases.inputs, people_in(project, cases.rows)
+    inputs, people = cases.inputs, people_in(cases.rows, project.subject)
     groups = groups_shown(group_frame(cases.rows, [attribute])[attribute.name], people, fewest)
     if len(groups) > _MOST_GROUPS:
         raise InputError(f"{attribute.name!r} has {len(groups)} groups; recoding takes at most {_MOST_GROUPS}.")

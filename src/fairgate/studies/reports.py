@@ -5,16 +5,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from fairgate import pages
 from fairgate.files import write_whole
 from fairgate.models.arrays import Codes, Mask
-from fairgate.models.rows import subject_codes
 from fairgate.project import Project
 from fairgate.records.study import StudyReport, StudyTable
-from fairgate.tables import find_column
 
 FOLDER = "studies"
 Cell = str | int | float | None
@@ -35,13 +32,6 @@ class Study:
 def table(title: str, columns: Sequence[str], rows: Iterable[Sequence[Cell]]) -> StudyTable:
     """Fractions are rounded to three significant digits, and NaN becomes None."""
     return StudyTable(title=title, columns=tuple(columns), rows=tuple(tuple(map(_rounded, row)) for row in rows))
-
-
-def people_in(project: Project, frame: pd.DataFrame) -> Codes:
-    """Each row's person."""
-    return (
-        subject_codes(frame[find_column(frame.columns, project.subject)]) if project.subject else np.arange(len(frame))
-    )
 
 
 def groups_shown(membership: "pd.Series[str]", people: Codes, fewest: int) -> dict[str, Mask]:

@@ -14,6 +14,7 @@ from fairgate.gate.label_policy import LabelPolicy
 from fairgate.models import Model, modes
 from fairgate.models.arrays import Mask
 from fairgate.models.folds import assign_folds
+from fairgate.models.people import one_row_each
 from fairgate.models.positive_unlabeled_training import (
     PLAIN,
     POSITIVE_UNLABELLED,
@@ -29,7 +30,7 @@ from fairgate.records.study import StudyReport, StudyTable
 from fairgate.studies import case_finding, plausibility
 from fairgate.studies.case_finding import Answers
 from fairgate.studies.recode import recode, recoding_finding, recoding_table
-from fairgate.studies.reports import Study, data_caveats, groups_shown, people_in, table
+from fairgate.studies.reports import Study, data_caveats, groups_shown, table
 from fairgate.tables import find_column, value_key
 
 _FOLDS = 3
@@ -47,7 +48,7 @@ def study_underdiagnosis(
     labels = LabelPolicy(proxies=modes.training_proxies(config, policy))
     project = replace(project, policy=policy.model_copy(update={"underdiagnosis": labels}))
     if project.subject:
-        frame = frame.iloc[np.sort(np.unique(people_in(project, frame), return_index=True)[1])]
+        frame = frame.iloc[one_row_each(frame, project.subject)]
     records = Records.of(frame, config, project.policy)
     trial = _Trial(project, frame[records.rows.kept].reset_index(drop=True), records)
     trial.cross_validate(seed, progress)

@@ -4,37 +4,35 @@ import numpy as np
 import pandas as pd
 
 from fairgate.gate import Policy
-from fairgate.models.arrays import Floats
+from fairgate.models.arrays import Codes, Floats
+from fairgate.models.bag_model import BagModel
 from fairgate.models.bags import first_rows
-from fairgate.models.bags_training import BagModel
-from fairgate.models.model import Model
+from fairgate.models.people import one_row_each
 from fairgate.project.config import Config
-from fairgate.records.explanations import Attribution, Explanations, FeatureEffect
-from fairgate.tables import find_column, group_frame
+from fairgate.records.explanations import ATTENTION_UNIT, Attribution, Explanations, FeatureEffect
+from fairgate.tables import group_frame
 
-UNIT = "attention-weighted mean minus plain mean, in standard deviations"
-
-
-def instance_weights(model: Model, frame: pd.DataFrame) -> pd.DataFrame:
-    """Each row's attention weight for each class."""
-    assert isinstance(model, BagModel)
-    return pd.DataFrame(model.attention(frame), index=frame.index, columns=list(model.classes))
+RowAttention = dict[int, dict[str, float]]  # by row, counted from 1, and by class
 
 
-def explain_bags(model: Model, frame: pd.DataFrame, config: Config, policy: Policy) -> Explanations:
+def row_attention(model: BagModel, frame: pd.DataFrame, positions: Codes) -> RowAttention:
+    """Each chosen row's share of its bag's attention."""
+    weights = model.attention(frame)
+    return {int(at) + 1: dict(zip(model.classes, weights[at].tolist(), strict=True)) for at in positions}
+
+
+def explain_bags(model: BagModel, frame: pd.DataFrame, config: Config, policy: Policy) -> Explanations:
     """For each class, the features in which the instances that it attends to differ from the rest of their bag."""
-    assert isinstance(model, BagModel)
     _, bags = model.bags(frame)
     one_each = frame.iloc[first_rows(frame, config, policy)]
-    subject = config.data.subject and find_column(frame.columns, config.data.subject)
-    people = ~one_each[subject].duplicated().to_numpy() if subject else np.ones(len(bags), dtype=bool)
+    people = one_row_each(one_each, config.data.subject)
     fewest = policy.card.min_group_size
-    if people.sum() < fewest:
+    if len(people) < fewest:
         return Explanations(notes=(f"There are too few held-out bags to show explanations in groups of {fewest}.",))
     weights = model.estimator.attention(bags)
     shifts = np.array([own.T @ bag - bag.mean(axis=0) for own, bag in zip(weights, bags, strict=True)])[people]
     parts: dict[tuple[str | None, str | None], Floats] = {(None, None): shifts}
-    for attribute, groups in group_frame(one_each[people], policy.attributes).items():
+    for attribute, groups in group_frame(one_each.iloc[people], policy.attributes).items():
         # With one small group left out, the others and the total would give it away.
         if groups.value_counts(dropna=False).min() >= fewest:
             parts |= {(str(attribute), name): shifts[groups == name] for name in sorted(groups.dropna().unique())}
@@ -43,7 +41,7 @@ def explain_bags(model: Model, frame: pd.DataFrame, config: Config, policy: Poli
             attribute=attribute,
             group=group,
             explained_class=name,
-            unit=UNIT,
+            unit=ATTENTION_UNIT,
             rows=len(part),
             effects=_effects(part[:, code], model.encoder.sources),
         )
