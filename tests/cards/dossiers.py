@@ -102,7 +102,7 @@ def full_dossier(frame, plain, policy, **history):
         accuracy = judged.overall["balanced_accuracy"].value
         chance = 0.93 if judged.verdict == "pass" else 0.0
         figures = {"balanced_accuracy": round(accuracy, 1), "pass_probability": chance, "worst": worst}
-        return Candidate(name=name, learner="xgboost", mitigation=mitigation, **figures)
+        return Candidate(name=name, learner="xgboost", mitigation=mitigation, on_frontier=chance > 0, **figures)
 
     def attribution(rows, weight, **whose):
         effects = (

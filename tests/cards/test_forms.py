@@ -144,6 +144,12 @@ def test_the_card_says_what_changed_in_results_and_in_policy(forms):
     assert re.search(r"Equal opportunity difference \(sex: F against M\) .* ✗ Fail .* ✓ Pass", changes)
 
 
+def test_the_candidates_on_the_frontier_are_marked(forms):
+    tried = forms("passed")["card.md"].split("## What else was tried?")[1].split("\n## ")[0]
+    marked = [row for row in tried.splitlines() if row.startswith("|") and "on the frontier" in row]
+    assert len(marked) == 1 and "reweighing" in marked[0]
+
+
 def test_a_group_that_mitigation_left_worse_off_is_named(dossier):
     whole = dossier("passed")
     comparison = whole.evaluation.before_and_after

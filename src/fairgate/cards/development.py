@@ -46,13 +46,16 @@ def tried(card: Card) -> list[Block]:
     )
     ranked = sorted(training.candidates, key=lambda c: (c.name != training.chosen, -(c.balanced_accuracy or 0)))
     columns = ["Candidate", "Balanced accuracy", "Accuracy", "Forecast chance of passing"]
-    table = Table("Candidates", columns, [_candidate(candidate, training) for candidate in ranked], figures=True)
+    rows = [_candidate(candidate, training) for candidate in ranked]
+    note = "A candidate is on the frontier if no other is both more accurate and as likely to pass."
+    table = Table("Candidates", columns, rows, figures=True, note=note)
     return [Text(summary), Gallery(_trade_offs(training, card.evaluation.policy)), table, Bullets(training.notes)]
 
 
 def _candidate(candidate: Candidate, training: TrainingReport) -> list[Cell]:
     roles = {training.baseline: "the plain model", training.chosen: "✓ chosen"}
-    name = Value(candidate.name, roles.get(candidate.name, ""))
+    remarks = (roles.get(candidate.name), "on the frontier" if candidate.on_frontier else None)
+    name = Value(candidate.name, ", ".join(filter(None, remarks)))
     if candidate.balanced_accuracy is None:
         return [name, Missing(candidate.dropped or "Not measured")]
     accuracy, chance = candidate.accuracy, candidate.pass_probability
