@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from benchmarks.harness import report
+from benchmarks.harness import has_torch, report
 from fairgate.models import AttentionMILClassifier
 
 BAGS = 300
@@ -24,6 +24,8 @@ def rare_instance_bags(count: int, features: int, classes: int, distance: float,
 
 
 def main(quick: bool = False) -> None:
+    if not has_torch():
+        return
     AttentionMILClassifier(max_epochs=1).fit(*rare_instance_bags(4, 2, 2, 1, 0))  # imports PyTorch
     for features, classes, distance in ((8, 2, 4), (32, 3, 4), (64, 5, 4), (512, 5, 8))[: 1 if quick else None]:
         accuracies, seconds = [], []

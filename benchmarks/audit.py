@@ -127,6 +127,7 @@ def peers(frame: pd.DataFrame, folder: Path, ours: float, judge: Judge) -> None:
 def on_disk(frame: pd.DataFrame, folder: Path, copies: int, judge: Judge) -> None:
     path = folder / "large.parquet"
     with duckdb.connect() as connection:
+        connection.execute("SET enable_progress_bar = false")
         connection.register("frame", frame.drop(columns="score"))
         connection.execute("CREATE TABLE once AS FROM frame")
         connection.sql(f"SELECT once.* FROM once, range({copies})").write_parquet(str(path))

@@ -17,7 +17,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import FAIRGATE, Cost, real_data, report, run_process
+from benchmarks.harness import FAIRGATE, Cost, has_torch, real_data, report, run_process
 from fairgate.registry.keys import Key
 
 SIZES = (2_000, 20_000, 200_000)
@@ -83,7 +83,7 @@ def costs_at(rows: int, folder: Path) -> dict[str, Cost]:
     loans(60, seed=2).to_csv(folder / "few.csv", index=False)
     log = loans(rows, seed=3)
     days = pd.Timestamp(date.today()) - pd.to_timedelta(1 + log.index % 20, "D")
-    log.assign(time=days, prediction=(log.filter(like="x").sum(axis=1) > 0) * 1).to_parquet(
+    log.assign(time=days, model_version=2, prediction=(log.filter(like="x").sum(axis=1) > 0) * 1).to_parquet(
         project / "logs/log.parquet"
     )
     reviewer = Key.open(folder / "reviewer.pem").public
@@ -91,6 +91,8 @@ def costs_at(rows: int, folder: Path) -> dict[str, Cost]:
     command("init", "init", ".", "--data", "../loans.csv", "--label", "repaid", "--group", "region")
     with (project / "governance/policy.toml").open("a") as policy:
         policy.write(f'[approval]\napprovers = {{ reviewer = "{reviewer}" }}\n')
+    settings = project / "fairgate.toml"
+    settings.write_text(settings.read_text().replace("# version =", "version ="))
     signed = ["--key", folder / "reviewer.pem"]
     command("run, the first", "run")
     command("run, the second", "run")
@@ -115,10 +117,11 @@ def costs_at(rows: int, folder: Path) -> dict[str, Cost]:
     for name in ("serve", "server"):
         costs[f"{name}, until ready"] = until_it_answers([name], project)
     for name, call in FUNCTIONS.items():
+        if name == "AttentionMILClassifier" and not has_torch():
+            continue
         cost = run_process([sys.executable, "-c", CALL.format(call=call)], project, codes=[0])
         costs[f"Python: {name}"] = Cost(float(cost.output.split()[-1]), cost.megabytes, 0, "")
-    with (project / "fairgate.toml").open("a") as settings:
-        settings.write("[underdiagnosis]\nprevalence = { east = 0.6, west = 0.6 }\n")
+    settings.write_text(settings.read_text() + "[underdiagnosis]\nprevalence = { east = 0.6, west = 0.6 }\n")
     command("study underdiagnosis", "study", "underdiagnosis")
     return costs
 

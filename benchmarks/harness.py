@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 FAIRGATE = str(Path(sys.executable).with_name("fairgate"))
@@ -32,6 +33,12 @@ def real_data(name: str) -> Path | None:
         return Path(folder) / name
     print(f"skipped: set FAIRGATE_DATA to the folder that holds {name}")
     return None
+
+
+def has_torch() -> bool:
+    if find_spec("torch") is None:
+        print("skipped: the attention model needs the mil extra")
+    return find_spec("torch") is not None
 
 
 def best_time(work: Callable[[], object], repeats: int = 5) -> float:

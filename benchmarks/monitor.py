@@ -107,7 +107,7 @@ def main(quick: bool = False) -> None:
         year(root, days, rows, "a year of logs", None)
         year(root, days, rows // 10, "late labels, serial ids", "number")
         year(root, days, rows // 10, "late labels, random ids", "md5(number::VARCHAR)")
-        evidently(Path(folder), 100_000 if quick else 1_000_000)  # last: a child's peak memory starts from its parent's
+        evidently(Path(folder), 100_000 if quick else 1_000_000)
 
 
 if __name__ == "__main__":
