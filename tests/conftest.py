@@ -10,6 +10,9 @@ from hypothesis import HealthCheck, settings
 
 from fairgate.cli import main
 
+# DVC logs to the streams that it finds on import, and raises once they close. One test's captured ones would.
+import_module("dvc")
+
 settings.register_profile("repeatable", deadline=None, derandomize=True, suppress_health_check=[HealthCheck.too_slow])
 settings.load_profile("repeatable")
 

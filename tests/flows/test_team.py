@@ -31,6 +31,6 @@ def test_the_deployment_guide_runs_as_written(tmp_path, bucket, hook):  # noqa: 
     assert "Now: version 1 of synthetic-memory-clinic is live" in printed
     assert "The ledger is intact" in printed
 
-    assert require_module("s3fs").S3FileSystem().glob(f"{bucket}/artifacts/**/MLmodel")
+    assert require_module("s3fs").S3FileSystem(skip_instance_cache=True).glob(f"{bucket}/artifacts/**/MLmodel")
     local = {path.name for path in (tmp_path / "clinic/.fairgate").iterdir()}
     assert not local & {"mlflow.db", "ledger.db", "prefect"}

@@ -67,7 +67,9 @@ def test_data_comes_from_a_remote_at_a_git_revision(project, bucket):  # noqa: F
 
 @pytest.mark.slow
 def test_data_comes_from_object_storage(project, bucket):  # noqa: F811
-    require_module("s3fs").S3FileSystem().put(str(project.root / "data/cohort.csv"), f"{bucket}/cohort.csv")
+    require_module("s3fs").S3FileSystem(skip_instance_cache=True).put(
+        str(project.root / "data/cohort.csv"), f"{bucket}/cohort.csv"
+    )
     assert (
         validation.load(reading(project, path=f"{bucket}/cohort.csv"))[1].sha256 == validation.load(project)[1].sha256
     )
