@@ -10,13 +10,13 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
+from benchmarks.commands import NHANES_NOT_FEATURES
 from fairgate import example, models, registry, validation
 from fairgate.project import Project
 from fairgate.telemetry import SWITCHES
 
 pytestmark = pytest.mark.slow
 
-NOT_FEATURES = "SEQN cycle race_asian diagnosed hba1c fasting_glucose fast_hours wt_mec wt_fasting psu stratum sex"
 PREDICT = """
 import sys, mlflow, pandas
 tracking, registry, model, rows = sys.argv[1:]
@@ -97,7 +97,7 @@ def test_no_identifier_leaves_the_data_folder(first_run):
 
 def test_nhanes_is_promoted_and_plain_mlflow_serves_what_was_gated(tmp_path, real_data, command):
     options = ["--label", "diabetes_true", "--group", "race", "--reference", "race=NH White", "--domain", "clinical"]
-    drops = [word for name in NOT_FEATURES.split() for word in ("--drop", name)]
+    drops = [word for name in NHANES_NOT_FEATURES.split() for word in ("--drop", name)]
     assert command("init", tmp_path / "p", "--data", real_data / "nhanes_diabetes.csv.gz", *options, *drops).code == 0
     outcome = command("run", "--project", tmp_path / "p", "--json")
     result = json.loads(outcome.out)
