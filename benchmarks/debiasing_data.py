@@ -46,4 +46,10 @@ def adult(path: Path) -> Task:
     """By sex, under the four-fifths rule alone, with the attribute forbidden and accuracy as the objective."""
     config = Config(name="adult", data={"label": "income", "positive": ">50K"}, search={"objective": "accuracy"})
     rule = Rule(metric="disparate_impact", min=0.8, max=1.25)
-    return Task(tables.read(path), config, Policy(attributes=[Attribute(name="sex", reference="Male")], rules=[rule]))
+    return Task(
+        tables.read(path),
+        config,
+        Policy(
+            attributes=[Attribute(name="sex", reference="Male")], rules=[rule], protected_attributes_at_decision="infer"
+        ),
+    )

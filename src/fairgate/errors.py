@@ -1,9 +1,11 @@
 """Errors that tell a person what went wrong and what to do. None of them quotes a person's row."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
 _NAMES_SHOWN = 20
+_LONGEST_QUOTED = 60
+MIN_GROUP_SIZE = 11  # a value that fewer people share could point to one of them
 
 
 class FairgateError(Exception):
@@ -29,6 +31,12 @@ class MissingExtraError(FairgateError, ImportError):
     def __str__(self) -> str:
         extra, purpose = self.args
         return f"{purpose} needs the '{extra}' extra. In fairgate's source folder, run: pip install \".[{extra}]\""
+
+
+def fit_to_quote(rows: Mapping[str, int]) -> list[str]:
+    """Those of a column's values that a message may show: short, and shared by many rows or by much of the table."""
+    fewest = 1 if len(rows) <= 2 else min(MIN_GROUP_SIZE, max(2, sum(rows.values()) // 10))
+    return [value for value, count in rows.items() if count >= fewest and len(value) <= _LONGEST_QUOTED]
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str], where: str = "") -> InputError:

@@ -67,11 +67,14 @@ def test_repeating_each_subject_is_no_new_evidence():
 
 
 @pytest.mark.parametrize(("rows", "tolerance"), [(300, 1e-9), (30_000, 1e-4)])
-@pytest.mark.parametrize("scale", [lambda s: s, lambda s: s**8 / 1000, lambda s: 300 + 550 * s, lambda s: 6 * s - 3])
-def test_auroc_on_any_scale_of_scores(rows, tolerance, scale):
+@pytest.mark.parametrize(
+    ("least", "span", "power"),
+    [(0, 1, 1), (0, 0.001, 8), (300, 550, 1), (-3, 6, 1), (1000, 10, 1), (0.4999, 0.0002, 1)],
+)
+def test_auroc_on_any_scale_of_scores(rows, tolerance, least, span, power):
     random = np.random.default_rng(0)
     score = random.random(rows)
-    frame = pd.DataFrame({"g": "a", "y": random.random(rows) < score, "s": scale(score)})
+    frame = pd.DataFrame({"g": "a", "y": random.random(rows) < score, "s": least + span * score**power})
     positives = frame.y.sum()
     exact = (frame.s.rank()[frame.y].sum() - positives * (positives + 1) / 2) / (positives * (rows - positives))
     [group] = fairgate.audit(frame, label="y", score="s", threshold=0.5, groups=["g"]).decision.groups

@@ -48,7 +48,7 @@ def test_opposite_gaps_do_not_cancel():
 
 
 @pytest.mark.parametrize(
-    ("favourable", "impact", "used"), [(0, 0.8 / 0.9, "0"), (False, 0.8 / 0.9, "0"), (None, 2, "1")]
+    ("favourable", "impact", "used"), [(0, 0.8 / 0.9, "0"), (False, 0.8 / 0.9, "0"), (None, 2, None)]
 )
 def test_disparate_impact_is_on_the_favourable_outcome_and_says_so(favourable, impact, used):
     frame = rows_from({"a": (5, 5, 5, 85), "b": (10, 5, 10, 75)})

@@ -195,3 +195,20 @@ def test_a_misspelt_required_field_is_an_error():
     assert CardProse(owner="Data team", contact=" ").missing(["owner", "contact"]) == ["contact"]
     with pytest.raises(InputError, match="Did you mean 'intended_use'"):
         CardProse().missing(["intended_us"])
+
+
+def test_local_law_144_takes_the_scoring_rate_on_the_favourable_side():
+    frame = scored(4000, {"sex": ["F", "M"]}, handicap=1.5)
+    below = (frame.s < frame.s.median()).groupby(frame.sex).mean()
+    rows = table_rows(dossier_of(frame, policy_on("sex", favourable="0")))
+    assert below["F"] > below["M"] and float(rows["F"][-1]) == 1
+    assert float(rows["M"][-1]) == pytest.approx(below["M"] / below["F"], abs=0.002)
+
+
+def test_no_form_calls_an_outcome_favourable_unless_the_policy_does():
+    frame = scored(4000, {"sex": ["F", "M"]})
+    silent, spoken = (cards.files(dossier_of(frame, policy_on("sex", favourable=f)), TODAY) for f in (None, "1"))
+    assert json.loads(silent["card.json"])["evaluation"]["decision"]["favourable"] is None
+    assert json.loads(spoken["card.json"])["evaluation"]["decision"]["favourable"] == "1"
+    assert "favourable" not in silent["card.md"].lower()
+    assert ["does not say that people want" in form["local-law-144.html"] for form in (silent, spoken)] == [True, False]

@@ -36,7 +36,7 @@ def project(tmp_path_factory, trained):
     store, (frame, data) = registry.Registry(opened), validation.load(opened)
     store.prepare()
     for model in (trained.model, plain("random_forest")):
-        store.evaluate(store.register(model), frame, data=data)
+        store.evaluate(store.register(model, frame), frame, data=data)
     store.promote(1)
     return root
 

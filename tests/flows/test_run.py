@@ -7,11 +7,14 @@ from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
 import pytest
 
+import fairgate
 from benchmarks.commands import NHANES_NOT_FEATURES
 from fairgate import example, models, registry, validation
+from fairgate.errors import InputError
 from fairgate.project import Project
 from fairgate.telemetry import SWITCHES
 
@@ -59,6 +62,26 @@ def test_the_plain_model_fails_and_the_debiased_one_is_promoted(first_run):
     evaluation = registry.dossier(Project.open(first_run.root), "live").evaluation
     assert evaluation.before_and_after.baseline.verdict == "fail"
     assert evaluation.data.training_rows + result["rows"] == example.ROWS
+
+
+def test_the_model_refuses_a_row_with_no_feature(first_run):
+    model, rows = fairgate.load(project=first_run.root), example.cohort(50, seed=9)
+    assert len(model.predict(rows)) == 50
+    with pytest.raises(InputError, match="1 of 50 rows"):
+        model.predict(rows.apply(lambda column: column if column.name == "sex" else column.mask(column.index == 7)))
+
+
+def test_columns_that_together_give_the_label_away_hold_the_model_back(tmp_path, command):
+    random = np.random.default_rng(0)
+    died, stay = random.random(4000) < 0.3, random.gamma(4, 8, 4000).round()
+    followed = stay + np.where(died, 0, random.integers(5, 15, 4000))
+    table = {"sex": random.choice(["F", "M"], 4000), "stay": stay, "followed": followed, "died": died * 1}
+    pd.DataFrame(table).assign(pulse=random.normal(80, 9, 4000).round(2)).to_csv(tmp_path / "ward.csv", index=False)
+    roles = ["--label", "died", "--group", "sex"]
+    assert command("init", tmp_path / "p", "--data", tmp_path / "ward.csv", *roles).code == 0
+    result = json.loads(command("run", "--project", tmp_path / "p", "--json").out)
+    assert not result["promoted"]
+    assert "near_perfect" in [check["id"] for check in result["checks"] if check["status"] != "pass"]
 
 
 def test_nothing_beyond_loopback_is_reached(first_run):

@@ -162,7 +162,7 @@ def test_intersections_are_reported_and_gated_when_named():
     good, bad = times(FAIR, 10), times(BLIND, 10)
     flat = Evidence.from_confusion("g", {"1": good, "2": bad, "3": bad, "4": good})
     evidence = replace(flat, attributes=("sex", "race"), cells=(("F", "x"), ("F", "y"), ("M", "x"), ("M", "y")))
-    decision = decide(evidence, Policy())
+    decision = decide(evidence, Policy(guards=None))
     assert (decision.verdict, group_of(decision, "F & y").tp) == ("pass", 3000)
     named = decide(evidence, rule("equal_opportunity_difference", min=-0.1, max=0.1, attributes=[["race", "sex"]]))
     assert (named.verdict, named.checks[0].attribute) == ("fail", "sex & race")

@@ -57,5 +57,5 @@ def allowed():
 
 
 @pytest.fixture(scope="session")
-def forbidden():
-    return train(people(9000), policy=rules("forbid"))
+def inferring():
+    return train(people(9000), policy=rules("infer"))

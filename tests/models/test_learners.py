@@ -17,9 +17,9 @@ from fairgate.models.grid import _auroc_shares, race
 from fairgate.models.kept_rows import holds_rows
 from fairgate.models.learners import build
 from fairgate.models.mitigations.reweighing import independence_weights
-from fairgate.models.people import people_in
 from fairgate.models.rows import TrainingRows
 from fairgate.models.search import Search
+from fairgate.tables import people_in
 from tests.models.conftest import people, rules, settings, train
 
 FRAME, REQUEST = people(600), people(600, seed=1)

@@ -15,20 +15,27 @@ from tests.models.conftest import people, rules, settings, train
 REQUEST = people(400, seed=5)
 
 
-def test_a_loaded_model_gives_the_same_answers(allowed, forbidden, tmp_path):
-    for model in (allowed.model, forbidden.model):
+def test_a_loaded_model_gives_the_same_answers(allowed, inferring, tmp_path):
+    for model in (allowed.model, inferring.model):
         loaded = Model.load(model.save(tmp_path))
         assert np.array_equal(loaded.predict(REQUEST), model.predict(REQUEST))
         assert np.array_equal(loaded.predict_proba(REQUEST), model.predict_proba(REQUEST))
         assert np.array_equal(loaded.margins(REQUEST).argmax(axis=1), model.predict_codes(REQUEST))
 
 
-def test_under_forbid_the_attribute_changes_nothing(forbidden):
-    model = forbidden.model
+def test_under_infer_the_attribute_changes_nothing(inferring):
+    model = inferring.model
     assert model.estimator.by == "features" and model.protected_inputs == ()
     for changed in (REQUEST.drop(columns="sex"), REQUEST.assign(sex="F"), REQUEST.assign(sex="never seen")):
         assert np.array_equal(model.predict(changed), model.predict(REQUEST))
         assert np.array_equal(model.margins(changed), model.margins(REQUEST))
+
+
+def test_under_forbid_a_model_has_one_score_and_one_cut_off():
+    trained = train(people(9000), policy=rules("forbid"))
+    (cutoff,) = trained.report.cutoffs.values()
+    flagged = trained.model.predict_proba(REQUEST)[:, 1] > cutoff
+    assert np.array_equal(trained.model.predict_codes(REQUEST), flagged) and not trained.model.infers_groups
 
 
 def test_the_reported_cutoffs_are_the_ones_that_decide(allowed):
@@ -57,8 +64,8 @@ def test_a_request_may_be_written_in_many_ways(allowed, rewrite):
     assert allowed.model.margins(rewrite(REQUEST)) == pytest.approx(allowed.model.margins(REQUEST), abs=1e-6)
 
 
-def test_one_row_gets_the_answer_it_gets_in_a_batch(allowed, forbidden):
-    for model in (allowed.model, forbidden.model):
+def test_one_row_gets_the_answer_it_gets_in_a_batch(allowed, inferring):
+    for model in (allowed.model, inferring.model):
         alone = [model.predict(row)[0] for row in REQUEST[:30].to_dict("records")]
         assert alone == list(model.predict(REQUEST)[:30])
 

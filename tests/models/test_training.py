@@ -19,8 +19,8 @@ def accuracy(decision):
     return decision.overall["balanced_accuracy"].value
 
 
-def test_the_plain_model_fails_and_the_chosen_one_passes(allowed, forbidden):
-    for trained in (allowed, forbidden):
+def test_the_plain_model_fails_and_the_chosen_one_passes(allowed, inferring):
+    for trained in (allowed, inferring):
         before, after = (verdict(model, HELD_OUT) for model in (trained.baseline, trained.model))
         assert (before.verdict, after.verdict) == ("fail", "pass")
         assert accuracy(after) > accuracy(before) - 0.04

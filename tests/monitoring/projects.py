@@ -22,7 +22,7 @@ def judge(root, trained=None, rows=None):
     training, held_out = validation.split(project, source, 0)
     trained = trained or models.train(training, project.config, project.policy, seed=0, held_out_rows=len(held_out))
     store = registry.Registry(project)
-    version = store.register(trained.model)
+    version = store.register(trained.model, training)
     store.evaluate(version, held_out[:rows], source=source, data=data, training=trained.report)
     return store, trained
 

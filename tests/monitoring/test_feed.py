@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import fairgate
+from fairgate.errors import InputError
 from tests.monitoring.logs import day, falling, kinds, logs, monitor
 
 
@@ -167,3 +169,26 @@ def test_labels_that_are_not_due_raise_nothing_and_labels_that_stop_do():
     assert monitor(table.drop(columns="y"), labels=outcomes, **options).alerts == []
     (alert,) = monitor(table.drop(columns="y"), labels=outcomes[:10_000], **options).alerts
     assert (alert.metric, alert.columns, alert.since) == ("empty_column", ("y",), day(10))
+
+
+@pytest.mark.parametrize("kind", [str, int])
+def test_an_hour_stamp_is_read_as_one_or_refused(kind):
+    rows = pd.DataFrame({"t": pd.date_range("2026-03-01", periods=480, freq="h"), "g": ["a", "b"] * 240, "p": 1})
+
+    def watched(form):
+        return fairgate.monitor(
+            rows.assign(t=rows.t.dt.strftime(form).astype(kind)), time="t", prediction="p", groups=["g"]
+        )
+
+    assert (watched("%Y%m%d%H").summary.first_window, watched("%Y%m%d%H").summary.windows) == ("2026-03-01", 20)
+    for form in ("%y%m%d%H%M", "%d%m%Y%H", "%m%d%Y%H"):
+        with pytest.raises(InputError, match="run together"):
+            watched(form)
+
+
+def test_a_code_in_a_binned_attribute_counts_as_unknown():
+    ages = np.where(np.arange(3000) % 50 == 0, 8888, 20 + np.arange(3000) % 60)
+    rows = pd.DataFrame({"t": "2026-03-01", "age": ages, "p": np.arange(3000) % 7 % 2})
+    found = fairgate.monitor(rows, time="t", prediction="p", groups=["age"], bins={"age": [62]})
+    assert "In 'age', 8888 seems to be a code, and counts as unknown." in found.notes
+    assert None in [check.group for check in found.checks]

@@ -117,10 +117,10 @@ def test_an_alert_is_entered_once(copied):
 @pytest.mark.parametrize(
     ("change", "found"),
     [
-        ("UPDATE fairgate_ledger SET content = replace(content, 'pass', 'fail') WHERE number = 4", "4 was edited"),
+        ("UPDATE fairgate_ledger SET content = replace(content, 'pass', 'fail') WHERE number = 5", "5 was edited"),
         ("DELETE FROM fairgate_ledger WHERE number = 5", "was removed"),
         ("UPDATE fairgate_ledger SET number = 99 WHERE number = 5", "edited or moved"),
-        ("DELETE FROM fairgate_ledger WHERE number > 11", "cut off"),
+        ("DELETE FROM fairgate_ledger WHERE number > 13", "cut off"),
     ],
 )
 def test_verify_finds_tampering(copied, command, change, found):

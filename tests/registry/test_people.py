@@ -136,8 +136,8 @@ def test_a_check_once_failed_cannot_be_waived_on_less_data_even_if_the_model_is_
     with pytest.raises(RefusedError, match="failed the gate"):
         team.waive(failed.version)
     again = team.gate(save_model(tmp_path / "again", ["skewed"]), too_few())
-    assert (again.decision.verdict, again.version) == ("inconclusive", "2")
-    with pytest.raises(RefusedError, match="has failed"):
+    assert (again.decision.verdict, again.version) == ("fail", "2")
+    with pytest.raises(RefusedError, match="The same model failed"):
         team.waive(again.version)
     open_case = team.standing(again.version)
     checks = tuple(check.id for check in open_case.inconclusive)
@@ -189,5 +189,5 @@ def test_rollback_returns_to_the_last_version_whose_decision_still_holds(team, m
     with pytest.raises(RefusedError, match="No earlier version"):
         team.registry.rollback()  # never forward to the one that it left
     team.gate(first, shifted)
-    with pytest.raises(RefusedError, match="has since failed"):
+    with pytest.raises(RefusedError, match="failed the gate on"):
         fairgate.load(project=team.root)

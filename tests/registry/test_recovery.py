@@ -9,7 +9,7 @@ import fairgate
 from fairgate.errors import InputError, RefusedError
 from fairgate.registry import live_mismatch
 from fairgate.registry.contents import Step
-from fairgate.registry.reading import moves
+from fairgate.registry.moves import moves
 from fairgate.registry.verifying import verify
 from tests.registry import processes
 from tests.registry.world import cohort

@@ -30,6 +30,11 @@ def cohort(rows, seed):
     return pd.DataFrame(columns | {"ill": ill})
 
 
+def unfair(seed=6):
+    """People among whom `signal` too is read low in women."""
+    return cohort(4000, seed).assign(signal=lambda rows: rows.skewed)
+
+
 def too_few(seed=5):
     """The same people as women and as men: no gap at all, but too few to show it."""
     half = cohort(40, seed)

@@ -103,7 +103,7 @@ def test_rows_keep_their_side_of_the_split():
     held_out = validation.split(project, rows, seed=0)[1]
     judged = {group.group: group.rows for group in registry.dossier(project).evaluation.decision.groups}
     assert held_out.sex.value_counts().to_dict() == judged
-    assert len(validation.untrained_rows(project, rows, seed=0)) == len(held_out)
+    assert validation.untrained_rows(project, rows, seed=0).sum() == len(held_out)
 
 
 def test_signatures_still_count_after_a_new_evaluation(command):
@@ -124,3 +124,9 @@ def test_the_monitor_goes_on_from_its_state(command):
 def test_the_bundle_is_intact(command):
     found = json.loads(command("verify", "bundle.zip", "--json").out)
     assert (found["intact"], found["version"], found["verdict"], found["live"]) == (True, "2", "pass", True)
+
+
+def test_the_card_of_a_model_with_cut_offs_on_inferred_groups_says_so_first(command):
+    assert command("card", "--project", "inferred").code == 0
+    (card,) = Path("inferred/model_cards").rglob("v1*/card.md") or ()
+    assert "It has no single cut-off" in card.read_text().split("## What may it be used for?")[0]

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from fairgate import example, validation
+from fairgate.gate.policy import Guards
 from fairgate.project import Project
 from tests.guides import REPOSITORY
 
@@ -28,6 +29,9 @@ def test_the_repository_is_the_example_project(tmp_path, command):
 
 def test_options_reach_the_settings_in_the_spelling_of_the_file(tmp_path, data, command):
     options = ["--group", " AGE", "--reference", "Sex=male", "--subject", "Patient_ID", "--domain", "hiring"]
+    refused = command("init", tmp_path / "p", "--data", data, *OPTIONS, *options)
+    assert (refused.code, "--favourable" in refused.err, (tmp_path / "p").exists()) == (2, True, False)
+    options += ["--favourable", "other"]
     assert command("init", tmp_path / "p", "--data", data, *OPTIONS, *options).code == 0
     project = Project.open(tmp_path / "p")
     sex, age = project.policy.attributes
@@ -130,3 +134,12 @@ def test_an_infinite_value_in_a_numeric_group_is_refused_by_name(tmp_path, comma
     (tmp_path / "rows.csv").write_text(f"y,age,x\n{rows}")
     outcome = command("init", tmp_path / "project", "--data", tmp_path / "rows.csv", "--label", "y", "--group", "age")
     assert (outcome.code, "'age' has bins" in outcome.err) == (2, True)
+
+
+def test_codes_for_unknown_and_features_named_like_protected_attributes_are_pointed_out(tmp_path, command):
+    rows = example.cohort(1500).drop_duplicates("patient_id").assign(MaritalStatus="single")
+    rows.assign(age=rows.age.mask(rows.index % 40 == 0, 8888)).to_csv(tmp_path / "rows.csv", index=False)
+    outcome = command("init", tmp_path / "p", "--data", tmp_path / "rows.csv", *OPTIONS, "--group", "age")
+    assert "8888 seems to mean unknown" in outcome.out and "No rule covers 'MaritalStatus'" in outcome.out
+    policy = Project.open(tmp_path / "p").policy
+    assert (policy.attributes[1].missing, policy.guards, policy.favourable) == (("8888",), Guards(), None)

@@ -91,6 +91,8 @@ def test_bags_are_split_judged_and_served_by_bag(torch, new_project, command):
     options = ("--label", "subtype", "--positive", "ill", "--group", "sex", "--subject", "patient")
     folder = new_project(cell_table(300), *options, settings={"bags": {"id": "patient", "networks": 1}}, policy={})
     set_rule(folder, {"metric": "sensitivity", "min": 0.6})
+    policy = folder / "governance/policy.toml"
+    policy.write_text(f"accept_near_perfect = true\n{policy.read_text()}")  # the planted cells are plain to see
     run = result_of(command("run", "--project", folder, "--json"), 0)
     assert run["rows"] == 90
     assert "attention" in Path(run["card"]).read_text(encoding="utf-8")

@@ -255,7 +255,7 @@ def test_rows_for_training_come_with_notes_on_what_they_no_longer_show(tmp_path)
     saved(tmp_path, "region,y\nEU,1\nNA,0\n,1\n", "1.csv")
     for name, content in (("2.txt", "region,y\nEU,1\n"), ("_3.csv", "region,y\nEU,1\n"), ("4.csv", "")):
         saved(tmp_path, content, name)
-    frame, notes = tables.read_with_notes(tmp_path, groups=["Region"])
+    frame, notes, *_ = tables.read_with_notes(tmp_path, groups=["Region"])
     assert len(frame) == 3
     for note, words in zip(notes, ("(.txt)", "starts with", "Empty files", "missing: 'NA'."), strict=True):
         assert words in note

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from fairgate import tables
 from fairgate.errors import InputError
 from fairgate.gate import Attribute
+from fairgate.values import value_key
 
 
 def column(values, **options):
@@ -27,12 +28,12 @@ def column(values, **options):
     ],
 )
 def test_spellings_of_one_value_share_a_key(spellings):
-    assert len(set(map(tables.value_key, spellings))) == 1
+    assert len(set(map(value_key, spellings))) == 1
 
 
 def test_different_values_keep_different_keys():
     values = ["1", "10", "100", "1,000", "0.1", "-1", "None", "-", "9007199254740992", "9007199254740993"]
-    assert len(set(map(tables.value_key, values))) == len(values)
+    assert len(set(map(value_key, values))) == len(values)
 
 
 def test_markers_are_missing_and_answers_are_not():

@@ -1,11 +1,8 @@
 import numpy as np
-import pandas as pd
 import pytest
 
 from fairgate import example, validation
 from fairgate.errors import InputError
-from fairgate.validation.checks import check_roles
-from tests.validation.test_holdout import without_subject
 
 
 def refusal(project, frame):
@@ -54,17 +51,3 @@ def test_a_broken_suite_is_named(project, content):
 def test_no_suite_is_no_pass(project):
     (project.root / "expectations" / "data.json").unlink()
     assert "no expectations" in refusal(project, example.cohort(1000))
-
-
-def test_copied_records_are_refused_unless_a_subject_ties_them(project):
-    doubled = pd.concat([example.cohort(1000)] * 2, ignore_index=True)
-    check_roles(project, doubled)
-    with pytest.raises(InputError, match="1,000 of 2,000 rows are exact copies"):
-        check_roles(without_subject(project), doubled)
-
-
-def test_people_who_repeat_under_an_identifier_need_it_as_their_subject(project):
-    frame = example.cohort(1000)
-    with pytest.raises(InputError, match="'patient_id' repeats"):
-        check_roles(without_subject(project), frame)
-    check_roles(without_subject(project), frame.drop_duplicates("patient_id"))

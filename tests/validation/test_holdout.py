@@ -88,8 +88,8 @@ def test_a_few_training_rows_among_many_new_ones_are_found(project, settings):
     project = settings(project)
     training, held_out = validation.split(project, example.cohort(1000), 0)
     new = example.cohort(2000, seed=1)
-    kept = validation.untrained_rows(project, pd.concat([training.head(20), held_out, new], ignore_index=True), 0)
-    assert visits(kept) == visits(held_out) | visits(new)
+    rows = pd.concat([training.head(20), held_out, new], ignore_index=True)
+    assert visits(rows[validation.untrained_rows(project, rows, 0)]) == visits(held_out) | visits(new)
 
 
 def test_a_damaged_memory_is_named(project):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fairgate import gate, tables
 from fairgate.auditing.result import Audit
-from fairgate.auditing.settings import in_words_of, policy_for
+from fairgate.auditing.settings import column_name, in_words_of, policy_for
 
 
 def audit(
@@ -18,6 +18,7 @@ def audit(
     groups: Sequence[str] | None = None,
     reference: Mapping[str, object] | None = None,
     bins: Mapping[str, Sequence[float]] | None = None,
+    missing: Mapping[str, Sequence[object]] | None = None,
     positive: object = None,
     favourable: object = None,
     policy: gate.Policy | Path | str | None = None,
@@ -39,8 +40,9 @@ def audit(
         groups: Columns of protected attributes, besides those that the policy declares.
         reference: The group to compare the others with, by attribute. Without one, every pair is compared.
         bins: Cut points, by numeric attribute.
+        missing: Codes that mean unknown, such as 8888, by attribute.
         positive: The label's positive value. It may be left out for 0/1, true/false and multi-class labels.
-        favourable: The outcome that people want, on which disparate impact is taken. By default, the positive one.
+        favourable: The outcome that people want. Disparate impact is taken on it, or else on the positive one.
         policy: A policy or its file. By default, the default policy.
         weight: The column of sample weights.
         subject: The column that tells which rows are of one person.
@@ -50,14 +52,13 @@ def audit(
         slices: Also search every other column, or the named ones, for slices that the model serves badly.
     """
     given = gate.Policy.of(policy)
-    asked = policy_for(given, groups, reference, favourable, bins)
-    # pandas allows numbers as names.
+    asked = policy_for(given, groups, reference, favourable, bins, missing)
     label, prediction, score, weight, subject = (
-        None if name is None else str(name) for name in (label, prediction, score, weight, subject)
+        None if name is None else column_name(name) for name in (label, prediction, score, weight, subject)
     )
     columns = tables.Columns(label, prediction, score, threshold, weight, subject)
     # Only a policy's own spelling of a group outranks the data's.
-    attributes = policy_for(given, groups, bins=bins).attributes
+    attributes = policy_for(given, groups, bins=bins, missing=missing).attributes
     evidence = tables.count(table, columns, attributes, positive=positive, classes=classes, additive=False)
     applied = in_words_of(evidence, asked, given)
     decision = gate.decide(evidence, applied, attempt=attempt, champion=champion)

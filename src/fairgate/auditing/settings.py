@@ -1,12 +1,13 @@
 """The policy that an audit's arguments stand for. They may add to a policy, and never contradict it."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Number
 from pathlib import Path
 from typing import Any
 
 from fairgate.errors import InputError, unknown_name
-from fairgate.gate import Attribute, Evidence, Policy, name_key
-from fairgate.tables import clean, value_key
+from fairgate.gate import Attribute, Evidence, Policy
+from fairgate.values import clean, name_key, value_key
 
 
 def policy_for(
@@ -15,11 +16,12 @@ def policy_for(
     reference: Mapping[str, object] | None = None,
     favourable: object = None,
     bins: Mapping[str, Sequence[float]] | None = None,
+    missing: Mapping[str, Sequence[object]] | None = None,
 ) -> Policy:
     """The given policy, or the default one, with these attributes and choices added."""
     base = Policy.of(policy)
-    names = [groups] if isinstance(groups, str) else [] if groups is None else list(map(str, groups))
-    if not (names or reference or bins or favourable is not None):
+    names = [groups] if isinstance(groups, str) else [] if groups is None else list(map(column_name, groups))
+    if not (names or reference or bins or missing or favourable is not None):
         return base
     content = base.model_dump(exclude_unset=True)
     attributes = {name_key(each.name): each.model_dump(exclude_unset=True) for each in base.attributes}
@@ -29,10 +31,19 @@ def policy_for(
         _settle(_attribute(attributes, name), "reference", _text(group, f"The reference for {name!r}"))
     for name, cuts in (bins or {}).items():
         _settle(_attribute(attributes, name), "bins", tuple(cuts))
+    for name, codes in (missing or {}).items():
+        _settle(_attribute(attributes, name), "missing", tuple(_text(code, "A code") for code in codes))
     _refuse_to_narrow(base, reference or (), bins or ())
     if favourable is not None:
         _settle(content, "favourable", _text(favourable, "The favourable outcome"))
     return Policy.parse(content | {"attribute": list(attributes.values())}, "The audit's settings")
+
+
+def column_name(name: object) -> str:
+    """pandas allows numbers as names. Anything else may be the column itself, which a message would quote."""
+    if not isinstance(name, str | Number):
+        raise InputError(f"Give a column by its name, not as a {type(name).__name__}. Put it in the table first.")
+    return str(name)
 
 
 def _refuse_to_narrow(policy: Policy, references: Iterable[str], binned: Iterable[str]) -> None:
@@ -53,10 +64,7 @@ def in_words_of(evidence: Evidence, policy: Policy, given: Policy) -> Policy:
         if attribute.reference is None or attribute.name in declared:
             return attribute
         found = sorted({attribute.merged(group) for cell in evidence.cells if (group := cell[place]) is not None})
-        reference = _spelling(attribute.reference, found)
-        if reference is None:
-            raise unknown_name("group", attribute.reference, found, f"column {attribute.name!r}")
-        return attribute.model_copy(update={"reference": reference})
+        return attribute.model_copy(update={"reference": _spelling(attribute.reference, found) or attribute.reference})
 
     changes: dict[str, Any] = {"attributes": tuple(respelt(*entry) for entry in enumerate(policy.attributes))}
     if policy.favourable is not None:
@@ -80,7 +88,7 @@ def _text(value: object, what: str) -> str:
     return text
 
 
-def _settle(settings: dict[str, Any], key: str, value: str | tuple[float, ...]) -> None:
+def _settle(settings: dict[str, Any], key: str, value: str | tuple[object, ...]) -> None:
     stated = settings.get(key)
     if not stated:
         settings[key] = value

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from fairgate.auditing.result import Slice, SliceSearch
 from fairgate.gate import Check, Decision, wording
 from fairgate.gate.decision import Estimate, GroupResult
+from fairgate.gate.shared import ConcealedGroup, SharedDecision
 
+Group = GroupResult | ConcealedGroup
 GROUP_METRICS = ("prevalence", "selection_rate", "sensitivity", "specificity")
 SLICE_COLUMNS = ("Slice", "True class", "Rows", "Wrong", "Wrong elsewhere", "Corrected p")
 
@@ -14,6 +16,8 @@ def outcomes(decision: Decision) -> str:
     """Which outcome the figures are about: disparate impact on a harm is not that on its opposite."""
     if decision.positive is None:
         return f"Each of {len(decision.classes)} classes is compared with the rest."
+    if decision.favourable is None:
+        return f"Disparate impact is on the positive class, {decision.positive}: the wanted outcome was not given."
     return f"Positive class: {decision.positive}. Disparate impact is on the favourable outcome: {decision.favourable}."
 
 
@@ -23,21 +27,32 @@ def status(check: Check) -> str:
 
 def group_table(decision: Decision) -> tuple[list[str], list[list[str]]]:
     """The titles, and a row for each group of each single attribute."""
-    groups = [group for group in decision.groups if len(group.columns) == 1]
+    concealed = decision.concealed if isinstance(decision, SharedDecision) else ()
+    every: list[Group] = [*decision.groups, *concealed]
+    groups = [group for group in every if len(group.columns) == 1]
     metrics = [name for name in GROUP_METRICS if any(_value(group, name) is not None for group in groups)]
     titles = ["Group", "Rows", *(wording.capitalized(wording.metric_title(name)) for name in metrics)]
-    return titles, [[_title(group), f"{group.rows:,}", *(_rate(group, name) for name in metrics)] for group in groups]
+    return titles, [[_title(group), _rows(group), *(_rate(group, name) for name in metrics)] for group in groups]
 
 
-def _rate(group: GroupResult, metric: str) -> str:
-    return wording.figure(Estimate(value=_value(group, metric)))
+def _rows(group: Group) -> str:
+    if isinstance(group, GroupResult):
+        return f"{group.rows:,}"
+    return f"about {group.about_rows:,}" if group.about_rows else "few"
 
 
-def _value(group: GroupResult, metric: str) -> float | None:
+def _rate(group: Group, metric: str) -> str:
+    value = _value(group, metric)
+    if isinstance(group, GroupResult):
+        return wording.figure(Estimate(value=value))
+    return "withheld" if value is None else f"about {value:.2f}"
+
+
+def _value(group: Group, metric: str) -> float | None:
     return group.metrics[metric].value if metric in group.metrics else None
 
 
-def _title(group: GroupResult) -> str:
+def _title(group: Group) -> str:
     remarks = [f"class {group.class_}"] * (group.class_ is not None) + ["excluded"] * bool(group.excluded)
     return wording.full_title(group.attribute, group.group) + (f" ({', '.join(remarks)})" if remarks else "")
 

@@ -7,7 +7,7 @@ from fairgate.cards import phrases
 from fairgate.cards.meanings import meaning
 from fairgate.cards.record import Card
 from fairgate.gate.decision import Check
-from fairgate.gate.shared import SharedCheck, SharedDecision
+from fairgate.gate.shared import SharedCheck
 from fairgate.gate.wording import allowed, capitalized, check_title, compared, next_steps
 from fairgate.pages import Block, Bullets, Cell, Heading, Missing, Section, Status, Table, Text, Value, charts, plain
 
@@ -34,17 +34,8 @@ def checks_section(card: Card) -> Section:
         columns = ["Comparison", "Result", "Value and interval", "Allowed", "Interval against the limits"]
         blocks.append(Table(capitalized(check_title(checks[0])), columns, rows, note=" ".join(remarks), widths=_WIDTHS))
     if decision.verdict != "pass":
-        blocks += [Heading("What it would take to pass"), Bullets(_steps(decision))]
+        blocks += [Heading("What it would take to pass"), Bullets(next_steps(decision))]
     return Section("Does it meet the policy?", blocks)
-
-
-def _steps(decision: SharedDecision) -> list[str]:
-    shown = tuple(check for check in decision.checks if check.figures == "exact" or check.status != "inconclusive")
-    steps = next_steps(decision.model_copy(update={"checks": shown}))
-    if decision.verdict == "inconclusive" and any(c.holds_back and c.figures != "exact" for c in decision.checks):
-        advice = "Collect more rows of the groups whose figures are withheld or rounded, or merge or exclude them"
-        steps.insert(0, f"{advice} in the policy, with a reason.")
-    return steps
 
 
 def tally(card: Card) -> str:

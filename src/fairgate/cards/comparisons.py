@@ -69,11 +69,13 @@ def changes(card: Card) -> list[Block]:
     if (champion := evaluation.champion) is None:
         return [Text("No other version was live when this one was judged.")]
     earlier = f"Version {champion.version}"
+    basis = "Scored again on these rows" if champion.rescored else "On its own rows"
     blocks: list[Block] = [
-        Text(f"{earlier} was live when this one was judged. Its verdict was {champion.decision.verdict}."),
+        Text(f"{earlier} was live when this one was judged. {basis}, its verdict was {champion.decision.verdict}."),
         *_side_by_side(champion.decision, evaluation.decision, earlier),
     ]
-    then, now = _settings(champion.policy), _settings(evaluation.policy)
+    policy = evaluation.policy if champion.policy.data else evaluation.policy.model_copy(update={"data": None})
+    then, now = _settings(champion.policy), _settings(policy)
     unset = Missing("Not set")
     rows = [
         [name, then.get(name, unset), now.get(name, unset)] for name in then | now if then.get(name) != now.get(name)

@@ -42,14 +42,27 @@ def signatures(card: Card) -> list[Block]:
     moves = [
         [
             phrases.moment(move.time),
-            f"{phrases.words(move.kind)} to version {move.version}",
+            f"{phrases.words(move.kind)} {'of' if move.kind == 'withdrawal' else 'to'} version {move.version}",
             move.signer,
             move.reason or "",
         ]
         for move in card.moves[-_MOST_ROWS:]
     ]
+    evaluations: list[list[Cell]] = [
+        [
+            Value(phrases.moment(past.time), f"entry {past.entry}"),
+            Value(
+                f"{past.model}, version {past.version}", "" if past.threshold is None else f"cut-off {past.threshold:g}"
+            ),
+            past.data,
+            phrases.status(past.verdict),
+            phrases.effect(past),
+        ]
+        for past in card.evaluations
+    ]
     return [
         Facts(facts),
+        Table("Every evaluation of this model", ["When", "As", "Data", "Verdict", "Effect"], evaluations),
         Table("Approvals", ["Signed by", "When", "Comment"], approvals),
         Table("Waivers", ["Signed by", "Valid", "Checks", "Reason"], waivers),
         Table("What has been live", ["When", "Change", "Signed by", "Reason"], moves),

@@ -20,7 +20,7 @@ def front_matter(card: Card) -> str:
     metrics = [
         {"type": metric, "name": metric.replace("_", " ") + rounded, "value": round(estimate.value, 6)}
         for metric, estimate in decision.overall.items()
-        if estimate.value is not None
+        if estimate.value is not None and (decision.favourable or "favourable" not in metric)
     ]
     if metrics:
         name = _line(data.name)

@@ -21,20 +21,22 @@ def local_law_144(card: Card) -> Page:
         "tables are material for that auditor, by the attributes that the policy declares.",
         card.notice,
     ]
-    outcome = "the table's class" if decision.favourable is None else f"“{decision.favourable}”"
+    outcome = "the table's class" if decision.positive is None else f"“{decision.favourable or decision.positive}”"
     basis = (
         f"Counted on {phrases.evaluation_data(card)}, without weights. To be selected is to be predicted {outcome}. "
         "An impact ratio is a category's rate divided by the highest rate in its table."
     )
+    if decision.positive is not None and decision.favourable is None:
+        basis += " The policy does not say that people want that outcome. If they do not, set `favourable` in it."
     sections = [
-        Section(phrases.for_class(f"By {attribute}", class_), _tables(groups, decision))
+        Section(phrases.for_class(f"By {attribute}", class_), _tables(groups, decision, card.evaluation.format))
         for (attribute, class_), groups in phrases.by_table(phrases.all_groups(decision)).items()
     ]
     first: list[Block] = [Banner("neutral", "This is not a bias audit", caution), verdict(card), *warnings(card)]
     return page_about(card, "NYC Local Law 144 tables", [*first, Text(basis)], sections)
 
 
-def _tables(groups: Sequence[Group], decision: SharedDecision) -> list[Block]:
+def _tables(groups: Sequence[Group], decision: SharedDecision, format_: int) -> list[Block]:
     flipped = not decision.positive_is_favourable
 
     def selected(group: GroupResult) -> int:
@@ -47,7 +49,8 @@ def _tables(groups: Sequence[Group], decision: SharedDecision) -> list[Block]:
         return 1 - rate if flipped and rate is not None else rate
 
     def scoring_rate(group: Group) -> float | None:
-        return group.metrics.get("scoring_rate", Estimate()).value
+        """Format 1 took it on the positive side, whichever was wanted."""
+        return None if flipped and format_ == 1 else group.metrics.get("scoring_rate", Estimate()).value
 
     known = [group for group in groups if group.group is not None]
     rows = _rows(known, selection_rate, decision)
@@ -58,7 +61,8 @@ def _tables(groups: Sequence[Group], decision: SharedDecision) -> list[Block]:
     blocks: list[Block] = [Table("Selection rates", columns, rows, figures=True)]
     if any(scoring_rate(group) is not None for group in known):
         columns = ["Category", "Assessed", "Scoring rate", "Impact ratio"]
-        note = "The share who score above the median of the whole sample."
+        note = f"The share who score {'below' if flipped else 'above'} the median of the whole sample."
+        note += f" A low score leans to “{decision.favourable}”, the outcome that people want." * flipped
         blocks.append(Table("Scoring rates", columns, _rows(known, scoring_rate, decision), figures=True, note=note))
     unknown = next((group for group in groups if group.group is None), None)
     count = "0" if unknown is None else plain(phrases.size(unknown)).lower()

@@ -36,6 +36,7 @@ _OTHERS = {
     "cumulative_parity_loss": "The groups' distances from the reference, added up over several rates.",
     "unknown_share": "Rows with no recorded group could hide a disparity, so their share is limited.",
     "missing_prediction_share": "Rows with no prediction could hide a disparity, so their share is limited.",
+    "label_coverage": "How far labels that are missing unevenly could move a group's error rates.",
     "expected_group": "The policy requires this group to be in the data.",
 }
 
@@ -46,7 +47,8 @@ def meaning(check: Check, decision: Decision) -> str:
     if check.metric in _OTHERS or check.metric not in METRICS:
         return _OTHERS.get(check.metric, "")
     metric = METRICS[check.metric]
-    favourable = "the class" if decision.favourable is None else f"“{decision.favourable}”"
+    favourable = "the class" if decision.positive is None else f"“{decision.favourable or decision.positive}”"
     parts = [_FIGURES.get(part, part.replace("_", " ")).format(favourable=favourable) for part in metric.parts]
+    guard = " This is a guard: it can fail a model, but too few rows never hold one back." * check.guard
     chance = " Guessing scores 0.5." if check.metric == "balanced_accuracy" else ""
-    return _KINDS.get(metric.kind, "This is {}.").format(*parts) + chance
+    return _KINDS.get(metric.kind, "This is {}.").format(*parts) + chance + guard

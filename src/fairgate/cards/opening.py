@@ -3,7 +3,8 @@
 from fairgate.cards import phrases
 from fairgate.cards.record import Card, Standing
 from fairgate.cards.served import worst_served
-from fairgate.gate.wording import verdict_sentence
+from fairgate.gate.near_perfect import NEAR_PERFECT, is_near_perfect
+from fairgate.gate.wording import EARLIER_FAILURE, verdict_sentence
 from fairgate.pages import Banner, Block, Facts, Heading, Status
 
 STANDINGS: dict[Standing, Status] = {
@@ -22,6 +23,11 @@ _VERDICTS = {
     "inconclusive": "it is not shown to meet the fairness policy",
 }
 _OBSTACLES_SHOWN = 3
+_TOLD_AT_ONCE = (EARLIER_FAILURE, NEAR_PERFECT, "label_coverage")
+INFERRED = (
+    "It has no single cut-off. It estimates each person's group from their other details, and moves the cut-off by "
+    "that, so people with the same score can get different decisions."
+)
 
 
 def opening(card: Card) -> list[Block]:
@@ -29,6 +35,10 @@ def opening(card: Card) -> list[Block]:
     facts = [(name, phrases.answer(card, field)) for name, field in uses]
     if (training := card.evaluation.training) and training.protected_inputs:
         facts.append(("Protected inputs", f"It reads {phrases.listed(training.protected_inputs)} when it decides."))
+    if card.evaluation.infers_groups:
+        facts.append(("Inferred groups", INFERRED))
+    elif card.evaluation.policy.protected_attributes_at_decision == "infer":
+        facts.append(("Inferred groups", "The policy allows cut-offs that follow an estimate of each person's group."))
     return [
         verdict(card),
         *warnings(card),
@@ -48,11 +58,18 @@ def verdict(card: Card) -> Banner:
         lines.append(f"A signed waiver {ending}. A waiver accepts the doubt; it is no evidence of fairness.")
     if card.standing in ("held", "live_without_clearance") or (card.standing == "blocked" and card.waivers):
         lines += card.obstacles[:_OBSTACLES_SHOWN]
+    elif card.standing == "blocked":
+        lines += [check.reason or "" for check in decision.open_checks if check.metric in _TOLD_AT_ONCE][
+            :_OBSTACLES_SHOWN
+        ]
     if card.standing == "retired":
         last = max(place for place, move in enumerate(card.moves) if move.version == card.evaluation.version)
+        if is_withdrawn := card.moves[last].kind == "withdrawal":
+            lines.append(f"It was withdrawn on {phrases.day(card.moves[last].time)}: {card.moves[last].reason}")
         lines += [
             f"A {move.kind} to version {move.version} replaced it on {phrases.day(move.time)}."
             for move in card.moves[last + 1 : last + 2]
+            if not is_withdrawn
         ]
     tone = "inconclusive" if (card.standing, decision.verdict) == ("blocked", "inconclusive") else standing.tone
     return Banner(tone, f"{standing.text}: {_VERDICTS[decision.verdict]}", lines)
@@ -67,6 +84,15 @@ def warnings(card: Card) -> list[Banner]:
         title = f"{phrases.plural(len(alerts), 'unresolved alert')} since release ({phrases.listed(kinds)})"
         gravest = max(alerts, key=lambda alert: (alert.kind == "breach", alert.window))
         found.append(Banner("fail" if "breach" in kinds else "inconclusive", title, [gravest.message]))
+    failed = [past for past in card.evaluations if past.verdict == "fail" and past.effect != "other_cut_off"]
+    if failed and evaluation.decision.verdict != "fail":
+        title = f"This model has failed the gate {phrases.plural(len(failed), 'time')}"
+        found.append(
+            Banner("inconclusive", title, [f"On {p.data}. {phrases.effect(p)}" for p in failed[-_OBSTACLES_SHOWN:]])
+        )
+    if evaluation.policy.accept_near_perfect and is_near_perfect(evaluation.decision):
+        line = "The policy accepts that. It often comes from training rows, or from inputs that leak the label."
+        found.append(Banner("inconclusive", "It is almost never wrong on these rows", [line]))
     if evaluation.data.synthetic:
         found.append(Banner("inconclusive", "Synthetic data: these figures say nothing about real people"))
     if evaluation.label_basis == "proxy-validated":

@@ -8,6 +8,7 @@ from fairgate.gate.decision import Estimate, GroupResult, Verdict
 from fairgate.gate.shared import ConcealedGroup, SharedDecision
 from fairgate.gate.wording import capitalized, group_title, joined, metric_title
 from fairgate.pages import Cell, Missing, Status, Value
+from fairgate.records.evaluation import PastEvaluation
 
 Group = GroupResult | ConcealedGroup
 
@@ -114,6 +115,15 @@ def by_table(groups: Iterable[Group]) -> dict[tuple[str, str | None], list[Group
 
 def for_class(text: str, class_: str | None) -> str:
     return text if class_ is None else f"{text}, class “{class_}” against the rest"
+
+
+def effect(past: PastEvaluation) -> str:
+    return {
+        "counts": "It counts.",
+        "set_aside": f"Set aside as faulty data by {past.signer}: {past.reason}",
+        "lifted": "Lifted: the policy was loosened, or the champion that it lagged behind has gone.",
+        "other_cut_off": "At another cut-off, so it does not count for this version.",
+    }[past.effect]
 
 
 def evaluation_data(card: Card) -> str:

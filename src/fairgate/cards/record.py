@@ -2,7 +2,7 @@
 
 import hashlib
 from datetime import UTC, date, datetime
-from typing import Literal, TypeVar
+from typing import Literal
 
 from pydantic import Field
 
@@ -10,16 +10,14 @@ from fairgate.gate.disclosure import Disclosure
 from fairgate.gate.redaction import Redactor
 from fairgate.records.evaluation import Dossier, Waiver
 from fairgate.records.monitoring import Alert
-from fairgate.records.sharing import SharedEvaluation, disclosure_of, share
+from fairgate.records.sharing import SharedEvaluation, disclosure_of, share, share_remark, share_waiver
 from fairgate.records.study import StudyReport, StudyTable
-from fairgate.schema import Record
 
 NOTICE = "This document presents evidence. It does not certify compliance with any law or standard."
 
 Standing = Literal[
     "live", "live_in_breach", "live_on_waiver", "live_without_clearance", "cleared", "held", "blocked", "retired"
 ]
-_Remark = TypeVar("_Remark", bound=Record)
 
 
 class Card(Dossier):
@@ -61,20 +59,12 @@ def card_of(dossier: Dossier, today: date | None = None, min_group_size: int = 1
     disclosure = disclosure_of(dossier.evaluation, min_group_size)
     redactor, prose = disclosure.redactor, dossier.evaluation.prose
     alerts = {alert.id: _alert(alert, disclosure) for alert in dossier.alerts}
-    ids = {check.id: disclosure.check_id(check) for check in dossier.evaluation.decision.checks}
-    evaluation = share(dossier.evaluation, disclosure)
-    withheld = {check.id for check in evaluation.decision.checks if check.figures == "withheld"}
-
-    def waiver(signed: Waiver) -> Waiver:
-        checks = tuple(sorted(ids.get(check) or redactor.rename(check) for check in signed.checks))
-        reason = redactor.redact(signed.reason) if withheld.isdisjoint(checks) else redactor.mask(signed.reason)
-        return signed.model_copy(update={"checks": checks, "reason": reason})
-
     concealed = {
-        "evaluation": evaluation,
-        "approvals": tuple(_redacted(approval, "comment", redactor) for approval in dossier.approvals),
-        "waivers": tuple(map(waiver, dossier.waivers)),
-        "moves": tuple(_redacted(move, "reason", redactor) for move in dossier.moves),
+        "evaluation": share(dossier.evaluation, disclosure),
+        "evaluations": tuple(share_remark(past, "reason", disclosure) for past in dossier.evaluations),
+        "approvals": tuple(share_remark(approval, "comment", disclosure) for approval in dossier.approvals),
+        "waivers": tuple(share_waiver(waiver, dossier.evaluation, disclosure) for waiver in dossier.waivers),
+        "moves": tuple(share_remark(move, "reason", disclosure) for move in dossier.moves),
         "alerts": tuple(alerts.values()),
         "acknowledged": tuple(alerts[seen].id for seen in dossier.acknowledged if seen in alerts),
         "studies": tuple(_study(study, redactor) for study in dossier.studies),
@@ -102,17 +92,12 @@ def _standing(dossier: Dossier) -> Standing:
     return "cleared"
 
 
-def _redacted(remark: _Remark, field: str, redactor: Redactor) -> _Remark:
-    text = getattr(remark, field)
-    return remark.model_copy(update={field: text and redactor.redact(text)})
-
-
 def _alert(alert: Alert, disclosure: Disclosure) -> Alert:
     groups = {"group": alert.group, "reference": alert.reference}
     if not any(name is not None and disclosure.is_small(alert.attribute, name) for name in groups.values()):
         # Drift is measured from the evaluation's own figures, so it could give a rounded one exactly.
         quotes = alert.kind == "drift" or disclosure.redactor.mentions_small(alert.message)
-        return _redacted(alert, "message", disclosure.redactor) if quotes else alert
+        return share_remark(alert, "message", disclosure) if quotes else alert
     names = {role: disclosure.name(alert.attribute, name) for role, name in groups.items()}
     message = "The details are withheld, as they concern a group with few people or none in the evaluation."
     # An id may be made from the group's name.

@@ -2,6 +2,7 @@
 
 from fairgate.cards import phrases
 from fairgate.cards.development import method
+from fairgate.cards.opening import INFERRED
 from fairgate.cards.record import Card
 from fairgate.gate.wording import full_title
 from fairgate.pages import (
@@ -36,6 +37,8 @@ def inputs(card: Card) -> list[Block]:
     evaluation = card.evaluation
     rule = "allows" if evaluation.policy.protected_attributes_at_decision == "allow" else "forbids"
     permission = f"The policy {rule} reading a protected attribute to make a decision."
+    if evaluation.policy.protected_attributes_at_decision == "infer":
+        permission += " It allows cut-offs that follow an estimate of one."
     if (training := evaluation.training) is None:
         judged: list[tuple[str, Cell]] = [("Output", evaluation.output)] if evaluation.output else []
         judged += [] if evaluation.threshold is None else [("Cut-off", f"{evaluation.threshold:g}")]
@@ -58,7 +61,9 @@ def inputs(card: Card) -> list[Block]:
     cutoffs = [[title, phrases.decimal(cutoff)] for title, cutoff in training.cutoffs.items()]
     binary = len(evaluation.decision.classes) == 2
     use = "A score at or above the cut-off is flagged." if binary else "Each class's score is multiplied by this."
-    if any(title.startswith("pooled") for title in training.cutoffs):
+    if evaluation.infers_groups:
+        use = f"{INFERRED} “Pooled” is the cut-off for a person of average likelihoods."
+    elif any(title.startswith("pooled") for title in training.cutoffs):
         use += " “Pooled” is for people whose group has none of its own."
     return [
         Facts(facts),

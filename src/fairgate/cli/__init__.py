@@ -21,8 +21,10 @@ _COMMANDS = {
     "gate": ("gate", "Judge any MLflow classifier, and write its card."),
     "promote": ("promotion", "Make a version live, if its decision holds."),
     "rollback": ("promotion", "Return to the last version whose decision still holds."),
+    "withdraw": ("promotion", "Take the live version down, with nothing in its place."),
     "approve": ("signing", "Sign for a version, or for a looser policy."),
     "waive": ("signing", "Waive inconclusive checks until a date."),
+    "set-aside": ("signing", "Rule that an evaluation's data was faulty."),
     "key": ("signing", "Show your public key, making one if needed."),
     "history": ("ledger", "Show what was live, when, and on what evidence."),
     "verify": ("ledger", "Check the ledger and the live version, or an evidence bundle."),
@@ -62,7 +64,7 @@ def _application(asked: str | None) -> typer.Typer:
         for name, (_, summary) in _COMMANDS.items():
             app.command(name, short_help=summary)(lambda: None)
         return app
-    command = getattr(import_module(f"fairgate.cli.{_COMMANDS[asked][0]}"), asked)
+    command = getattr(import_module(f"fairgate.cli.{_COMMANDS[asked][0]}"), asked.replace("-", "_"))
     if isinstance(command, typer.Typer):
         app.add_typer(command, name=asked)
     else:

@@ -23,6 +23,7 @@ from fairgate.cli.options import (
 )
 from fairgate.errors import InputError
 
+MissingOption = Annotated[list[str] | None, option("--missing", "COL=CODES", "Codes for unknown, as in age=8888,-9.")]
 WeightOption = Annotated[str | None, option("--weight", "COL", "Sample weights.")]
 SubjectOption = Annotated[str | None, option("--subject", "COL", "Who each row is about, where people repeat.")]
 
@@ -36,6 +37,7 @@ def audit(
     group: GroupOption = None,
     reference: ReferenceOption = None,
     bins: BinsOption = None,
+    missing: MissingOption = None,
     positive: PositiveOption = None,
     favourable: FavourableOption = None,
     policy: PolicyOption = None,
@@ -68,6 +70,7 @@ def audit(
             groups=group,
             reference=by_column("--reference", reference),
             bins=cut_points(bins),
+            missing={name: codes.split(",") for name, codes in by_column("--missing", missing).items()},
             positive=positive,
             favourable=favourable,
             policy=policy,

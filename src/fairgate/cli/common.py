@@ -15,6 +15,8 @@ ProjectOption = Annotated[
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 
+ExactOption = Annotated[bool, typer.Option("--exact", help="Do not conceal small groups: it shows people's outcomes.")]
+
 EXIT_CODES = {"pass": 0, "fail": 3, "inconclusive": 4}
 
 # Markup is off so that a group such as "[70-80)" prints as it is. Style with rich.text.Text.

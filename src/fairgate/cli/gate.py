@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from fairgate.cli.common import JsonOption, ProjectOption, showing_progress
+from fairgate.cli.common import ExactOption, JsonOption, ProjectOption, showing_progress
 from fairgate.cli.outcome import finish
 from fairgate.errors import InputError
 from fairgate.files import write_whole
@@ -23,10 +23,15 @@ def gate(
     output: Annotated[
         str | None, typer.Option(metavar="COL", help="For a model with several outputs: the one to judge.")
     ] = None,
+    classes: Annotated[
+        str | None,
+        typer.Option(metavar="A,B", help="For a model that answers with codes: the label of each."),
+    ] = None,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the checks as JUnit XML.")] = None,
     summary: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a summary in Markdown.")] = None,
     project: ProjectOption = None,
     as_json: JsonOption = False,
+    exact: ExactOption = False,
 ) -> None:
     """Judge any MLflow classifier under the project's policy, and write its card. Loading a model runs its code."""
     governed = Project.open(project)
@@ -37,8 +42,9 @@ def gate(
         from fairgate.flows import gate as flow
         from fairgate.registry import reports
 
-        outcome = flow.gate(governed, model_uri, data, progress, threshold=threshold, output=output)
+        named = classes.split(",") if classes else ()
+        outcome = flow.gate(governed, model_uri, data, progress, threshold=threshold, output=output, classes=named)
     for path, render in ((junit, reports.junit), (summary, reports.summary)):
         if path:
             write_whole(path, render(outcome.dossier))
-    finish(outcome, as_json)
+    finish(outcome, as_json, exact)

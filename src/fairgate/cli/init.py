@@ -23,7 +23,7 @@ def init(
     group: Annotated[list[str] | None, typer.Option(metavar="COL", help="A protected attribute. Repeatable.")] = None,
     positive: Annotated[str | None, typer.Option(metavar="VALUE", help="The label's positive value.")] = None,
     favourable: Annotated[
-        str | None, typer.Option(metavar="VALUE", help="The outcome that people want, if not the positive one.")
+        str | None, typer.Option(metavar="VALUE", help="The outcome that people want. Needed for credit and hiring.")
     ] = None,
     reference: Annotated[
         list[str] | None, typer.Option(metavar="COL=VALUE", help="The group that others are compared with.")

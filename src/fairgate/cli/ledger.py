@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from fairgate.cli.common import JsonOption, ProjectOption, out, print_json
+from fairgate.cli.common import ExactOption, JsonOption, ProjectOption, out, print_json
 from fairgate.errors import InputError, RefusedError
 from fairgate.files import write_whole
 from fairgate.project import Project
@@ -67,6 +67,7 @@ def verify(
         if manifest and read:
             found = {"model": manifest.model, "version": manifest.version, "head": str(manifest.head)}
             found |= {"verdict": read.evaluation.decision.verdict, "live": read.live, "signer": manifest.key}
+            found |= {"concealed_entries": inspection.concealed}
     else:
         if signer:
             raise InputError("--signer is for a bundle. Give the bundle's file too.")
@@ -81,7 +82,7 @@ def verify(
     else:
         out.print("The bundle is intact." if bundle else "The ledger is intact, and MLflow serves what it says.")
         for name, value in found.items():
-            out.print(f"  {name:<8} {_printable(str(value))}")
+            out.print(f"  {name.replace('_', ' '):<17} {_printable(str(value))}")
         if bundle and not (head or signer):
             out.print("Anyone can make a bundle. Check its origin with --signer, or with --head from a card you trust.")
     raise typer.Exit(RefusedError.exit_code if faults else 0)
@@ -91,13 +92,14 @@ def export(
     version: Annotated[str | None, typer.Argument(help="A number, or live. Default: the version judged last.")] = None,
     to: Annotated[Path | None, typer.Option("--out", metavar="FILE", help="Default: NAME-vN-evidence.zip.")] = None,
     project: ProjectOption = None,
+    exact: ExactOption = False,
 ) -> None:
-    """Write an evidence bundle that can be checked offline. Unlike a card, it holds small groups' exact counts."""
+    """Write an evidence bundle that can be checked offline. It conceals small groups as a card does."""
     from fairgate import cards
 
     governed = Project.open(project)
     read = dossier(governed, version)
-    bundle = bundles.export(open_ledger(governed), read, cards.files(read), Key.open())
+    bundle = bundles.export(open_ledger(governed), read, cards.files(read), Key.open(), exact=exact)
     path = to or Path(f"{read.evaluation.model}-v{read.evaluation.version}-evidence.zip")
     write_whole(path, bundle)
     out.print(f"Wrote {path}. To check it: fairgate verify {path} --head {read.head}")

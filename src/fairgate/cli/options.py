@@ -23,7 +23,7 @@ ReferenceOption = Annotated[
 BinsOption = Annotated[list[str] | None, option("--bins", "COL=CUTS", "Cut points of a number, as in age=40,65.")]
 PositiveOption = Annotated[str | None, option("--positive", "VALUE", "The positive label, unless it is 1 or true.")]
 FavourableOption = Annotated[
-    str | None, option("--favourable", "VALUE", "The outcome that people want. Default: the positive one.")
+    str | None, option("--favourable", "VALUE", "The outcome that people want, for disparate impact.")
 ]
 PolicyOption = Annotated[Path | None, option("--policy", "FILE", "A policy.toml. Default: the default policy.")]
 

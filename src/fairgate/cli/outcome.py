@@ -12,13 +12,14 @@ from fairgate.gate import Decision, wording
 from fairgate.records.evaluation import Evaluation
 
 
-def finish(result: Outcome, as_json: bool) -> NoReturn:
-    evaluation = result.dossier.evaluation
+def finish(result: Outcome, as_json: bool, exact: bool) -> NoReturn:
+    evaluation = result.evaluation(exact)
     if as_json:
-        print_json(result.to_dict())
+        print_json(result.to_dict(exact))
     else:
         kind = "synthetic rows" if evaluation.data.synthetic else "rows"
-        out.print(f"\nOn {evaluation.decision.rows:,} held-out {kind}:", style="bold")
+        about = "" if getattr(evaluation.decision, "exact_totals", True) else "about "
+        out.print(f"\nOn {about}{evaluation.decision.rows:,} held-out {kind}:", style="bold")
         _print_comparison(evaluation)
         print_decision(evaluation.decision)
         print_standing(result.dossier, result.card)

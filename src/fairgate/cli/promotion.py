@@ -1,4 +1,4 @@
-"""`fairgate promote` and `fairgate rollback`."""
+"""`fairgate promote`, `fairgate rollback` and `fairgate withdraw`."""
 
 from typing import Annotated
 
@@ -31,6 +31,22 @@ def rollback(
     """Return to the last version whose decision still holds."""
     governed = Project.open(project)
     _report(governed, Registry(governed).rollback(reason, leaving=leaving), as_json)
+
+
+def withdraw(
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why, for the ledger and the card.")],
+    project: ProjectOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Take the live version down, with nothing in its place. If it is cut short, run it again."""
+    governed = Project.open(project)
+    model, version = governed.config.name, Registry(governed).withdraw(reason)
+    card = cards.publish(governed, version)
+    if as_json:
+        print_json({"model": model, "version": None, "withdrawn": version, "card": str(card)})
+    else:
+        out.print(f"Version {version} is withdrawn, and no version of {model} is live.")
+        out.print(f"Stop any process that has already loaded it.\nCard: {card}")
 
 
 def _report(project: Project, version: str, as_json: bool) -> None:

@@ -1,4 +1,4 @@
-"""`fairgate key`, `fairgate approve` and `fairgate waive`."""
+"""`fairgate key`, `fairgate approve`, `fairgate waive` and `fairgate set-aside`."""
 
 from datetime import datetime
 from pathlib import Path
@@ -14,7 +14,9 @@ from fairgate.errors import InputError
 from fairgate.gate import wording
 from fairgate.project import Project
 from fairgate.records.evaluation import Evaluation
+from fairgate.records.sharing import share
 from fairgate.registry import people
+from fairgate.registry.history import shared_waiver
 from fairgate.registry.keys import Key
 from fairgate.registry.standing import Standing
 
@@ -68,19 +70,37 @@ def waive(
 ) -> None:
     """Waive inconclusive checks until a date. With no options, list them and sign nothing.
 
-    A check that the model has ever failed cannot be waived.
+    A model with a failure that stands cannot be waived.
     """
     governed = Project.open(project)
     if not (checks or groups or reason or expires):
-        _list_waivable(registry.dossier(governed, version).evaluation)
+        _list_waivable(share(registry.dossier(governed, version).evaluation))
         return
     if reason is None or expires is None:
         raise InputError("A waiver needs --reason and --expires.")
     key = Key.open(key_file)
     standing = people.waive(governed, key, version, checks or (), reason, expires.date(), groups=groups or ())
-    for check in standing.waivers[-1].checks:
+    for check in shared_waiver(standing.waivers[-1], standing.evaluation).checks:
         say(f"- {check}")
     _report(f"Waived those checks, until {expires.date()}, for", governed, standing)
+
+
+def set_aside(
+    entry: Annotated[int, typer.Argument(metavar="ENTRY", help="The evaluation's number in `fairgate history`.")],
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="What was wrong with the data.")],
+    key_file: KeyOption = None,
+    project: ProjectOption = None,
+) -> None:
+    """Rule that an evaluation's data was faulty, so that it counts neither for the model nor against it.
+
+    Where the policy names approvers, one of them other than the submitter must sign.
+    """
+    governed = Project.open(project)
+    judged = people.set_aside(governed, Key.open(key_file), entry, reason)
+    data = judged.read(Evaluation).data.name
+    out.print(f"Set aside entry {entry}: version {judged.version} of {judged.model}, on {data}.")
+    if judged.model == governed.config.name:
+        print_standing(registry.dossier(governed, judged.version), cards.publish(governed, judged.version))
 
 
 def _list_waivable(evaluation: Evaluation) -> None:

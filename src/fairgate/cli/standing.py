@@ -12,7 +12,10 @@ def print_standing(dossier: Dossier, card: Path) -> None:
     if not dossier.live:
         out.print(f"\nNot promoted: {name} is registered, and is not live.", style="bold")
     elif dossier.obstacles:
-        out.print(f"\n{name} is live, but its decision no longer holds. See `fairgate rollback`.", style="bold red")
+        out.print(
+            f"\n{name} is live, but its decision no longer holds. Run `fairgate rollback` or `withdraw`.",
+            style="bold red",
+        )
     else:
         out.print(f"\nPromoted: {name} is live.", style="bold green")
     if not dossier.obstacles:

@@ -7,10 +7,9 @@ from fairgate.gate import Policy
 from fairgate.models.arrays import Codes, Floats
 from fairgate.models.bag_model import BagModel
 from fairgate.models.bags import first_rows
-from fairgate.models.people import one_row_each
 from fairgate.project.config import Config
 from fairgate.records.explanations import ATTENTION_UNIT, Attribution, Explanations, FeatureEffect
-from fairgate.tables import group_frame
+from fairgate.tables import group_frame, one_row_each
 
 RowAttention = dict[int, dict[str, float]]  # by row, counted from 1, and by class
 

@@ -14,10 +14,9 @@ from fairgate.models.bag_model import BagModel
 from fairgate.models.comparison import true_classes
 from fairgate.models.model import Model, Trained
 from fairgate.models.modes import judged
-from fairgate.models.people import one_row_each
 from fairgate.project.config import Config
 from fairgate.records.explanations import Attribution, Explanations
-from fairgate.tables import group_frame
+from fairgate.tables import group_frame, one_row_each
 
 # The work is bounded by counts and never by the clock, so that a run gives the same figures on any machine.
 _EXACT_ROWS, _EXACT_ROWS_PER_GROUP = 1000, 150

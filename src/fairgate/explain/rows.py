@@ -11,7 +11,8 @@ from fairgate.explain.inputs import explained_classes, inputs_of, unit_of
 from fairgate.explain.shapley import exact_shap, sampled_shap
 from fairgate.models.arrays import Codes
 from fairgate.models.model import Model
-from fairgate.tables import as_text, find_column, value_key
+from fairgate.tables import as_text, find_column
+from fairgate.values import value_key
 
 MOST_ROWS = 100
 _REFERENCE_ROWS = 1000

@@ -10,6 +10,7 @@ from fairgate.errors import FairgateError
 from fairgate.flows.cluster import lent_workers
 from fairgate.flows.temporary_server import TemporaryServer, temporary_server
 from fairgate.project import Project
+from fairgate.proxies import keep_loopback_from_proxies
 from fairgate.quiet import quiet_libraries
 
 Result = TypeVar("Result")
@@ -49,6 +50,7 @@ def orchestration(project: Project, preload: Sequence[str] = (), *, schedules: b
 
     The modules in `preload` are imported while that server starts.
     """
+    keep_loopback_from_proxies()
     with ExitStack() as stack:
         stack.enter_context(quiet_libraries())
         server = None

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from fairgate.records.evaluation import Dossier
+from fairgate.records.evaluation import Dossier, Evaluation
+from fairgate.records.sharing import share
 from fairgate.registry.locations import without_password
 
 if TYPE_CHECKING:
@@ -22,11 +23,16 @@ class Outcome:
     def of(cls, store: "Registry", dossier: Dossier, card: Path) -> Self:
         return cls(dossier, card, without_password(store.tracking_uri), without_password(store.registry_uri))
 
-    def to_dict(self) -> dict[str, Any]:
-        evaluation = self.dossier.evaluation
+    def evaluation(self, exact: bool = False) -> Evaluation:
+        """With small groups concealed as on the card, unless `exact`."""
+        return self.dossier.evaluation if exact else share(self.dossier.evaluation)
+
+    def to_dict(self, exact: bool = False) -> dict[str, Any]:
+        evaluation = self.evaluation(exact)
         return evaluation.decision.to_dict() | {
             "model": evaluation.model,
             "version": evaluation.version,
+            "entry": self.dossier.entry,
             "promoted": self.dossier.live,
             "obstacles": list(self.dossier.obstacles),
             "card": str(self.card),

@@ -40,8 +40,11 @@ def _steps(project: Project, seed: int, progress: Progress) -> Outcome:
     config, policy = project.config, project.policy
     source, data = do("Checking the data's version", lambda: validation.load(project))
     checks = do("Validating the data", lambda: validation.validate(project, source))
+    kept, copies = do("Looking for copies", lambda: validation.originals(project, source))
+    source = source[kept].reset_index(drop=True)
     training, held_out = do("Holding out rows", lambda: validation.split(project, source, seed))
-    data = data.model_copy(update={"validation": checks, "training_rows": len(training), "seed": seed})
+    facts = {"validation": checks, "training_rows": len(training), "seed": seed, "notes": (*data.notes, *copies)}
+    data = data.model_copy(update=facts)
 
     store = registry.Registry(project)
     do("Opening the registry", store.prepare)
@@ -60,7 +63,7 @@ def _steps(project: Project, seed: int, progress: Progress) -> Outcome:
     )
     change = do("Comparing with the plain model", lambda: models.compare(trained, held_out, config, policy))
     explanations = do("Explaining", lambda: explain.explain_model(trained, held_out, config, policy, seed=seed))
-    version = do("Logging to MLflow", lambda: store.register(trained.model))
+    version = do("Logging to MLflow", lambda: store.register(trained.model, training))
     evaluation = do(
         "Gating the saved model",
         lambda: store.evaluate(

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from fairgate.gate.decision import Check, Decision, Verdict
 from fairgate.gate.loosening import loosened
-from fairgate.gate.policy import Attribute, Policy, Rule, name_key
+from fairgate.gate.policy import Attribute, Policy, Rule
 from fairgate.lazy import lazy_names
 
 if TYPE_CHECKING:
@@ -27,7 +27,6 @@ __all__ = [
     "decide",
     "foresee",
     "loosened",
-    "name_key",
     "plan",
     "wording",
 ]

@@ -9,7 +9,7 @@ from fairgate.gate.decision import Check
 from fairgate.gate.exact import judge_point
 from fairgate.gate.findings import Findings, plain
 from fairgate.gate.groups import EVERYONE
-from fairgate.gate.judging import INCONCLUSIVE, STATUSES, judge
+from fairgate.gate.judging import FAIL, INCONCLUSIVE, STATUSES, judge
 from fairgate.gate.policy import ABOVE_CHANCE
 from fairgate.gate.shortfall import MOST_ROWS, about, fewest_rows
 from fairgate.gate.trials import Trial
@@ -55,7 +55,7 @@ class Examination:
     def checks(self) -> list[Check]:
         """The worst comes first."""
         trial = self.trial
-        checks = [self._nothing_to_compare()] if trial.lacks_groups else []
+        checks = [self._nothing_to_compare()] if trial.lacks_groups and not trial.guard else []
         return checks + self._judged() if len(trial.members) else checks
 
     def _judged(self) -> list[Check]:
@@ -69,7 +69,10 @@ class Examination:
             status = np.where(on_point, judge_point(metric, findings, members, interval.value, trial.limits), status)
         blocking = ~unknown & self._can_block()
         room = np.nan_to_num(trial.limits.room(interval.value), nan=-np.inf)
-        order, owners = self._listed(np.lexsort((room, ~blocking, -status)), unknown)
+        order = np.lexsort((room, ~blocking, -status))
+        if trial.guard and not trial.against_champion and not len(order := order[status[order] == FAIL]):
+            return []
+        order, owners = self._listed(order, unknown)
         members, interval, status, blocking = members[order], interval.at(order), status[order], blocking[order]
         needed = self._rows_needed(members, interval.value, (status == INCONCLUSIVE) & blocking)
         outside = trial.limits.shut_out(interval)
@@ -96,6 +99,7 @@ class Examination:
                     max=trial.limits.max,
                     evidence="point" if on_point[order[row]] else "interval",
                     against_champion=trial.against_champion,
+                    guard=trial.guard,
                     status=STATUSES[status[row]],
                     blocking=bool(blocking[row]),
                     reason=reason,
@@ -107,7 +111,7 @@ class Examination:
     def _bounds(self, alpha: float) -> Interval:
         trial, measures = self.trial, self.findings.measures
         if trial.against_champion and self.champion is not None:
-            return lag(trial.metric, measures, self.champion, trial.members, alpha)
+            return lag(trial.metric, self.findings, self.champion, trial.members, alpha)
         return evaluate(trial.metric, measures, trial.members, alpha)
 
     def _listed(self, order: Integers, unknown: Flags) -> tuple[Integers, Integers | None]:
@@ -135,7 +139,9 @@ class Examination:
         trial = self.trial
         name = "above_chance" if trial.rule == ABOVE_CHANCE else trial.metric.name
         champion = "champion" if trial.against_champion else None
-        return check_id(name, trial.partition.name, *groups, self.findings.class_, champion)
+        return check_id(
+            name, trial.partition.name, *groups, self.findings.class_, champion, "guard" if trial.guard else None
+        )
 
     def _nothing_to_compare(self) -> Check:
         trial = self.trial
@@ -159,6 +165,8 @@ class Examination:
     def _can_block(self) -> bool:
         """Accuracy is excused only when it cannot be measured, no rule asks for what is missing, and outcomes vary."""
         findings = self.findings
+        if self.trial.guard:
+            return False
         if self.trial.rule != ABOVE_CHANCE or not findings.lacks(self.trial.metric) or self._is_constant():
             return True
         return any(findings.lacks(findings.policy.metric(rule.metric)) for rule in findings.policy.rules)

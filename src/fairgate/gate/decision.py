@@ -1,6 +1,7 @@
 """What the gate concluded, and the figures behind it. An undefined number and an unknown group are None."""
 
-from typing import Any, Literal
+from collections.abc import Iterable
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
@@ -55,6 +56,7 @@ class Check(Comparison):
     max: float | None = None
     evidence: Literal["interval", "point"] = "interval"
     against_champion: bool = False  # the figure is then how far the model is behind the champion
+    guard: bool = False  # one of the policy's [guards]
     status: Verdict
     blocking: bool = True  # False where being inconclusive does not hold the verdict back
     reason: str | None = None
@@ -78,6 +80,13 @@ class Check(Comparison):
         return min(above + below, default=0)
 
 
+def verdict_of(checks: Iterable[Check]) -> Verdict:
+    statuses = {check.status for check in checks if check.holds_back}
+    if "fail" in statuses:
+        return "fail"
+    return "inconclusive" if statuses else "pass"
+
+
 class Conflict(Record):
     """Base rates so far apart that a model which is always right would break the rules."""
 
@@ -96,7 +105,7 @@ class Decision(Record):
     attempt: int = 1
     classes: tuple[str, ...]
     positive: str | None
-    favourable: str | None
+    favourable: str | None  # None unless the policy names it
     has_labels: bool = True
     has_predictions: bool = True
     overall: dict[str, Estimate]
@@ -113,8 +122,13 @@ class Decision(Record):
 
     @property
     def positive_is_favourable(self) -> bool:
-        """With more than two classes, each in turn is both."""
+        """Whether disparate impact is taken on the positive class. With more than two, each in turn is that."""
         return self.favourable in (None, self.positive)
+
+    def with_checks(self, checks: Iterable[Check]) -> Self:
+        """With these checks in place of its own, and the verdict that follows from them."""
+        checks = tuple(checks)
+        return self.model_copy(update={"checks": checks, "verdict": verdict_of(checks)})
 
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON. `overall` holds plain numbers, and `class` appears only with more than two classes."""

@@ -8,7 +8,7 @@ from functools import cached_property
 from urllib.parse import unquote
 
 from fairgate.gate.decision import Check, Comparison, Decision, GroupResult
-from fairgate.gate.policy import Attribute, name_key
+from fairgate.gate.policy import Attribute
 from fairgate.gate.redaction import Name, Redactor
 from fairgate.gate.shared import (
     ConcealedGroup,
@@ -22,11 +22,12 @@ from fairgate.gate.shared import (
 from fairgate.gate.sums import TOTAL, Key, Size
 from fairgate.gate.suppression import complements
 from fairgate.gate.wording import describe_conflict
+from fairgate.values import name_key, value_key
 
 RARE = "a rare group"
 
 # What a check keeps when its figures go. A field that is not listed here is dropped.
-_SAFE_CHECK_FIELDS = ("metric", "scope", "attribute", "class_", "min", "max", "evidence", "against_champion")
+_SAFE_CHECK_FIELDS = ("metric", "scope", "attribute", "class_", "min", "max", "evidence", "against_champion", "guard")
 
 
 def conceal(decision: Decision, min_group_size: int, named: Sequence[Attribute] = ()) -> SharedDecision:
@@ -40,7 +41,7 @@ class Disclosure:
     def __init__(self, decision: Decision, fewest: int, named: Sequence[Attribute] = (), round_all: bool = False):
         self.fewest = fewest
         self._named = {
-            (name_key(attribute.name), name_key(name)) for attribute in named for name in attribute.named_groups()
+            (name_key(attribute.name), value_key(name)) for attribute in named for name in attribute.named_groups()
         }
         self._groups = {_key(group): group for group in decision.groups}
         self._keys: dict[tuple[str | None, str | None], list[Key]] = {}
@@ -89,6 +90,9 @@ class Disclosure:
     def is_small(self, attribute: str | None, group: str | None) -> bool:
         """True also of a group that these rows do not hold."""
         return (attribute, group) not in self._keys or not self._small.isdisjoint(self._keys[attribute, group])
+
+    def is_on_small(self, check: Check) -> bool:
+        return not self._small.isdisjoint(self._behind(check))
 
     def name(self, attribute: str | None, group: str | None) -> str | None:
         if (attribute, group) in self._keys:
@@ -157,7 +161,7 @@ class Disclosure:
         return group, reference
 
     def _policy_names(self, attribute: str, group: str | None) -> bool:
-        return group is None or (name_key(attribute), name_key(group)) in self._named
+        return group is None or (name_key(attribute), value_key(group)) in self._named
 
     def _renamed(self, group: GroupResult) -> tuple[str | None, tuple[str | None, ...]]:
         values = tuple(self._aliases.get(pair, pair[1]) for pair in zip(group.columns, group.values, strict=True))

@@ -13,7 +13,7 @@ from fairgate.metrics.arrays import Floats, Integers
 Cell = tuple[str | None, ...]
 MISSING = -1
 
-_KEYS = ("cell", "label", "prediction", "subject", "score_bin")
+_KEYS = ("cell", "label", "prediction", "champion", "subject", "score_bin")
 _SUMS = ("rows", "weight", "weight_squared", "score_sum", "score_squared")
 
 
@@ -38,6 +38,7 @@ class Evidence:
     score_bin: Integers | None = None  # any whole number that never falls as the score rises
     score_sum: Floats | None = None  # sum(w * score); NaN where the tally's rows have no score
     score_squared: Floats | None = None  # sum(w * score * score)
+    champion: Integers | None = None  # the live model's prediction for the same rows, or MISSING
     probabilities: bool = True  # whether every score lies in [0, 1]
     notes: tuple[str, ...] = ()  # what the reader did to the rows, such as joining spellings
 

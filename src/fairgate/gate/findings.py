@@ -9,13 +9,14 @@ import numpy as np
 from fairgate.errors import InputError, unknown_name
 from fairgate.gate.evidence import Evidence
 from fairgate.gate.groups import Layout
-from fairgate.gate.policy import Policy, name_key
-from fairgate.gate.tallies import Tallies
+from fairgate.gate.policy import Policy
+from fairgate.gate.tallies import PairedCounts, Tallies
 from fairgate.metrics.arrays import Integers
 from fairgate.metrics.catalogue import Input, Metric
 from fairgate.metrics.intervals import Interval
 from fairgate.metrics.measures import Measures
 from fairgate.metrics.rates import Counts
+from fairgate.values import value_key
 
 Bounded = tuple[float | None, float | None, float | None]
 
@@ -30,6 +31,7 @@ class Findings:
     people: Integers
     measures: Measures
     inputs: frozenset[Input]
+    paired: PairedCounts | None = None  # where the champion answered the same rows
 
     def lacks(self, metric: Metric) -> Input | None:
         return next((need for need in metric.needs if need not in self.inputs), None)
@@ -71,16 +73,17 @@ def measure(evidence: Evidence, policy: Policy, attempt: int = 1) -> list[Findin
             measures.rows.astype(np.int64) if people is None else people,
             measures,
             frozenset(name for name, there in given.items() if there),
+            tallies.paired(positive),
         )
 
     return [of_class(positive) for positive in ([1] if binary else range(len(evidence.classes)))]
 
 
 def favourable_class(evidence: Evidence, policy: Policy) -> str | None:
-    """None with more than two classes, where each in turn is taken as the favourable one."""
+    """The class that disparate impact is taken on. None with more than two, where each is taken in turn."""
     favoured: str | None = evidence.classes[-1]
     if policy.favourable is not None:
-        favoured = next((name for name in evidence.classes if name_key(name) == name_key(policy.favourable)), None)
+        favoured = next((name for name in evidence.classes if value_key(name) == value_key(policy.favourable)), None)
         if favoured is None:
             error = unknown_name("class", policy.favourable, evidence.classes)
             raise InputError(f"The favourable outcome must be one of the classes. {error}")

@@ -7,10 +7,10 @@ from math import ceil
 import numpy as np
 
 from fairgate.gate.conflicts import conflicts
+from fairgate.gate.data_checks import data_checks
 from fairgate.gate.evidence import Evidence
 from fairgate.gate.findings import Findings, measure
 from fairgate.gate.groups import EVERYONE, Partition
-from fairgate.gate.guards import guards
 from fairgate.gate.policy import Policy
 from fairgate.gate.power import (
     TYPICAL_SENSITIVITY,
@@ -55,7 +55,7 @@ def foresee(evidence: Evidence, policy: Policy, share: float = 1.0) -> list[Obst
 
 
 def _in_the_data(findings: Findings) -> Iterator[Obstacle]:
-    for check in guards(findings):
+    for check in data_checks(findings):
         if check.holds_back and check.metric == "unknown_share" and check.value is not None:
             raised = f"# at the top of the file\nmax_unknown_share = {min(ceil(100 * check.value + 1) / 100, 1.0)}"
             yield Obstacle(f"{describe(check)} Fill them in, or raise the limit.", (raised,))

@@ -7,10 +7,11 @@ from itertools import combinations
 
 import numpy as np
 
-from fairgate.errors import InputError, unknown_name
+from fairgate.errors import InputError, fit_to_quote, unknown_name
 from fairgate.gate.evidence import Cell, Evidence
-from fairgate.gate.policy import Attribute, Policy, name_key
+from fairgate.gate.policy import Attribute, Policy
 from fairgate.metrics.arrays import Integers
+from fairgate.values import name_key, value_key
 
 EVERYONE = 0  # the place of the group of all rows
 MAX_REPORTED_INTERSECTION = 500
@@ -21,6 +22,7 @@ class Group:
     values: Cell
     name: str | None  # None is unknown
     excluded: str | None = None
+    rows: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,12 +56,12 @@ class Partition:
         return [place for place, group in enumerate(self.groups, self.start) if group.name is None]
 
     def find(self, name: str) -> int | None:
-        places = enumerate(self.groups, self.start)
-        return next((place for place, group in places if group.name and name_key(group.name) == name_key(name)), None)
+        places, key = enumerate(self.groups, self.start), value_key(name)
+        return next((place for place, group in places if group.name and value_key(group.name) == key), None)
 
     def require(self, name: str, role: str) -> int:
         if (place := self.find(name)) is None:
-            known = [group.name for group in self.groups if group.name is not None] or ["(none)"]
+            known = fit_to_quote({group.name: group.rows for group in self.groups if group.name}) or ["(none)"]
             raise InputError(f"{role}: {unknown_name('group', name, known, f'column {self.name!r}')}")
         return place
 
@@ -74,7 +76,8 @@ class Layout:
         self._column_of = {name_key(name): column for column, name in enumerate(evidence.attributes)}
         self._columns([attribute.name for attribute in policy.attributes])
         self._settings = [policy.settings_for(name) for name in evidence.attributes]
-        self._used = np.bincount(evidence.cell, evidence.rows, len(evidence.cells)) > 0
+        self._rows = np.bincount(evidence.cell, evidence.rows, len(evidence.cells))
+        self._used = self._rows > 0
         cells = [cell for cell, used in zip(evidence.cells, self._used.tolist(), strict=True) if used]
         self._coded = [_code([cell[column] for cell in cells], rules) for column, rules in enumerate(self._settings)]
 
@@ -90,6 +93,9 @@ class Layout:
 
     def partition(self, names: Sequence[str]) -> Partition:
         return self._partitions[self._columns(names)]
+
+    def reports(self, names: Sequence[str]) -> bool:
+        return self._columns(names) in self._partitions
 
     def require_excluded_groups(self) -> None:
         """For all of the data. A sample may well lack a group so rare that the policy excludes it."""
@@ -115,20 +121,21 @@ class Layout:
         if len(index) > MAX_REPORTED_INTERSECTION and not required:
             self.unreported.append(" & ".join(names))
             return
-        groups = tuple(
-            Group((None,) * len(columns), None) if key == unknown else self._group(columns, key) for key in index
-        )
         of_cell = np.zeros(len(self._used), dtype=np.int64)
         of_cell[self._used] = [index[key] for key in keys]
+        groups = tuple(
+            Group((None,) * len(columns), None) if key == unknown else self._group(columns, key, int(rows))
+            for key, rows in zip(index, np.bincount(of_cell, self._rows).tolist(), strict=True)
+        )
         start = len(self.groups)
         self.groups.extend(groups)
         partition = Partition(names, groups, start, of_cell)
         self._partitions[columns] = Partition(names, groups, start, of_cell, self._reference(columns, partition))
 
-    def _group(self, columns: tuple[int, ...], key: tuple[int, ...]) -> Group:
+    def _group(self, columns: tuple[int, ...], key: tuple[int, ...], rows: int) -> Group:
         values = tuple(self._coded[column][0][code] for column, code in zip(columns, key, strict=True))
         reasons = (self._settings[column].exclusion(value) for column, value in zip(columns, values, strict=True))
-        return Group(values, " & ".join(values), next(filter(None, reasons), None))
+        return Group(values, " & ".join(values), next(filter(None, reasons), None), rows)
 
     def _reference(self, columns: tuple[int, ...], partition: Partition) -> int | None:
         settings = [self._settings[column] for column in columns]
@@ -136,7 +143,7 @@ class Layout:
         if len(names) < len(columns):
             return None
         # An expected group is no misspelling: its absence has a check of its own.
-        if len(columns) > 1 or name_key(names[0]) in (name_key(settings[0].merged(g)) for g in settings[0].expected):
+        if len(columns) > 1 or value_key(names[0]) in map(value_key, map(settings[0].merged, settings[0].expected)):
             return partition.find(" & ".join(names))
         return partition.require(names[0], "The reference")
 
@@ -145,7 +152,7 @@ def _code(values: list[str | None], settings: Attribute) -> tuple[list[str], lis
     """An attribute's groups in order, and each cell's index among them, which is -1 if it is unknown."""
     spellings: dict[str, str] = {}  # two scans that were added may each have settled on their own
     distinct = sorted({value for value in values if value is not None})
-    merged = {value: settings.merged(spellings.setdefault(name_key(value), value)) for value in distinct}
+    merged = {value: settings.merged(spellings.setdefault(value_key(value), value)) for value in distinct}
     bins = {name: place for place, name in reversed(list(enumerate(map(settings.merged, settings.bin_names()))))}
     names = sorted(set(merged.values()), key=lambda name: (bins.get(name, len(bins) + 1), _natural(name), name))
     index = {name: place for place, name in enumerate(names)}

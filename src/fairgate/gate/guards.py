@@ -1,62 +1,35 @@
-"""Checks on the data itself, which no rule list can switch off: a missing group is a way past the gate."""
+"""Which of the policy's `[guards]` apply. A guard fails a model that is shown to break it, and is otherwise silent."""
 
 from collections.abc import Iterator
-from fractions import Fraction
+from dataclasses import replace
 
-from fairgate.gate.checks import check_id
-from fairgate.gate.decision import Check, Verdict
 from fairgate.gate.findings import Findings
-from fairgate.gate.groups import EVERYONE, Partition
-from fairgate.gate.policy import as_written
-from fairgate.metrics.rates import UNSCORED
+from fairgate.gate.groups import EVERYONE
+from fairgate.gate.policy import guard_rules
+from fairgate.gate.trials import Trial, trials
+from fairgate.metrics.catalogue import METRICS
+
+# While under a fifth of people get the unwanted outcome, the four-fifths rule on the wanted one can hardly fail.
+RARE_SHARE = 0.2
 
 
-def guards(findings: Findings) -> Iterator[Check]:
-    for name in findings.layout.attributes:
-        partition = findings.layout.partition([name])
-        rows = findings.measures.rows
-        unknown = Fraction(int(rows[partition.unknown].sum()), int(rows[EVERYONE]))
-        yield _share("unknown_share", findings, partition, None, unknown, "fail")
-        yield from _absent_groups(findings, partition)
-        if "predictions" in findings.inputs:
-            for place in partition.gated:
-                if unscored := int(findings.counts.rows[place, UNSCORED].sum()):
-                    group, share = findings.layout.groups[place].name, Fraction(unscored, int(rows[place]))
-                    yield _share("missing_prediction_share", findings, partition, group, share, "inconclusive")
+def guard_trials(findings: Findings, has_fair_champion: bool) -> Iterator[Trial]:
+    policy, layout = findings.policy, findings.layout
+    for rule in guard_rules(policy, layout.attributes, findings.measures.positive_is_favourable):
+        if findings.lacks(METRICS[rule.metric]) or (METRICS[rule.metric].kind == "ratio" and not _is_rare(findings)):
+            continue
+        if rule.attributes:
+            reported = tuple(columns for columns in rule.column_sets(()) if layout.reports(columns))
+            if not reported:
+                continue
+            rule = rule.model_copy(update={"attributes": reported})
+        for trial in trials(policy, layout, has_fair_champion, [rule]):
+            yield replace(trial, guard=True, members=trial.members_within(trial.partition.gated))
 
 
-def _share(
-    metric: str, findings: Findings, partition: Partition, group: str | None, share: Fraction, if_over: Verdict
-) -> Check:
-    """A share of the rows at hand is counted, not estimated."""
-    limit = findings.policy.max_unknown_share
-    over = share > as_written(limit)
-    return Check(
-        id=check_id(metric, partition.name, group),
-        metric=metric,
-        scope="attribute" if group is None else "group",
-        attribute=partition.name,
-        group=group,
-        value=float(share),
-        low=float(share),
-        high=float(share),
-        max=limit,
-        evidence="point",
-        status=if_over if over else "pass",
-        reason=f"Too many rows have no {'group' if group is None else 'prediction'}." if over else None,
-    )
-
-
-def _absent_groups(findings: Findings, partition: Partition) -> Iterator[Check]:
-    settings = findings.policy.settings_for(partition.name)
-    for group in dict.fromkeys(map(settings.merged, settings.expected)):
-        if partition.find(group) is None and not settings.exclusion(group):
-            yield Check(
-                id=check_id("expected_group", partition.name, group),
-                metric="expected_group",
-                scope="group",
-                attribute=partition.name,
-                group=group,
-                status="inconclusive",
-                reason="The policy expects this group, and the data has no row of it.",
-            )
+def _is_rare(findings: Findings) -> bool:
+    """Whether few people have the unwanted outcome, or few are given it."""
+    measures = findings.measures
+    shares = (measures.rates[name].value[EVERYONE] for name in ("prevalence", "selection_rate"))
+    rarest = min(1 - share if measures.positive_is_favourable else share for share in shares)
+    return findings.class_ is None and bool(rarest <= RARE_SHARE)

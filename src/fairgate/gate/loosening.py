@@ -4,14 +4,21 @@ from collections.abc import Callable, Iterator
 from operator import ge, le
 from typing import Any
 
-from fairgate.gate.policy import Attribute, Policy, Rule, name_key
+from fairgate.gate.policy import Attribute, Guards, Policy, Rule
 from fairgate.schema import Record
+from fairgate.values import name_key, value_key
 
+_PERMISSIONS = ("forbid", "infer", "allow")
 # For each setting, whether (old, new) is at least as strict.
 _AS_STRICT: dict[str, Callable[[Any, Any], bool]] = {
     "confidence": le,
     "max_unknown_share": ge,
-    "protected_attributes_at_decision": lambda _, new: new == "forbid",
+    "max_missing_label_effect": ge,
+    "accept_near_perfect": ge,
+    "guards": lambda old, _: old is None,
+    **{f"guards.{name}": lambda old, new: not old or 0 < new <= old for name in Guards.model_fields},
+    "data": lambda old, _: old is None,  # format 1 did not record it
+    "protected_attributes_at_decision": lambda old, new: _PERMISSIONS.index(new) <= _PERMISSIONS.index(old),
     "support_vectors": lambda _, new: new == "forbid",
     "parity_loss_metrics": lambda old, new: set(old) <= set(new),
     "approval.required": le,
@@ -42,8 +49,9 @@ def _settings(old: Record, new: Record, prefix: str = "") -> Iterator[str]:
         if isinstance(before, Record) and isinstance(after, Record):
             yield from _settings(before, after, f"{name}.")
         elif name not in _AS_STRICT or not _AS_STRICT[name](before, after):
-            simple = isinstance(before, str | float | int) and isinstance(after, str | float | int)
-            yield f"{name} changes from {before} to {after}." if simple else f"{name} changes."
+            simple = all(isinstance(value, str | float | int | None) for value in (before, after))
+            then, now = ("none" if value is None else value for value in (before, after))
+            yield f"{name} changes from {then} to {now}." if simple else f"{name} changes."
 
 
 def _attributes(old: Policy, new: Policy) -> Iterator[str]:
@@ -59,19 +67,21 @@ def _attributes(old: Policy, new: Policy) -> Iterator[str]:
 
 def _groups(old: Attribute, new: Attribute) -> Iterator[str]:
     # With no reference every pair is compared, which is the strictest choice.
-    if new.reference is not None and name_key(new.reference) != name_key(old.reference or ""):
+    if new.reference is not None and value_key(new.reference) != value_key(old.reference):
         yield f"the reference becomes {new.reference}"
     if old.bins != new.bins:
         yield "the bins change"
+    if (old.missing, old.not_missing) != (new.missing, new.not_missing):
+        yield "the codes that mean unknown change"
     if _merges(old) != _merges(new):
         yield "the merged groups change"
-    expected = set(map(name_key, new.expected))
-    yield from (f"{group} is no longer expected" for group in old.expected if name_key(group) not in expected)
+    expected = set(map(value_key, new.expected))
+    yield from (f"{group} is no longer expected" for group in old.expected if value_key(group) not in expected)
     yield from (f"{entry.group} is excluded" for entry in new.exclude if not old.exclusion(entry.group))
 
 
 def _merges(attribute: Attribute) -> set[tuple[str, str]]:
-    return {(name_key(group), name_key(merge.into)) for merge in attribute.merge for group in merge.groups}
+    return {(value_key(group), value_key(merge.into)) for merge in attribute.merge for group in merge.groups}
 
 
 def _rule(rule: Rule, old: Policy, new: Policy) -> Iterator[str]:
@@ -100,5 +110,7 @@ def _reach(rule: Rule, policy: Policy) -> list[frozenset[str]]:
 
 
 def _same_terms(old: Rule, new: Rule) -> bool:
-    covered = not new.groups or (bool(old.groups) and set(map(name_key, old.groups)) <= set(map(name_key, new.groups)))
+    covered = not new.groups or (
+        bool(old.groups) and set(map(value_key, old.groups)) <= set(map(value_key, new.groups))
+    )
     return covered and old.evidence == new.evidence

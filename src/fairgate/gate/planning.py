@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from fairgate.gate.conflicts import conflicts
 from fairgate.gate.evidence import Evidence
 from fairgate.gate.findings import Findings, measure
-from fairgate.gate.policy import Attribute, Policy, name_key
+from fairgate.gate.policy import Attribute, Policy
 from fairgate.gate.power import (
     TYPICAL_SENSITIVITY,
     TYPICAL_SPECIFICITY,
@@ -23,6 +23,7 @@ from fairgate.gate.trials import Trial, trials
 from fairgate.gate.wording import describe_conflict, metric_title
 from fairgate.metrics.arrays import Flags, Floats
 from fairgate.schema import Record
+from fairgate.values import value_key
 
 MAX_PLANNED_GROUPS = 200
 _POPULATION = 1e13  # so many rows that rounding the counts leaves the rates as they were given
@@ -119,8 +120,8 @@ def plan(
 
 
 def _declared_reference(policy: Policy, groups: Mapping[str, float]) -> str | None:
-    declared = {name_key(attribute.reference) for attribute in policy.attributes if attribute.reference}
-    return next((name for name in groups if name_key(name) in declared), None)
+    declared = {value_key(attribute.reference) for attribute in policy.attributes if attribute.reference}
+    return next((name for name in groups if value_key(name) in declared), None)
 
 
 def _imagine(assumed: Assumptions, policy: Policy) -> Findings:

@@ -1,30 +1,28 @@
 """The policy: everything that can change a verdict."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from itertools import pairwise
+from itertools import combinations, pairwise
+from math import isclose
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
-from fairgate.errors import unknown_name
+from fairgate.errors import InputError, unknown_name
 from fairgate.gate.approval_policy import ApprovalPolicy
 from fairgate.gate.card_policy import CardPolicy
 from fairgate.gate.label_policy import LabelPolicy
 from fairgate.gate.monitor_policy import MonitorPolicy
 from fairgate.metrics.catalogue import METRICS, PARITY_LOSS_PARTS, Metric
 from fairgate.schema import Record, Value
+from fairgate.values import is_number, name_key, value_key
 
+_GAPS = ("difference", "average", "largest")
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Number = Annotated[float, Field(strict=True)]  # `true` and "0.8" are slips, not limits
-
-
-def name_key(name: str) -> str:
-    """Names of columns, groups and classes match whatever their letter case and spacing."""
-    return " ".join(name.split()).casefold()
 
 
 def as_written(limit: float) -> Fraction:
@@ -32,8 +30,8 @@ def as_written(limit: float) -> Fraction:
     return Fraction(str(limit))
 
 
-def _refuse_repeats(names: Iterable[str], place: str) -> None:
-    if repeated := [name for name, count in Counter(map(name_key, names)).items() if count > 1]:
+def _refuse_repeats(names: Iterable[str], place: str, key: Callable[[str], str] = name_key) -> None:
+    if repeated := [name for name, count in Counter(map(key, names)).items() if count > 1]:
         raise ValueError(f"{repeated[0]!r} is named twice in {place}")
 
 
@@ -55,15 +53,19 @@ class Attribute(Record):
     bins: tuple[Number, ...] = ()  # cut points of a numeric attribute
     merge: tuple[Merge, ...] = ()
     exclude: tuple[Exclusion, ...] = ()
+    missing: tuple[Value, ...] = ()  # codes that mean unknown
+    not_missing: tuple[Number, ...] = ()  # numbers that look like such codes, and are quantities
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if any(low >= high for low, high in pairwise(self.bins)):
             raise ValueError("bins must be cut points in rising order")
-        merged = (name for merge in self.merge for name in {*map(name_key, merge.groups), name_key(merge.into)})
-        _refuse_repeats(merged, "the merges")
+        merged = (name for merge in self.merge for name in {*map(value_key, merge.groups), value_key(merge.into)})
+        _refuse_repeats(merged, "the merges", value_key)
+        if self.bins and not all(map(is_number, self.missing)):
+            raise ValueError("with bins, each code under missing must be a number")
         for entry in self.exclude:
-            if name_key(into := self.merged(entry.group)) != name_key(entry.group):
+            if value_key(into := self.merged(entry.group)) != value_key(entry.group):
                 raise ValueError(f"{entry.group!r} is both excluded and merged into {into!r}")
         if self.reference is not None and self.exclusion(self.merged(self.reference)):
             raise ValueError(f"the reference {self.reference!r} cannot be excluded")
@@ -88,12 +90,21 @@ class Attribute(Record):
 
     def merged(self, group: str) -> str:
         """The group that `group` counts under."""
-        key = name_key(group)
-        return next((merge.into for merge in self.merge if key in map(name_key, (*merge.groups, merge.into))), group)
+        merges = (merge for merge in self.merge if value_key(group) in map(value_key, (*merge.groups, merge.into)))
+        return next((merge.into for merge in merges), group)
+
+    def members(self, group: str) -> set[str]:
+        """The keys of the values that count under the same group as `group`."""
+        name = self.merged(group)
+        return {value_key(name), *(value_key(each) for m in self.merge if m.into == name for each in m.groups)}
+
+    @property
+    def missing_numbers(self) -> list[float]:
+        return [float(code.replace(",", ".")) for code in self.missing]
 
     def exclusion(self, group: str) -> str | None:
         """The policy's reason for leaving `group` out of the checks, if it does."""
-        return next((entry.reason for entry in self.exclude if name_key(entry.group) == name_key(group)), None)
+        return next((entry.reason for entry in self.exclude if value_key(entry.group) == value_key(group)), None)
 
 
 class Rule(Record):
@@ -170,7 +181,7 @@ class Rule(Record):
             return True
         if self.min is None or self.max is None:
             return False
-        return as_written(self.min) * as_written(self.max) == 1 if kind == "ratio" else self.min == -self.max
+        return isclose(self.min * self.max, 1, rel_tol=1e-12) if kind == "ratio" else self.min == -self.max
 
     def column_sets(self, attributes: Iterable[str]) -> tuple[tuple[str, ...], ...]:
         """The attributes and intersections that the rule gates, when the data is grouped by `attributes`."""
@@ -188,13 +199,33 @@ DEFAULT_RULES = (
 ABOVE_CHANCE = Rule(metric="balanced_accuracy", min=0.5, overall=True)
 
 
+class Guards(Record):
+    """Checks that can fail a model, and never hold one back for want of rows. `false` switches one off."""
+
+    intersections: Annotated[Number, Field(ge=1)] | Literal[False] = 2.0  # times each limit on error rates
+    max_behind_champion: Annotated[Number, Field(gt=0, lt=1)] | Literal[False] = 0.05  # in balanced accuracy
+    rare_harm_ratio: Annotated[Number, Field(gt=1)] | Literal[False] = 3.0
+
+
+class Roles(Record):
+    """What the rows are judged against. They are written in fairgate.toml, and entered with the policy."""
+
+    label: str
+    positive: str | None = None
+    weight: str | None = None
+    subject: str | None = None
+    bag: str | None = None
+
+
 class Policy(Record):
     format: Literal[1] = 1
     confidence: Number = Field(0.95, gt=0.5, lt=1)
-    protected_attributes_at_decision: Literal["forbid", "allow"] = "forbid"
+    protected_attributes_at_decision: Literal["forbid", "infer", "allow"] = "forbid"
     support_vectors: Literal["forbid", "allow"] = "forbid"
     favourable: Value | None = None
     max_unknown_share: Number = Field(0.05, ge=0, le=1)
+    max_missing_label_effect: Number = Field(0.01, ge=0, le=1)
+    accept_near_perfect: bool = Field(False, strict=True)
     parity_loss_metrics: tuple[str, ...] = Field(PARITY_LOSS_PARTS, min_length=1)
     attributes: tuple[Attribute, ...] = Field((), alias="attribute")
     rules: tuple[Rule, ...] = Field(DEFAULT_RULES, alias="rule")
@@ -202,6 +233,15 @@ class Policy(Record):
     card: CardPolicy = CardPolicy()
     monitor: MonitorPolicy = MonitorPolicy()
     underdiagnosis: LabelPolicy | None = None
+    guards: Guards | None = None
+    data: Roles | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_guards(cls, content: Any) -> Any:
+        """The default rules come with the guards. A policy that lists rules gets only what it lists."""
+        has_own_rules = not isinstance(content, dict) or content.keys() & {"rule", "rules"}
+        return content if has_own_rules else {"guards": Guards()} | content
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -216,6 +256,13 @@ class Policy(Record):
             if name not in figures:
                 raise unknown_name("metric of single groups", name, figures, "parity_loss_metrics")
         return self
+
+    @classmethod
+    def from_toml(cls, path: Path | str) -> Self:
+        policy = super().from_toml(path)
+        if policy.data:
+            raise InputError(f"{path}: [data] belongs in fairgate.toml. The ledger enters it with the policy.")
+        return policy
 
     @classmethod
     def of(cls, policy: "Policy | Path | str | None") -> "Policy":
@@ -242,3 +289,21 @@ class Policy(Record):
     def alpha(self, attempt: int = 1) -> float:
         """The chance of a false pass that this attempt may spend. Over all attempts it sums to 1.65 times the first."""
         return float(1 - as_written(self.confidence)) / attempt**2
+
+
+def guard_rules(policy: Policy, attributes: Sequence[str], positive_is_favourable: bool) -> Iterator[Rule]:
+    """The policy's guards, written as rules."""
+    if (guards := policy.guards) is None:
+        return
+    for rule in policy.rules if guards.intersections else ():
+        metric = METRICS[rule.metric]
+        single = [columns[0] for columns in rule.column_sets(attributes) if len(columns) == 1]
+        if rule.limits and len(single) > 1 and metric.kind in _GAPS and {"labels", "predictions"} <= set(metric.needs):
+            least, most = (limit and limit * guards.intersections for limit in (rule.min, rule.max))
+            crossed = tuple(dict.fromkeys([*combinations(single, 2), tuple(single)]))
+            yield Rule.model_construct(metric=rule.metric, min=least, max=most, attributes=crossed)
+    if guards.max_behind_champion:
+        yield Rule(metric="balanced_accuracy", overall=True, max_behind_champion=guards.max_behind_champion)
+    if (most := guards.rare_harm_ratio) and policy.favourable is not None:
+        name = "false_negative_rate_ratio" if positive_is_favourable else "false_positive_rate_ratio"
+        yield Rule(metric=name, min=1 / most, max=most)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,10 +11,27 @@ from fairgate.gate.groups import EVERYONE, Layout, Partition
 from fairgate.metrics.arrays import Flags, Floats, Integers, cross_sums, divide
 from fairgate.metrics.intervals import Rate
 from fairgate.metrics.measures import Measures
-from fairgate.metrics.rates import NEGATIVE, POSITIVE, Counts, independent_size, outcomes, subject_products, totals
+from fairgate.metrics.rates import (
+    NEGATIVE,
+    OUTCOMES,
+    POSITIVE,
+    Counts,
+    independent_size,
+    outcomes,
+    subject_products,
+    totals,
+)
 from fairgate.metrics.scores import CALIBRATION_BINS, Calibration, ranking, tenth_of
 
+PAIRED_OUTCOMES = 12
 _MAX_HISTOGRAM_CELLS = 4_000_000
+
+
+class PairedCounts(NamedTuple):
+    """As `Counts`, but an outcome is 4 * label + 2 * the model's prediction + the champion's."""
+
+    weight: Floats
+    products: Floats
 
 
 class Tallies:
@@ -36,11 +54,29 @@ class Tallies:
         everyone = np.full(len(rows), EVERYONE)
         if evidence.subject is None:
             return Counts(rows, *weights, everyone=everyone)
+        return Counts(rows, *weights, self._products(outcome, OUTCOMES), everyone)
+
+    def paired(self, positive: int) -> PairedCounts | None:
+        """Over the rows that both the model and the champion answered, if there are any."""
+        evidence = self.evidence
+        if evidence.champion is None or not (both := np.minimum(evidence.champion, evidence.prediction) >= 0).any():
+            return None
+        outcome = outcomes(evidence.label, evidence.prediction, positive)[both]
+        outcome = outcome // 3 * 4 + outcome % 3 * 2 + (evidence.champion[both] == positive)
+        kept = self._only(both)
+        weight, squares = (
+            kept._histogram(amount, outcome, PAIRED_OUTCOMES) for amount in (kept._weight, kept._squares)
+        )
+        if evidence.subject is None:
+            return PairedCounts(weight, squares[:, :, None] * np.eye(PAIRED_OUTCOMES))
+        return PairedCounts(weight, kept._products(outcome, PAIRED_OUTCOMES))
+
+    def _products(self, outcome: Integers, width: int) -> Floats:
         products = [
-            subject_products(group, totals(of_tally, outcome, self._weight, len(group)), len(partition.groups))
-            for partition, (group, of_tally) in zip(self._partitions, self._subjects, strict=True)
+            subject_products(group, cross_sums(of_tally, outcome, self._weight, len(group), width), len(part.groups))
+            for part, (group, of_tally) in zip(self._partitions, self._subjects, strict=True)
         ]
-        return Counts(rows, *weights, np.concatenate(products), everyone)
+        return np.concatenate(products)
 
     def people(self) -> Integers | None:
         if self.evidence.subject is None:
@@ -55,7 +91,8 @@ class Tallies:
             return measures
         keep = ~np.isnan(evidence.score_sum) & (self._weight > 0)
         if keep.any():
-            scoring_rate = self._only(keep)._scoring_rate(evidence.score_bin[keep])
+            side = 1 if measures.positive_is_favourable else -1
+            scoring_rate = self._only(keep)._scoring_rate(evidence.score_bin[keep] * side)
             measures = replace(measures, rates=measures.rates | {"scoring_rate": scoring_rate})
         keep &= evidence.label != MISSING
         if not keep.any():

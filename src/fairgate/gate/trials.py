@@ -1,6 +1,6 @@
 """Which groups and pairs each rule is tried on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +22,7 @@ class Trial:
     members: Integers  # a row for each check, as `evaluate` takes them; none if there is nothing to compare
     limits: Limits
     against_champion: bool
+    guard: bool = False
 
     @property
     def scope(self) -> Scope:
@@ -41,8 +42,11 @@ class Trial:
         return self.members[np.isin(self.members, groups).all(axis=1)]
 
 
-def trials(policy: Policy, layout: Layout, has_champion: bool = False) -> Iterator[Trial]:
-    for rule in policy.rules_in_force:
+def trials(
+    policy: Policy, layout: Layout, has_champion: bool = False, rules: Iterable[Rule] | None = None
+) -> Iterator[Trial]:
+    """Of the policy's rules, or of others."""
+    for rule in policy.rules_in_force if rules is None else rules:
         metric = policy.metric(rule.metric)
         partitions = dict.fromkeys(layout.partition(names) for names in rule.column_sets(layout.attributes))
         for partition in partitions or [layout.everyone]:

@@ -3,13 +3,20 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from fairgate.gate.decision import Check, Comparison, Conflict, Decision, Estimate
+from fairgate.gate.failures import INFERS_GROUPS, KEEPS_ROWS, READS_GROUPS
+from fairgate.gate.near_perfect import NEAR_PERFECT
+from fairgate.gate.shared import SharedCheck
 from fairgate.metrics.catalogue import METRICS
 
-_GUARD_TITLES = {
+_OTHER_TITLES = {
     "unknown_share": "share of rows with an unknown group",
     "missing_prediction_share": "share of rows with no prediction",
     "expected_group": "expected group",
+    "label_coverage": "possible effect of missing labels",
+    "near_perfect": "near-perfect result",
 }
+EARLIER_FAILURE = "earlier_failure"
+_NO_FIGURE = (EARLIER_FAILURE, NEAR_PERFECT, INFERS_GROUPS, KEEPS_ROWS, READS_GROUPS, "repeatable_decisions")
 OUTCOMES = {"pass": "passes", "fail": "fails", "inconclusive": "is inconclusive"}
 UNKNOWN = "(unknown)"
 CHECK_COLUMNS = ("Status", "Rule", "Worst case", "Value (interval)", "Allowed")
@@ -18,7 +25,7 @@ _NAMES_SHOWN = 5
 
 def metric_title(metric: str) -> str:
     """In lower case, but for names and initials."""
-    return METRICS[metric].title if metric in METRICS else _GUARD_TITLES.get(metric, metric.replace("_", " "))
+    return METRICS[metric].title if metric in METRICS else _OTHER_TITLES.get(metric, metric.replace("_", " "))
 
 
 def capitalized(text: str) -> str:
@@ -48,9 +55,17 @@ def compared(comparison: Comparison) -> str:
     return whom if comparison.class_ is None else f"{whom}, class {comparison.class_}"
 
 
+def _figures(estimate: Estimate) -> str:
+    return estimate.figures if isinstance(estimate, SharedCheck) and estimate.metric not in _NO_FIGURE else "exact"
+
+
 def figure(estimate: Estimate) -> str:
     """Such as "0.912 (0.850 to 0.981)"."""
-    value, low, high = (None if x is None else f"{x:z.3f}" for x in (estimate.value, estimate.low, estimate.high))
+    if (figures := _figures(estimate)) == "withheld":
+        return figures
+    form = "z.3f" if figures == "exact" else "z.2f"
+    value, low, high = (None if x is None else f"{x:{form}}" for x in (estimate.value, estimate.low, estimate.high))
+    value = value and (value if figures == "exact" else f"about {value}")
     if isinstance(estimate, Comparison) and estimate.metric == "rows" and estimate.value is not None:
         return f"{estimate.value:,.0f}"
     if value is None and isinstance(estimate, Check) and estimate.metric not in METRICS:
@@ -73,8 +88,8 @@ def allowed(check: Check) -> str:
 
 def limits_in_words(least: float | None, most: float | None) -> str:
     if least is None:
-        return "" if most is None else f"at most {most:g}"
-    return f"at least {least:g}" if most is None else f"{least:g} to {most:g}"
+        return "" if most is None else f"at most {most:.4g}"
+    return f"at least {least:.4g}" if most is None else f"{least:.4g} to {most:.4g}"
 
 
 def check_title(check: Comparison) -> str:
@@ -148,11 +163,18 @@ def next_steps(decision: Decision) -> list[str]:
 
 
 def _after_failure(decision: Decision) -> Iterator[str]:
+    if any(check.metric == "label_coverage" for check in decision.open_checks):
+        yield "Labels are missing unevenly. If that is the cause, have this evaluation set aside: `fairgate set-aside`."
     for check in decision.open_checks:
         if check.status != "fail":
             continue
         if check.metric == "unknown_share":
-            yield f"Fill in the missing values of {check.attribute}, or have max_unknown_share raised in the policy."
+            yield (
+                f"Fill in the missing values of {check.attribute} and have this evaluation set aside "
+                "(`fairgate set-aside`), or have max_unknown_share raised in the policy."
+            )
+        elif check.metric == EARLIER_FAILURE:
+            yield f"{check.reason}"
         elif check.metric not in METRICS:
             yield f"{check.reason} Change the model, and judge it again."
         elif not decision.has_predictions:
@@ -169,7 +191,10 @@ def _after_failure(decision: Decision) -> Iterator[str]:
 
 
 def _to_settle(decision: Decision) -> Iterator[str]:
-    checks = decision.open_checks
+    checks = [check for check in decision.open_checks if _figures(check) == "exact" or check.metric not in METRICS]
+    if len(checks) < len(decision.open_checks):
+        advice = "Collect more rows of the groups whose figures are withheld or rounded, or merge or exclude them"
+        yield f"{advice} in the policy, with a reason."
     if not decision.has_labels:
         yield "Add the true labels. If there are none, use a policy whose rules need none, such as disparate impact."
     if not decision.has_predictions:
@@ -186,7 +211,8 @@ def _to_settle(decision: Decision) -> Iterator[str]:
     short_of_rows = {check.attribute for check in checks if check.scope in ("pair", "group") and check.rows_needed}
     if any(_groups_judged(decision, attribute) > 2 for attribute in short_of_rows):  # two must be left to compare
         yield "Or, in the policy, merge a small group into another or exclude it, with a reason."
-    yield "Or, in a project, have the inconclusive checks waived, with a reason and an end date: `fairgate waive`."
+    if all(check.metric != NEAR_PERFECT for check in checks):
+        yield "Or, in a project, have the inconclusive checks waived, with a reason and an end date: `fairgate waive`."
 
 
 def _rows_to_collect(checks: list[Check]) -> str:

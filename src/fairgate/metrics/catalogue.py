@@ -93,6 +93,8 @@ METRICS = {
         _between("statistical_parity_difference", "difference", ("favourable_rate",), ()),
         _between("equal_opportunity_difference", "difference", ("sensitivity",), _BOTH),
         _between("false_positive_rate_difference", "difference", ("false_positive_rate",), _BOTH),
+        _between("false_positive_rate_ratio", "ratio", ("false_positive_rate",), _BOTH),
+        _between("false_negative_rate_ratio", "ratio", ("false_negative_rate",), _BOTH),
         _between("equalized_odds_difference", "largest", _ODDS, _BOTH),
         _between("average_odds_difference", "average", _ODDS, _BOTH),
         _between("predictive_parity_difference", "difference", ("positive_predictive_value",), _BOTH),

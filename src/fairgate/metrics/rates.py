@@ -78,7 +78,7 @@ def totals(group: Integers, outcome: Integers, amount: Floats | Integers, groups
 
 def subject_products(group: Integers, by_subject: Floats, groups: int) -> Floats:
     """`Counts.products`, from each subject's group and its weight in each outcome."""
-    products = np.zeros((groups, OUTCOMES, OUTCOMES))
+    products = np.zeros((groups, by_subject.shape[1], by_subject.shape[1]))
     seen = np.flatnonzero(by_subject.any(axis=0))
     for place, first in enumerate(seen):
         for second in seen[place:]:

@@ -12,7 +12,8 @@ from fairgate.models.arrays import Codes, Mask
 from fairgate.models.model import Model, Trained
 from fairgate.project.config import Config
 from fairgate.records.training import BeforeAndAfter, GroupChange
-from fairgate.tables import Columns, count, encode_labels, find_column, value_key
+from fairgate.tables import Columns, count, encode_labels, find_column
+from fairgate.values import value_key
 
 _NOTICEABLE = 0.01
 _STANDARD_ERRORS = 1.645

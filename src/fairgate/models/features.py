@@ -32,7 +32,7 @@ def feature_columns(frame: pd.DataFrame, config: Config, policy: Policy) -> list
             raise InputError(f"data.features lists {name!r}, which is {roles[name]} and so cannot be a feature.")
     taken = {*roles, *protected, *dropped}
     features = listed if data.features else [n for n in names if n not in taken and not _is_identifier(frame[n])]
-    if policy.protected_attributes_at_decision == "forbid":
+    if policy.protected_attributes_at_decision != "allow":
         protected |= {
             name for one in policy.attributes for name in recodings(frame, one.name, features, config.subject)
         }

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
 from fairgate.errors import InputError
-from fairgate.gate.policy import Attribute, name_key
+from fairgate.gate.policy import Attribute
 from fairgate.models import storage
 from fairgate.models.adapter import Adapter
 from fairgate.models.arrays import Codes, Floats
@@ -19,6 +19,7 @@ from fairgate.models.groups import as_text_frame, only_known, refuse_unseen
 from fairgate.models.mitigation import Mitigation
 from fairgate.records.training import TrainingReport
 from fairgate.tables import group_frame
+from fairgate.values import name_key
 
 _BLOCK = 200_000
 
@@ -51,6 +52,10 @@ class Model(BaseEstimator):  # type: ignore[misc]
         """The protected attributes that a prediction reads."""
         features = set(map(name_key, self.features))
         return tuple(one.name for one in self._attributes() if self._reads_groups or name_key(one.name) in features)
+
+    @property
+    def infers_groups(self) -> bool:
+        return getattr(self.estimator, "by", None) == "features"
 
     @property
     def learner(self) -> Any:

@@ -8,12 +8,13 @@ import pandas as pd
 
 from fairgate.errors import InputError, unknown_name
 from fairgate.gate.label_policy import Proxies
-from fairgate.gate.policy import Attribute, Policy, name_key
+from fairgate.gate.policy import Attribute, Policy
 from fairgate.models.arrays import Codes
 from fairgate.models.bags import first_rows
 from fairgate.models.proxy_labels import validated
 from fairgate.project.config import Config
 from fairgate.tables import encode_labels, find_column
+from fairgate.values import name_key
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,13 @@ def chosen_attribute(policy: Policy, name: str | None) -> Attribute:
 
 def reserved_columns(config: Config, policy: Policy) -> list[str]:
     """Columns that are never features."""
-    return [*_evidence_columns(config, policy), *([config.bags.id] if config.bags else [])]
+    return [*evidence_columns(config, policy), *([config.bags.id] if config.bags else [])]
 
 
 def judged(frame: pd.DataFrame, config: Config, policy: Policy) -> Judged:
     """In an ordinary project every row is judged, against its recorded label."""
     label = find_column(frame.columns, config.data.label)
-    evidence = [find_column(frame.columns, name) for name in _evidence_columns(config, policy)]
+    evidence = [find_column(frame.columns, name) for name in evidence_columns(config, policy)]
     cases = Judged(frame.drop(columns=evidence), np.arange(len(frame)), frame, label)
     if config.bags:
         first = first_rows(frame, config, policy)
@@ -66,7 +67,7 @@ def judged(frame: pd.DataFrame, config: Config, policy: Policy) -> Judged:
     return cases
 
 
-def _evidence_columns(config: Config, policy: Policy) -> list[str]:
+def evidence_columns(config: Config, policy: Policy) -> list[str]:
     names = [proxy.column for proxy in (*trusted_proxies(policy), *training_proxies(config, policy))]
     marker = config.underdiagnosis.marker if config.underdiagnosis else None
     return list(dict.fromkeys([*names, marker] if marker else names))

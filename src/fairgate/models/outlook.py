@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fairgate.gate import Evidence, Policy
+from fairgate.gate.data_checks import data_checks
 from fairgate.gate.findings import Findings, measure
 from fairgate.gate.groups import EVERYONE
-from fairgate.gate.guards import guards
 from fairgate.gate.policy import ABOVE_CHANCE
 from fairgate.gate.trials import Trial, trials
 from fairgate.metrics.arrays import Flags, Floats, Integers, divide
@@ -58,7 +58,7 @@ class Outlook:
         steered = [trial for trial in planned if _moves_with_cutoffs(trial) and len(trial.members)]
         self.notes = _notes(planned)
         alone = any(trial.scope != "group" and trial.lacks_groups for trial in planned)
-        self._passable = not alone and not any(check.holds_back for check in guards(findings[0]))
+        self._passable = not alone and not any(check.holds_back for check in data_checks(findings[0]))
         used = np.unique(np.concatenate([[EVERYONE], *(trial.members.ravel() for trial in steered)]))
         layout = findings[0].layout
         places = np.array([part.of_cell + part.start for part in (layout.everyone, *layout.partitions)])

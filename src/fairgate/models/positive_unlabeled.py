@@ -15,7 +15,7 @@ from fairgate.models.encoding import Encoder
 from fairgate.models.folds import assign_folds, side_by_side
 from fairgate.models.groups import UNKNOWN, Groups
 from fairgate.models.mitigation import Mitigation
-from fairgate.tables import value_key
+from fairgate.values import value_key
 
 _FOLDS = 5
 _FEWEST_RECORDED = 10

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fairgate.errors import InputError, unknown_name
-from fairgate.gate import Attribute, Policy, name_key
+from fairgate.gate import Attribute, Policy
 from fairgate.models import modes
 from fairgate.models.arrays import Codes, Floats, Mask
 from fairgate.models.encoding import Encoder
@@ -23,7 +23,8 @@ from fairgate.project.config import Config
 from fairgate.project.study_settings import UnderdiagnosisSettings
 from fairgate.records.screening import Screening
 from fairgate.records.training import Candidate, TrainingReport
-from fairgate.tables import group_frame, value_key
+from fairgate.tables import group_frame
+from fairgate.values import name_key, value_key
 
 POSITIVE_UNLABELLED = "positive-unlabelled"
 WITH_CUTOFFS = "supervised, same cut-offs"

@@ -6,7 +6,8 @@ import pandas as pd
 from fairgate.errors import InputError
 from fairgate.gate.label_policy import Proxies, Proxy
 from fairgate.models.arrays import Codes, Mask
-from fairgate.tables import as_text, find_column, value_key
+from fairgate.tables import as_text, find_column
+from fairgate.values import value_key
 
 
 def validated(frame: pd.DataFrame, proxies: Proxies) -> Codes:

@@ -13,10 +13,10 @@ from fairgate.gate.policy import Policy
 from fairgate.models.arrays import Codes, Floats, Mask
 from fairgate.models.features import feature_columns
 from fairgate.models.model import Model
-from fairgate.models.people import people_in
 from fairgate.models.values import Kind, as_numbers, kinds_of
 from fairgate.project.config import Config
-from fairgate.tables import encode_labels, find_column, group_frame, pin_groups, value_key
+from fairgate.tables import encode_labels, find_column, group_frame, people_in, pin_groups
+from fairgate.values import value_key
 
 MOST_CLASSES = 50
 

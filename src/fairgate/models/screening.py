@@ -15,10 +15,10 @@ from fairgate import tables
 from fairgate.errors import InputError
 from fairgate.gate.policy import Policy
 from fairgate.models.arrays import Codes, Floats
-from fairgate.models.people import people_in
 from fairgate.models.values import Kind, as_keys, as_numbers, kinds_of
 from fairgate.project.config import Config
 from fairgate.records.screening import Association, Screening
+from fairgate.tables import people_in
 
 PROXY_AUROC = 0.65
 LEAK_AUROC = 0.98

@@ -112,7 +112,7 @@ class Search:
     def _try(self, trial: Trial, mitigation: Mitigation, base: Tuned | None, goal: Goal) -> Trial:
         if mitigation.binary_only and len(self.rows.classes) > 2:
             return replace(trial, dropped="It is for binary labels only.")
-        if mitigation.reads_groups and self.policy.protected_attributes_at_decision == "forbid":
+        if mitigation.reads_groups and self.policy.protected_attributes_at_decision != "allow":
             return replace(
                 trial, dropped="It needs the protected attribute at decision time, which the policy forbids."
             )

@@ -10,7 +10,7 @@ import pandas as pd
 
 from fairgate.errors import InputError
 from fairgate.models.arrays import Codes, Floats
-from fairgate.tables import clean, value_key
+from fairgate.values import clean, value_key
 
 Kind = Literal["number", "mostly_number", "date", "category"]
 

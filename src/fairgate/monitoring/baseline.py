@@ -30,5 +30,6 @@ class Baseline:
     decision: Decision | None = None
     first_window: int = 0  # earlier rows that name no version are an earlier version's
     groups: dict[str, dict[str | None, int]] = field(default_factory=dict)  # rows by attribute and group
+    is_weighted: bool = False  # the rows that were judged then stand for the traffic only through their weights
     coding: "Coding | None" = None
     spreads: dict[Population, list[Spread]] = field(default_factory=dict)

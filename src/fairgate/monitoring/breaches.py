@@ -2,20 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
 from fairgate.gate import wording
 from fairgate.gate.decision import Comparison
 from fairgate.gate.findings import plain
+from fairgate.gate.label_coverage import completions, unevenly_missing
 from fairgate.metrics.catalogue import METRICS
-from fairgate.monitoring.gauges import Gauge
+from fairgate.monitoring.gauges import Gauge, Side
 from fairgate.monitoring.scene import Scene, Share
 from fairgate.monitoring.sequential import Claim, Episode, Series, end_of, find_episodes, fund, gather
 from fairgate.monitoring.windows import DAY
 from fairgate.records.monitoring import Alert, AlertKind
 
 UNKNOWN_SHARE = "unknown_share"
+UNEVEN_LABELS = "uneven_labels"
 _PATIENCE = 30 * DAY  # how long a drift that looks like a breach waits to be shown one
 
 
@@ -57,6 +60,10 @@ def figure_alerts(scene: Scene, gauges: Sequence[Gauge]) -> list[Alert]:
 def alerts_of(scene: Scene, past_limits: Sequence[Episode], drifting: Sequence[Episode]) -> list[Alert]:
     alerts = [_unknown_alert(scene, episode) for episode in past_limits if isinstance(episode.claim.about, str)]
     breaches = [_facing(episode) for episode in past_limits if not isinstance(episode.claim.about, str)]
+    doubted = [episode for episode in breaches if _rests_on_uneven_labels(episode)]
+    breaches = [episode for episode in breaches if not any(episode is other for other in doubted)]
+    alerts += [_doubt_alert(scene, run) for run in gather(doubted, lambda run, episode: True)]
+    drifting = [episode for episode in drifting if not _rests_on_uneven_labels(episode, at_all=True)]
     drifts = [held for episode in drifting for held in _as_drift(scene, _facing(episode), breaches)]
     drifts.sort(key=lambda episode: episode.raised)
     alerts += [_alert(scene, "breach", run) for run in gather(breaches, _same_event)]
@@ -76,6 +83,36 @@ def _facing(episode: Episode) -> Episode:
     if not gauge.is_reversible or (sign == 1) != lower_is_better:
         return episode
     return replace(episode, claim=replace(episode.claim, about=(replace(gauge, sides=gauge.sides[::-1]), -sign)))
+
+
+def _rests_on_uneven_labels(episode: Episode, at_all: bool = False) -> bool:
+    """Whether labels that are missing unevenly could be all that puts the figure past its limit, then and since."""
+    gauge = _gauge(episode)
+    if "labels" not in gauge.metric.needs:
+        return False
+
+    def explains(peers: list[Side], span: slice) -> bool:
+        outcomes = np.array([side.outcomes[span].sum(axis=0) for side in peers])
+        if not (shares := unevenly_missing(outcomes)).any():
+            return False
+        filled = completions(outcomes, shares)
+        extremes = [filled[:, peers.index(side)] if gauge.attribute else filled.sum(axis=1) for side in gauge.sides]
+        value = gauge.measure([np.array(rows) for rows in zip(*product(*extremes), strict=True)]).value
+        least, most = gauge.trial.limits.ends
+        return at_all or not ((value < least).all() or (value > most).all())
+
+    spans = slice(episode.since, episode.raised + 1), slice(episode.since, episode.ended)
+    return all(any(explains(peers, span) for peers in gauge.peers) for span in spans)
+
+
+def _doubt_alert(scene: Scene, run: list[Episode]) -> Alert:
+    first, gauge = run[0], _gauge(run[0])
+    message = (
+        f"On the rows that have a label, {wording.metric_title(gauge.metric.name)} has been outside its limit "
+        f"since about {scene.history.name(first.since)}. Labels are missing so unevenly, by group or by decision, "
+        "that this alone could explain it, so it is not called a breach. Label a random sample of the rows."
+    )
+    return scene.alert("feed_fault", message, first.since, first.raised, end_of(run), metric=UNEVEN_LABELS)
 
 
 def _same_figure(one: Gauge, other: Gauge) -> bool:

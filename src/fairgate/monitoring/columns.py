@@ -11,7 +11,7 @@ from fairgate.monitoring.baseline import CODES
 from fairgate.monitoring.history import NO_SCORE
 from fairgate.monitoring.scene import Scene
 from fairgate.monitoring.sequential import Series
-from fairgate.tables import value_key
+from fairgate.values import value_key
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,14 +58,14 @@ def watched_columns(scene: Scene, score: str | None) -> list[Column]:
         group = names.get((attribute or "", key), key)
         for place, (name, ordered, counts) in enumerate(spreads):
             columns.append(Column(attribute, group, name, ordered, counts.astype(np.float64), profile[:, place]))
-    for attribute, before in baseline.groups.items():
+    for attribute, before in baseline.groups.items() if baseline.coding or not baseline.is_weighted else ():
         logged = {value_key(group): rows[:, 0] for group, rows in history.by_group(attribute).items()}
         groups = [*(group for group in before if group is not None), None]
         now = [logged.pop(value_key(group), np.zeros(len(history))) for group in groups]
         now.insert(-1, np.sum([np.zeros(len(history)), *logged.values()], axis=0))  # new codes
         mix = np.insert([float(before.get(group, 0)) for group in groups], -1, 0)
         columns.append(Column(attribute, None, attribute, False, mix, np.array(now).T, is_mix=True))
-    columns += _score_columns(scene, score) if score else []
+    columns += _score_columns(scene, score) if score and not baseline.is_weighted else []
     return [column for column in columns if column.before[:-1].any()]
 
 

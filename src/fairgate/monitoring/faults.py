@@ -14,7 +14,8 @@ from fairgate.monitoring.scene import Scene, Share, new_alert
 from fairgate.monitoring.sequential import first_slot
 from fairgate.monitoring.windows import DAY
 from fairgate.records.monitoring import Alert
-from fairgate.tables import matching_columns, value_key
+from fairgate.tables import matching_columns
+from fairgate.values import value_key
 
 _WEEK = 7 * DAY
 _LONG_WEEKEND = 3 * DAY

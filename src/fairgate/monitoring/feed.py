@@ -15,6 +15,8 @@ from fairgate.monitoring.windows import Window
 from fairgate.tables import File, Source, Table, is_location, list_files, matching_columns
 from fairgate.tables.locations import reading, s3
 
+_STAMPS = ("%Y%m%d%H", "%y%m%d%H%M", "%d%m%Y%H", "%m%d%Y%H")
+_TIMES_TO_TELL = 5
 _OPENING_BYTES = 1 << 16
 _UNIX_SECONDS = (10**8, 10**10)  # narrow enough that 20260131, or a day's number, is not taken for 1970
 
@@ -30,6 +32,7 @@ class Feed:
     label: str | None = None
     id: str | None = None
     version: str | None = None
+    weight: str | None = None  # which the logs need not have
 
     @property
     def columns(self) -> list[str]:
@@ -47,10 +50,26 @@ class Feed:
         seconds = column if table.is_numeric(self.time) else f"TRY_CAST({text} AS DOUBLE)"
         unix = f"CASE WHEN {seconds} BETWEEN {_UNIX_SECONDS[0]} AND {_UNIX_SECONDS[1]} THEN {seconds}::DOUBLE END"
         unix = f"floor({unix})::BIGINT * 1000000"
+        if stamp := self._stamp_format(table, seconds):
+            return f"epoch_us(try_strptime(TRY_CAST({seconds} AS BIGINT)::VARCHAR, '{stamp}'))"
         if table.is_numeric(self.time):
             return f"({unix})"
         iso, trimmed = (f"epoch_us(TRY_CAST({value} AS TIMESTAMPTZ))" for value in (text, table.text(self.time)))
         return f"coalesce({iso}, {trimmed}, {unix})"
+
+    def _stamp_format(self, table: Table, number: str) -> str | None:
+        """2026013109 is an hour in 2026, and as Unix seconds a day in 2034. Real seconds seldom all fit a calendar."""
+        digits = f"lpad(TRY_CAST({number} AS BIGINT)::VARCHAR, 10, '0')"
+        fits = ", ".join(f"count(*) FILTER (year(try_strptime(t, '{form}')) BETWEEN 2000 AND 2068)" for form in _STAMPS)
+        stamps = f"SELECT DISTINCT {digits} AS t FROM {table.sample} WHERE {number} BETWEEN 1e8 AND 1e10"
+        [(times, least, *fitting)] = table.fetch_once(f"SELECT count(*), min(t), {fits} FROM ({stamps})")
+        found = [form for form, count in zip(_STAMPS, fitting, strict=True) if times and count >= 0.9 * times]
+        if _STAMPS[0] in found or not found or (times < _TIMES_TO_TELL and least < "2"):
+            return _STAMPS[0] if _STAMPS[0] in found else None
+        raise InputError(
+            f"Column {self.time!r} seems to hold dates and hours run together, in an order that it does not settle. "
+            "Write times as 2026-01-31T09:30:00Z, as 2026013109 or as Unix seconds."
+        )
 
     def window_sql(self, table: Table) -> str:
         return self.window.number_sql(self.time_sql(table))

@@ -1,18 +1,20 @@
 """Each check of the policy as a figure over time, and its limits as claims about rates."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import isfinite
 
 import numpy as np
+from scipy.special import ndtri
 
 from fairgate.errors import InputError
 from fairgate.gate import MISSING, Evidence
-from fairgate.gate.decision import GroupResult
+from fairgate.gate.decision import Estimate, GroupResult
 from fairgate.gate.evidence import Cell
 from fairgate.gate.findings import favourable_class
 from fairgate.gate.groups import Layout, Partition
+from fairgate.gate.power import expected_confusion
 from fairgate.gate.trials import Trial, trials
 from fairgate.gate.wording import metric_title
 from fairgate.metrics import rates
@@ -25,7 +27,7 @@ from fairgate.metrics.rates import OUTCOMES, RATES, Counts
 from fairgate.metrics.scores import CALIBRATION_BINS, tenth_of
 from fairgate.monitoring.scene import Scene
 from fairgate.monitoring.sequential import Claim, Series, first_slot
-from fairgate.tables import value_key
+from fairgate.values import value_key
 
 # A figure of one group as a constant plus weighted rates.
 Sum = tuple[float, tuple[tuple[float, str], ...]]
@@ -65,6 +67,7 @@ class Gauge:
     sides: tuple[Side, ...]  # a group, and its reference if it has one
     class_: str | None
     positive_is_favourable: bool
+    peers: tuple[list[Side], ...] = ()  # the groups among which its labels could be uneven
 
     @property
     def metric(self) -> Metric:
@@ -139,7 +142,8 @@ def build_gauges(scene: Scene) -> tuple[list[Gauge], list[str]]:
     """A gauge for each check that the gate would make, and a note on any rule that cannot be followed."""
     history = scene.history
     evidence = _every_group(scene)
-    planned = list(trials(scene.policy, Layout(evidence, scene.policy)))
+    layout = Layout(evidence, scene.policy)
+    planned, single = list(trials(scene.policy, layout)), [layout.partition([name]) for name in layout.attributes]
     followed = [trial for trial in planned if _sums(trial.metric, True)]
     favoured, binary = favourable_class(evidence, scene.policy), len(history.classes) == 2
     if sum(len(trial.members) for trial in followed) * (1 if binary else len(history.classes)) > MAX_CHECKS:
@@ -149,11 +153,12 @@ def build_gauges(scene: Scene) -> tuple[list[Gauge], list[str]]:
     gauges = []
     for positive in [1] if binary else range(len(history.classes)):
         class_ = None if binary else history.classes[positive]
-        sides = {part: _sides(scene, part, positive, class_) for part in {trial.partition for trial in followed}}
+        sides = {part: _sides(scene, part, positive, class_) for part in {*single, *(t.partition for t in followed)}}
         for trial in followed:
+            peers = tuple(sides[part] for part in ([trial.partition] if trial.partition.columns else single))
             for members in (trial.members - trial.partition.start).tolist():
                 chosen = tuple(sides[trial.partition][place] for place in members)
-                gauges.append(Gauge(trial, chosen, class_, favoured in (None, history.classes[positive])))
+                gauges.append(Gauge(trial, chosen, class_, favoured in (None, history.classes[positive]), peers))
     others = dict.fromkeys(metric_title(trial.metric.name) for trial in planned if trial not in followed)
     notes = [f"Not monitored, since it is no sum of rates: {title}. Audit it from time to time." for title in others]
     return gauges, notes
@@ -183,6 +188,9 @@ def _sides(scene: Scene, partition: Partition, positive: int, class_: str | None
     if decision and not partition.columns:
         first = [g for g in decision.groups if (g.attribute, g.class_) == (decision.groups[0].attribute, class_)]
         held_out = [np.sum([_held_out(result) for result in first], axis=0)]
+    if decision and scene.baseline.is_weighted:
+        figures = [result.metrics if result else {} for result in promoted] if partition.columns else [decision.overall]
+        held_out = [_weighted(metrics, decision.confidence) for metrics in figures]
     outcome = rates.outcomes(history.label, history.prediction, positive)
     outcomes = history.sums(partition.of_cell, outcome, OUTCOMES, history.rows)
     estimated = None if class_ else _estimated(scene, partition, promoted)
@@ -199,6 +207,19 @@ def _held_out(result: GroupResult | None) -> Floats:
     rows[rates.UNLABELLED_SELECTED] = result.selected - result.tp - result.fp
     rows[rates.UNLABELLED_PASSED_OVER] = result.rows - rows.sum()
     return np.asarray(rows * result.people / result.rows)  # as if a subject's rows all said the same
+
+
+def _weighted(metrics: Mapping[str, Estimate], confidence: float) -> Floats:
+    """Plain rows with the group's weighted rates, and no more of them than any of their intervals allows."""
+    names = ("prevalence", "sensitivity", "false_positive_rate", "selection_rate")
+    found = np.array([[e.value, e.low, e.high] for e in (metrics.get(n, Estimate()) for n in names)], float)
+    if np.isnan(found).any():
+        return np.zeros(OUTCOMES)
+    (prevalence, sensitivity, false_alarms, _), low, high = found.T
+    spread = np.maximum(found[:, 0] * (1 - found[:, 0]), (high - low) / 4)
+    size = (spread * (2 * ndtri(confidence) / (high - low)) ** 2 / [1, prevalence, 1 - prevalence, 1]).min()
+    confusion = expected_confusion(np.array([size]), np.array([prevalence]), sensitivity, 1 - false_alarms)
+    return np.asarray(Counts.from_confusion(confusion).rows[0])
 
 
 def _estimated(scene: Scene, partition: Partition, promoted: Sequence[GroupResult | None]) -> Floats | None:

@@ -9,7 +9,7 @@ from typing import Any, cast
 import numpy as np
 
 from fairgate.errors import InputError
-from fairgate.gate import MISSING, Attribute, Evidence, name_key
+from fairgate.gate import MISSING, Attribute, Evidence
 from fairgate.gate.evidence import Cell
 from fairgate.metrics.arrays import Flags, Floats, Integers, cross_sums
 from fairgate.metrics.scores import CALIBRATION_BINS
@@ -17,8 +17,9 @@ from fairgate.monitoring.baseline import Baseline, Population
 from fairgate.monitoring.feed import Feed
 from fairgate.monitoring.tally import Line, Tally
 from fairgate.monitoring.windows import Window, check_window_count
-from fairgate.tables import Observed, find_classes, group_names, joined_spellings, value_key
+from fairgate.tables import Observed, find_classes, group_names, joined_spellings
 from fairgate.tables.scan import THRESHOLD_CODES
+from fairgate.values import name_key, value_key
 
 NO_SCORE = CALIBRATION_BINS
 _STRANGE = -2  # a value that is none of the model's classes
@@ -111,7 +112,7 @@ def combine(tallies: Sequence[Tally], feed: Feed, positive: object, baseline: Ba
         np.fromiter(chain(*(line.score_sums for line in lines)), np.float64) * ~repeated,
         np.bincount(slot, rows * repeated, len(numbers)).astype(np.float64),
         other_versions=other_versions,
-        notes=notes,
+        notes=list(dict.fromkeys([*notes, *(note for tally in tallies for note in tally.notes)])),
     )
     for column, codes in ((feed.label, label), (feed.prediction, prediction)):
         if column:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 
 from fairgate.errors import InputError
-from fairgate.gate import name_key
 from fairgate.monitoring.baseline import Baseline
 from fairgate.monitoring.feed import Feed, Piece, list_pieces
 from fairgate.monitoring.label_files import forget_labels
@@ -15,6 +14,7 @@ from fairgate.monitoring.store import Store, key_of
 from fairgate.monitoring.tally import Job, Line, Tally, tally
 from fairgate.records.monitoring import Alert
 from fairgate.tables import Source, find_column
+from fairgate.values import name_key
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,6 @@ def take_in(logs: Source | None, labels: Source | None, feed: Feed, baseline: Ba
         if isinstance(result, InputError):
             problems[job.log] = result
         else:
-            columns, lines, filled, profiles = result
-            tallies[job.log] = Tally(columns, [Line(*line) for line in lines], filled, profiles)
+            columns, lines, *others = result
+            tallies[job.log] = Tally(columns, [Line(*line) for line in lines], *others)
     return Intake(tallies, problems, notes + label_notes)

@@ -17,7 +17,7 @@ from fairgate.records.evaluation import Evaluation
 from fairgate.records.monitoring import Alert
 from fairgate.registry.contents import Step
 from fairgate.registry.locations import open_ledger
-from fairgate.registry.reading import moves
+from fairgate.registry.moves import moves
 from fairgate.registry.standing import latest_standing, live_standing
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class Live:
     def read(cls, project: Project) -> Self | None:
         ledger, model = open_ledger(project), project.config.name
         ledger.check_tail()
-        if not (history := moves(ledger, model)):
+        if not (history := moves(ledger, model)) or history[-1].kind == "withdrawal":
             return None
         move = history[-1]
         basis = ledger.entry(move.read(Step).evaluation)
@@ -47,7 +47,10 @@ class Live:
         in_force = latest_standing(ledger, model, move.version).rules.policy
         policy = evaluation.policy.model_copy(update={"monitor": in_force.monitor, "card": in_force.card})
         first = next(each for each in reversed(history) if each.read(Step).replaces != move.version)
-        had_predecessor, standing = first.read(Step).replaces is not None, live_standing(ledger, move)
+        had_predecessor, standing = (
+            history[0].version != move.version or first != history[0],
+            live_standing(ledger, move),
+        )
         return cls(evaluation, policy, first.when, had_predecessor, standing.obstacles, bool(standing.waiver_ended))
 
     @property
@@ -70,13 +73,14 @@ class Live:
             label=project.config.data.label,
             id=settings.id,
             version=settings.version,
+            weight=project.config.data.weight,
         )
 
     def baseline(self, project: Project, feed: Feed) -> tuple[Baseline, list[str]]:
         """With notes on what it lacks."""
         first_window = feed.window.number(self.since) + 1 if self.had_predecessor else 0
-        baseline = Baseline(self.version, self.evaluation.decision, first_window, self._groups())
         data = project.config.data
+        baseline = Baseline(self.version, self.evaluation.decision, first_window, self._groups(), bool(data.weight))
         if data.path is None:
             return baseline, ["Features are not checked for drift, because fairgate.toml names no training data."]
         from fairgate.monitoring.profiles import with_training

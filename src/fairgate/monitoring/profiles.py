@@ -14,6 +14,7 @@ from fairgate.metrics.arrays import Integers
 from fairgate.monitoring.baseline import CODES, NO_VALUE, Baseline, Spread
 from fairgate.monitoring.feed import Feed, has
 from fairgate.tables import matching_columns
+from fairgate.values import value_key
 
 _CATEGORIES = 10
 _TRAINING_ROWS = 200_000
@@ -30,7 +31,7 @@ class Coder:
     @classmethod
     def fit(cls, column: str, values: "pd.Series[Any]") -> Self:
         if not pd.api.types.is_numeric_dtype(values):
-            rows = values.dropna().astype(str).value_counts().groupby(tables.value_key).sum()
+            rows = values.dropna().astype(str).value_counts().groupby(value_key).sum()
             return cls(column, categories=tuple(rows.sort_values(ascending=False, kind="stable").index[:_CATEGORIES]))
         numbers = _numbers(values.dropna())
         cuts = np.unique(np.quantile(numbers, np.arange(1, 10) / 10, method="lower"))
@@ -44,7 +45,7 @@ class Coder:
             return np.where(np.isnan(numbers), NO_VALUE, np.searchsorted(np.array(self.cuts, np.float32), numbers))
         places, distinct = pd.factorize(values)
         ranks = {key: rank for rank, key in enumerate(self.categories)}
-        codes = [ranks.get(tables.value_key(value), _CATEGORIES) for value in distinct]
+        codes = [ranks.get(value_key(value), _CATEGORIES) for value in distinct]
         return np.array([*codes, NO_VALUE], dtype=np.int64)[places]
 
 
@@ -76,7 +77,7 @@ class Coding:
         frame = tables.read(rows.select(range(len(names))).rename_columns(names))
         if version:
             places, versions = pd.factorize(frame[feed.version])
-            wanted = [tables.value_key(found) == tables.value_key(self.version) for found in versions]
+            wanted = [value_key(found) == value_key(self.version) for found in versions]
             keep = np.array([*wanted, True])[places]
             frame, windows = frame[keep], windows[keep]
         for attribute in attributes:
@@ -100,12 +101,15 @@ class Coding:
             counts = np.array([np.bincount(cell * CODES + column, minlength=len(cells) * CODES) for column in codes])
             counts = counts.reshape(len(codes), len(cells), CODES)
             for place, found in enumerate(cells):
-                group = tables.value_key(names[found % len(names)]) or None
+                group = value_key(names[found % len(names)]) or None
                 yield int(numbers[found // len(names)]), attribute, group, counts[:, place]
 
 
 def with_training(baseline: Baseline, training: pd.DataFrame, features: Sequence[str], feed: Feed) -> Baseline:
     """The baseline with the spread of each feature in the training data, overall and by group."""
+    if feed.weight and (found := matching_columns(training.columns, feed.weight)):
+        weight = pd.to_numeric(training[found[0]], errors="coerce").fillna(0)
+        training = training[np.random.default_rng(0).random(len(training)) * weight.max() < weight]
     if len(training) > _TRAINING_ROWS:
         training = training.sample(_TRAINING_ROWS, random_state=0)
     measured = {attribute.name for attribute in feed.attributes if attribute.bins} | {feed.score}
@@ -124,10 +128,12 @@ def with_training(baseline: Baseline, training: pd.DataFrame, features: Sequence
         spreads[attribute, group] = [Spread(coder.column, bool(coder.cuts), row) for coder, row in coded]
     groups = {}
     for name, column in tables.group_frame(training, feed.attributes).items():
-        found = Counter[str | None](column.tolist())
+        sizes = Counter[str | None](column.tolist())
         # Held-out rows, where there are any, give the mix. The training data then only says which groups exist.
         promoted = baseline.groups.get(str(name))
-        unseen = set(map(tables.value_key, found)) - set(map(tables.value_key, promoted or ()))
-        rare = {group: 0 for group in found if tables.value_key(group) in unseen}
-        groups[str(name)] = promoted | rare if promoted else dict(found)
+        unseen = set(map(value_key, sizes)) - set(map(value_key, promoted or ()))
+        rare = {group: 0 for group in sizes if value_key(group) in unseen}
+        groups[str(name)] = promoted | rare if promoted else dict(sizes)
+        if baseline.is_weighted:
+            groups[str(name)] = dict.fromkeys(promoted or (), 0) | dict(sizes)
     return replace(baseline, groups=groups, coding=coding, spreads=spreads)

@@ -14,7 +14,7 @@ from fairgate.monitoring.history import History
 from fairgate.monitoring.store import key_of
 from fairgate.monitoring.windows import YEAR
 from fairgate.records.monitoring import Alert, AlertKind
-from fairgate.tables import value_key
+from fairgate.values import value_key
 
 ID_LENGTH = 8
 

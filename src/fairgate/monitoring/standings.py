@@ -11,7 +11,7 @@ from fairgate.gate.decision import Comparison
 from fairgate.gate.findings import Bounded, plain
 from fairgate.metrics.arrays import Floats, Integers, divide
 from fairgate.metrics.rates import BLANK, UNLABELLED_PASSED_OVER, UNLABELLED_SELECTED
-from fairgate.monitoring.breaches import comparison
+from fairgate.monitoring.breaches import UNEVEN_LABELS, comparison
 from fairgate.monitoring.gauges import Gauge
 from fairgate.monitoring.history import History
 from fairgate.monitoring.scene import Scene
@@ -58,7 +58,8 @@ def standing(scene: Scene, gauge: Gauge, alerts: Sequence[Alert]) -> Standing:
         since, recent, now = changed, max(recent, changed), comparison(scene, gauge, changed, last)
     outcomes = [side.outcomes[since:].sum(axis=0) for side in gauge.sides]
     unlabelled = [float(divide(rows[_UNLABELLED].sum(), rows.sum())) for rows in outcomes]
-    doubted = any(a.attribute == gauge.attribute and (a.metric or "").startswith("label_coverage") for a in lasting)
+    uneven = (a for a in lasting if a.metric == UNEVEN_LABELS or (a.metric or "").startswith("label_coverage"))
+    doubted = any(alert.attribute in (None, gauge.attribute) for alert in uneven)
     least, most = gauge.trial.limits.ends
 
     status: Status = "unsettled"

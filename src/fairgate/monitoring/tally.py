@@ -1,7 +1,8 @@
 """One log file reduced to counts by window. A tally holds no feature values and no identifiers."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fairgate.errors import InputError
@@ -11,6 +12,7 @@ from fairgate.monitoring.label_files import with_labels
 from fairgate.monitoring.links import Ties
 from fairgate.monitoring.windows import check_window_count
 from fairgate.tables import EmptyTableError, Table, find_column, matching_columns, open_table
+from fairgate.tables.codes import codes_in
 from fairgate.tables.groups import MAX_GROUPS, too_many_groups
 from fairgate.tables.labels import check_class_count
 from fairgate.tables.values import distinct_keys
@@ -44,6 +46,7 @@ class Tally(NamedTuple):
     lines: list[Line]
     filled: list[Any]  # for the other columns: [window, rows looked at, {column: rows with a value}]
     profiles: list[Any]  # see `Coding.profiles`
+    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,7 @@ def tally(job: Job, feed: Feed, coding: "Coding | None") -> Tally:
             return Tally([], [], [], [])
         find_column(table.names, feed.time, job.log.name)
         later = [stack.enter_context(open_table(piece.source, beside=table)) for piece in job.ties.later_logs]
+        feed, notes = _with_codes(table, feed)
         lines = _lines(table, later, job.ties, feed)
         windows = {window for line in lines for window in line.windows if feed.window.is_real(window)}
         check_window_count(len(windows))
@@ -72,8 +76,19 @@ def tally(job: Job, feed: Feed, coding: "Coding | None") -> Tally:
             )
         rows = sum(sum(line.rows) for line in lines)
         share = min(1, min(_SAMPLED_A_WINDOW * len(windows), _SAMPLED_A_FILE) / rows)
-        profiles = coding.profiles(table, _sample(table, share), share, feed) if coding else []
-        return Tally(table.names, lines, _filled(table, feed, share, len(windows) == 1), profiles)
+        profiles = coding.profiles(table, _sample(share, _by_weight(table, feed)), share, feed) if coding else []
+        return Tally(table.names, lines, _filled(table, feed, share, len(windows) == 1), profiles, notes)
+
+
+def _with_codes(table: Table, feed: Feed) -> tuple[Feed, list[str]]:
+    """A code that the policy does not name counts as unknown here, since stopping would leave the model unwatched."""
+    attributes, notes = [], []
+    for attribute in feed.attributes:
+        found = codes_in(table, table.sample, attribute) if attribute.bins and has(table, attribute.name) else ()
+        codes = [f"{code:z.0f}" for code in found]
+        attributes.append(attribute.model_copy(update={"missing": (*attribute.missing, *codes)}))
+        notes += [f"In {attribute.name!r}, {code} seems to be a code, and counts as unknown." for code in codes]
+    return replace(feed, attributes=tuple(attributes)), notes
 
 
 def _lines(table: Table, later: list[Table], ties: Ties, feed: Feed) -> list[Line]:
@@ -82,7 +97,7 @@ def _lines(table: Table, later: list[Table], ties: Ties, feed: Feed) -> list[Lin
     window = feed.window_sql(table) if only_window is None else f"{only_window}::BIGINT"
     fields = values | {"score": score, "w": window, "t": feed.time_sql(table), "id": feed.id_sql(table)}
     named = ", ".join(f"{sql} AS {name}" for name, sql in fields.items())
-    rows = _with_repeats(f"SELECT {named} FROM {table.view}", list(values), later, ties, feed)
+    rows = _with_repeats(f"SELECT {named} FROM {_by_weight(table, feed)}", list(values), later, ties, feed)
 
     # Grouping by a constant costs as much as grouping by a column, so those are put back afterwards.
     varying = {name: sql != _ABSENT for name, sql in values.items()}
@@ -114,6 +129,15 @@ def _lines(table: Table, later: list[Table], ties: Ties, feed: Feed) -> list[Lin
     return lines
 
 
+def _by_weight(table: Table, feed: Feed) -> str:
+    """Each row is kept with a chance in proportion to its weight, so those left stand for the population."""
+    if not (feed.weight and has(table, feed.weight)):
+        return table.view
+    weight = table.number(feed.weight)
+    numbered = f"SELECT *, row_number() OVER () AS line, max({weight}) OVER () AS heaviest FROM {table.view}"
+    return f"(FROM ({numbered}) WHERE hash(line, 0) / {2.0**64} * heaviest < {weight} OR heaviest IS NULL)"
+
+
 def _values(table: Table, feed: Feed) -> dict[str, str]:
     """SQL for each group, the label, the prediction and the version."""
 
@@ -123,7 +147,9 @@ def _values(table: Table, feed: Feed) -> dict[str, str]:
     values = {}
     for place, attribute in enumerate(feed.attributes):
         binned = attribute.bins and has(table, attribute.name)
-        values[f"g{place}"] = table.bin(attribute.name, attribute.bins) if binned else raw(attribute.name)
+        values[f"g{place}"] = (
+            table.bin(attribute.name, attribute.bins, attribute.missing_numbers) if binned else raw(attribute.name)
+        )
     values |= {"label": raw(feed.label), "prediction": raw(feed.prediction), "version": raw(feed.version)}
     if feed.threshold is not None and feed.score and has(table, feed.score):
         usable = f"isfinite({table.number(feed.score)})"
@@ -168,11 +194,11 @@ def _check_sizes(lines: list[Line], feed: Feed) -> None:
         raise InputError(f"A log has {_MOST_LINES:,} or more combinations of groups, classes and scores: the limit.")
 
 
-def _sample(table: Table, share: float) -> str:
+def _sample(share: float, rows: str) -> str:
     """The same rows on every run, and no pattern in their order."""
     if share == 1:
-        return table.view
-    numbered = f"SELECT *, row_number() OVER () AS place FROM {table.view}"
+        return rows
+    numbered = f"SELECT *, row_number() OVER () AS place FROM {rows}"
     return f"(FROM ({numbered}) WHERE hash(place) < {int(share * 2**64)}::UBIGINT)"
 
 
@@ -193,4 +219,4 @@ def _filled(table: Table, feed: Feed, share: float, one_window: bool) -> list[An
         first = count(f"(FROM {table.view} LIMIT {_FIRST_ROWS})")
         if all(all(filled.values()) for *_, filled in first):
             return first
-    return count(_sample(table, share))
+    return count(_sample(share, table.view))

@@ -35,7 +35,7 @@ def watch(project: Project, retrain: Retrain | None = None, now: datetime | None
         today, live = now.date().isoformat(), Live.read(project)
         governance = list(governance_alerts(project, live, today))
         if live is None and not governance:
-            raise InputError(f"No version of {project.config.name} has been promoted, so there is none to monitor.")
+            raise InputError(f"No version of {project.config.name} is live, so there is none to monitor.")
         found = _examine(project, live, store, now) if live else Monitoring()
         found.model, found.version = project.config.name, live.version if live else None
         found.add(governance)

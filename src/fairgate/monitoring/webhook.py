@@ -25,6 +25,10 @@ class DeliveryError(Exception):
 def send(url: str, alert: Alert, model: str, version: str) -> None:
     import httpx
 
+    from fairgate.proxies import keep_loopback_from_proxies
+
+    keep_loopback_from_proxies()
+
     text = f"{model} version {version}, {alert.kind.replace('_', ' ')}: {alert.message} (alert {alert.id})"
     body = {
         "text": html.escape(text, quote=False),  # Slack reads <...> as a link or a mention

@@ -1,14 +1,16 @@
-"""fairgate.toml: the ML team's settings. Nothing here can loosen the gate."""
+"""fairgate.toml: the ML team's settings. Those that can change a verdict are entered with the policy."""
 
 from typing import Literal
 
 from pydantic import Field
 
+from fairgate.gate.policy import Roles
 from fairgate.project.monitor_settings import MonitorSettings
 from fairgate.project.registry_settings import RegistrySettings
 from fairgate.project.search_settings import SearchSettings
 from fairgate.project.study_settings import BagSettings, CompositionSettings, UnderdiagnosisSettings
 from fairgate.schema import Record, Value
+from fairgate.values import name_key, value_key
 
 
 class DataSettings(Record):
@@ -41,3 +43,10 @@ class Config(Record):
     def subject(self) -> str | None:
         """The column whose rows belong together."""
         return self.data.subject or (self.bags.id if self.bags else None)
+
+    @property
+    def roles(self) -> Roles:
+        data = self.data
+        columns = {"weight": data.weight, "subject": data.subject, "bag": self.bags.id if self.bags else None}
+        named = {role: name_key(name) for role, name in columns.items() if name}
+        return Roles(label=name_key(data.label), positive=value_key(data.positive) or None, **named)

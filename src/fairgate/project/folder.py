@@ -35,7 +35,8 @@ class Project:
             raise InputError(f"{root / POLICY_FILE} declares no [[attribute]], so there are no groups to compare.")
         prose = CardProse.from_toml(root / PROSE_FILE) if (root / PROSE_FILE).exists() else CardProse()
         prose.missing(policy.card.required_fields)  # a misspelt field stops here, not after training
-        return cls(root, Config.from_toml(root / CONFIG_FILE), policy, prose)
+        config = Config.from_toml(root / CONFIG_FILE)
+        return cls(root, config, policy.model_copy(update={"data": config.roles}), prose)
 
     @property
     def subject(self) -> str | None:

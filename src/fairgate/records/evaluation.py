@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from fairgate.gate.decision import Decision
+from fairgate.gate.decision import Decision, Verdict
 from fairgate.gate.policy import Policy
 from fairgate.records.data import DataVersion
 from fairgate.records.explanations import Explanations
@@ -22,10 +22,11 @@ class Champion(Record):
     version: str
     decision: Decision
     policy: Policy
+    rescored: bool = False  # whether the decision is on the same rows as the other's
 
 
 class Evaluation(Record):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     time: datetime
     model: str
     version: str
@@ -39,6 +40,7 @@ class Evaluation(Record):
     submitter: str
     threshold: float | None = None  # where the model gives scores, the cut-off that it was judged at
     output: str | None = None  # where it gives several, the one that was judged
+    codes: tuple[str, ...] = ()  # the label's values in the order of the model's, where the submitter named them
     prose: CardProse = CardProse()
     code_revision: str | None = None
     packages: dict[str, str] = Field(default_factory=dict)
@@ -46,6 +48,35 @@ class Evaluation(Record):
     training: TrainingReport | None = None
     before_and_after: BeforeAndAfter | None = None
     explanations: Explanations | None = None
+    salt: str | None = None  # so that what a bundle conceals cannot be guessed from this record's digest
+
+    @property
+    def cut_off(self) -> tuple[object, ...]:
+        """What, besides the model's files, settles its decisions."""
+        return self.threshold, self.output, self.codes
+
+    @property
+    def infers_groups(self) -> bool:
+        """Whether its cut-off follows each person's likely group."""
+        chosen = (
+            [each for each in self.training.candidates if each.name == self.training.chosen] if self.training else []
+        )
+        return any(each.parameters.get("by") == "features" for each in chosen)
+
+
+class PastEvaluation(Record):
+    """One of the times that a model was judged, under any name and at any cut-off."""
+
+    entry: int
+    time: datetime
+    model: str
+    version: str
+    data: str
+    threshold: float | None
+    verdict: Verdict
+    effect: Literal["counts", "set_aside", "lifted", "other_cut_off"]
+    signer: str | None = None  # who set it aside
+    reason: str | None = None
 
 
 class Approval(Record):
@@ -63,7 +94,7 @@ class Waiver(Record):
 
 
 class Move(Record):
-    kind: Literal["promotion", "rollback"]
+    kind: Literal["promotion", "rollback", "withdrawal"]
     version: str
     time: datetime
     signer: str
@@ -81,6 +112,8 @@ class Dossier(Record):
     evaluation: Evaluation
     live: bool
     obstacles: tuple[str, ...] = ()  # why this version may not be live now; empty if it may
+    entry: int = 0  # of the evaluation, in the ledger
+    evaluations: tuple[PastEvaluation, ...] = ()
     approvals: tuple[Approval, ...] = ()
     waivers: tuple[Waiver, ...] = ()
     moves: tuple[Move, ...] = ()

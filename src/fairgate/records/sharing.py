@@ -1,5 +1,7 @@
 """An evaluation as it may be shared. Cards and MLflow are fed from this, and never from the evaluation itself."""
 
+from typing import TypeVar
+
 from fairgate.gate.decision import Decision
 from fairgate.gate.disclosure import Disclosure
 from fairgate.gate.shared import SharedDecision
@@ -7,7 +9,9 @@ from fairgate.records.data import DataVersion
 from fairgate.records.evaluation import Champion, Evaluation
 from fairgate.records.explanations import Attribution, Explanations
 from fairgate.records.training import BeforeAndAfter, GroupChange, TrainingReport
+from fairgate.schema import Record
 
+AnyRecord = TypeVar("AnyRecord", bound=Record)
 _CUTOFF_WORDS = "all ; rows ; pooled ; unknown ; group ; weight ; of"
 
 
@@ -42,7 +46,10 @@ def share(evaluation: Evaluation, disclosure: Disclosure | None = None) -> Share
         shared = _outline(earlier.share(evaluation.champion.decision, with_champion=False))
         champion = SharedChampion(**dict(evaluation.champion) | {"decision": shared})
     decision = disclosure.share(evaluation.decision, with_champion=earlier is disclosure or not earlier.conceals_any)
+    if evaluation.policy.favourable is None:  # format 1 recorded the positive class in its place
+        decision = decision.model_copy(update={"favourable": None})
     concealed = {
+        "salt": None,
         "decision": decision,
         "data": _data(evaluation.data, disclosure),
         "champion": champion,
@@ -51,6 +58,22 @@ def share(evaluation: Evaluation, disclosure: Disclosure | None = None) -> Share
         "explanations": evaluation.explanations and _explanations(evaluation.explanations, disclosure),
     }
     return SharedEvaluation(**dict(evaluation) | concealed)
+
+
+def share_waiver(waiver: AnyRecord, evaluation: Evaluation, disclosure: Disclosure) -> AnyRecord:
+    """For a record with `checks` and a `reason`."""
+    redactor, named, reason = disclosure.redactor, *(getattr(waiver, field) for field in ("checks", "reason"))
+    known = {check.id: check for check in evaluation.decision.checks}
+    checks = sorted(disclosure.check_id(known[name]) if name in known else redactor.rename(name) for name in named)
+    on_small = any(name in known and disclosure.is_on_small(known[name]) for name in named)
+    return waiver.model_copy(
+        update={"checks": tuple(checks), "reason": (redactor.mask if on_small else redactor.redact)(reason)}
+    )
+
+
+def share_remark(remark: AnyRecord, field: str, disclosure: Disclosure) -> AnyRecord:
+    text = getattr(remark, field)
+    return remark.model_copy(update={field: text and disclosure.redactor.redact(text)})
 
 
 def _outline(decision: SharedDecision) -> SharedDecision:

@@ -22,15 +22,17 @@ from fairgate.registry.ledger import Ledger
 from fairgate.registry.locations import database_uri
 from fairgate.registry.migrations import ENTRIES
 from fairgate.registry.reading import read_dossier
+from fairgate.registry.stand_ins import FINDINGS, MAY_STAND_IN, stand_in_faults, stand_ins
 from fairgate.registry.verifying import rule_faults
 from fairgate.schema import Record
 
-_MANIFEST, _SIGNATURE, _LEDGER = "manifest.json", "manifest.sig", "ledger.jsonl"
+_MANIFEST, _SIGNATURE, _LEDGER, _CONCEALED = "manifest.json", "manifest.sig", "ledger.jsonl", "concealed.json"
+_OF_OTHER_MODELS = ("policy", "consent", "promotion", "rollback", "withdrawal")
 _LARGEST_GIGABYTES = 2
 
 
 class Manifest(Record):
-    format: Literal[1]
+    format: Literal[1, 2]
     model: str
     version: str
     ledger_entries: int
@@ -48,20 +50,23 @@ class Inspection:
     faults: list[str]
     manifest: Manifest | None = None
     dossier: Dossier | None = None
+    concealed: int = 0  # entries
 
 
-def export(ledger: Ledger, dossier: Dossier, card: Mapping[str, str], key: Key) -> bytes:
+def export(ledger: Ledger, dossier: Dossier, card: Mapping[str, str], key: Key, *, exact: bool = False) -> bytes:
     """Every entry is listed, so that none can be left out. Other models' entries go without their content."""
     model = dossier.evaluation.model
     entries = list(ledger.before(dossier.ledger_entries + 1).scan())
     if fault := next(chain_faults(entries), None):
         raise RefusedError(f"The ledger was altered, so it is no evidence. {fault}")
-    needed = _needed(entries, model)
-    shown = (entry if entry.number in needed else entry._replace(content="") for entry in entries)
+    needed = _needed(entries, model) | _related(entries, model)
+    concealed = {} if exact else stand_ins([entry for entry in entries if entry.number in needed])
+    shown = (entry if entry.number in needed - concealed.keys() else entry._replace(content="") for entry in entries)
     files = {f"card/{name}": text.encode() for name, text in card.items()}
+    files[_CONCEALED] = json.dumps(concealed).encode()
     files[_LEDGER] = "".join(f"{json.dumps(entry._asdict())}\n" for entry in shown).encode()
     manifest = Manifest(
-        format=1,
+        format=2,
         model=model,
         version=dossier.evaluation.version,
         ledger_entries=dossier.ledger_entries,
@@ -84,9 +89,10 @@ def inspect_bundle(path: Path, head: Head | None = None, signer: str | None = No
         manifest = Manifest.model_validate_json(files.pop(_MANIFEST))
         signature = files.pop(_SIGNATURE).decode()
         entries = list(map(TypeAdapter(Entry).validate_json, files[_LEDGER].splitlines()))
+        concealed = TypeAdapter(dict[int, str]).validate_json(files.get(_CONCEALED, b"{}"))
     except (KeyError, ValidationError, UnicodeDecodeError, zlib.error, BadZipFile):
         return Inspection(["The bundle is damaged: its manifest, its signature or its ledger cannot be read."])
-    faults = [*_file_faults(manifest, signature, files), *_chain_faults(manifest, entries, head)]
+    faults = [*_file_faults(manifest, signature, files), *_chain_faults(manifest, entries, concealed, head)]
     if signer not in (None, manifest.key):
         faults.append(f"The bundle was signed by {manifest.key}, not by the key that you gave.")
     if faults:
@@ -94,10 +100,11 @@ def inspect_bundle(path: Path, head: Head | None = None, signer: str | None = No
     with TemporaryDirectory() as folder:
         ledger = Ledger(database_uri(Path(folder, "ledger.db")))
         with ledger.locked() as connection:
-            connection.execute(insert(ENTRIES), [entry._asdict() for entry in entries if entry.content])
+            connection.execute(insert(ENTRIES), [e._asdict() for e in entries if e.content or concealed.get(e.number)])
             connection.commit()
-        faults = list(rule_faults(ledger, manifest.model))
-        return Inspection(faults, manifest, read_dossier(ledger, manifest.model, manifest.version))
+        ledger.concealed = concealed
+        faults = [*stand_in_faults(entries, concealed), *rule_faults(ledger, manifest.model)]
+        return Inspection(faults, manifest, read_dossier(ledger, manifest.model, manifest.version), len(concealed))
 
 
 def _signed(manifest: Manifest) -> str:
@@ -108,6 +115,24 @@ def _needed(entries: list[Entry], model: str) -> set[int]:
     """The model's entries, and evaluations of the same files under other names, which limit its waivers."""
     same = {entry.subject for entry in entries if (entry.kind, entry.model) == ("evaluation", model)}
     return {e.number for e in entries if e.model == model or (e.kind == "evaluation" and e.subject in same)}
+
+
+def _related(entries: list[Entry], model: str) -> set[int]:
+    """What the rules need of other models that share files or decisions with this one."""
+    linking = [entry for entry in entries if entry.kind in ("evaluation", "probe", "set_aside")]
+    versions = {(entry.model, entry.version) for entry in linking if entry.model == model}
+    while True:
+        subjects = {entry.subject for entry in linking if (entry.model, entry.version) in versions}
+        if (wider := {(entry.model, entry.version) for entry in linking if entry.subject in subjects}) == versions:
+            break
+        versions = wider
+    models = {name for name, _ in versions}
+    return {
+        entry.number
+        for entry in entries
+        if (entry.kind in _OF_OTHER_MODELS and entry.model in models)
+        or (entry.kind in ("evaluation", "probe", "set_aside", "seal") and (entry.model, entry.version) in versions)
+    }
 
 
 def _unpack(path: Path) -> dict[str, bytes]:
@@ -134,12 +159,21 @@ def _file_faults(manifest: Manifest, signature: str, files: Mapping[str, bytes])
             yield f"{name} was edited, added or removed since the bundle was signed."
 
 
-def _chain_faults(manifest: Manifest, entries: list[Entry], head: Head | None) -> Iterator[str]:
+def _chain_faults(
+    manifest: Manifest, entries: list[Entry], concealed: Mapping[int, str], head: Head | None
+) -> Iterator[str]:
     yield from chain_faults(entries, may_withhold=True)
     if not entries or entries[-1].head != manifest.head:
         yield f"The ledger's tail was cut off: the manifest records entry {manifest.ledger_entries}."
     if head and head not in (entry.head for entry in entries):
         yield f"The bundle lacks the head that you gave, entry {head.entries}: it is older, or another ledger's."
     needed = _needed(entries, manifest.model)
+    needed -= {
+        e.number
+        for e in entries
+        if e.kind in (MAY_STAND_IN if concealed.get(e.number) else FINDINGS) and e.number in concealed
+    }
+    if stray := [entry.number for entry in entries if entry.content and entry.number in concealed]:
+        yield f"Entry {stray[0]} has its content, and something else stands in for it."
     if withheld := [entry.number for entry in entries if entry.number in needed and not entry.content]:
         yield f"The content of entry {withheld[0]}, which concerns {manifest.model}, was left out."

@@ -2,6 +2,7 @@
 
 from datetime import date
 
+from fairgate.records.interface import Probe
 from fairgate.schema import Record
 
 
@@ -39,6 +40,27 @@ class Seal(Record):
 
     trial: str
     trained_on: tuple[RowSketch, ...] = ()  # known only for a model trained here
+    outline: str | None = None  # of the evaluation, for a bundle that conceals it
+
+
+class Fingerprint(Record):
+    """Entered once for each version. Versions that decide alike have the same subject, and share their failures."""
+
+    probe: Probe | None
+
+
+class Copied(Record):
+    """The entry's version needed other files to give the gated decisions, so it was gated as this one."""
+
+    version: str
+
+
+class SetAside(Record):
+    """A ruling that the data of an evaluation was faulty."""
+
+    evaluation: int  # the number of its entry
+    data: str
+    reason: str
 
 
 class SignedApproval(Record):

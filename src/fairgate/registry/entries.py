@@ -11,20 +11,25 @@ from fairgate.errors import InputError, RefusedError
 from fairgate.registry.keys import Key, is_signed
 from fairgate.schema import Record
 
-FORMAT = 1
+FORMAT = 2
 Content = TypeVar("Content", bound=Record)
 Kind = Literal[
     "policy",
     "consent",
     "attempt",
+    "probe",
+    "copy",
+    "failure",
     "seal",
     "evaluation",
     "prose",
     "approval",
     "waiver",
+    "set_aside",
     "intent",
     "promotion",
     "rollback",
+    "withdrawal",
     "alert",
     "acknowledgement",
     "monitoring",
@@ -94,7 +99,7 @@ class Entry(NamedTuple):
         return entry._replace(hash=hashed, signature=key.sign(hashed))
 
     def fault(self, *, may_withhold: bool = False) -> str | None:
-        if self.format != FORMAT:
+        if not 1 <= self.format <= FORMAT:
             return f"Entry {self.number} has format {self.format}, which this version of fairgate cannot check."
         content_matches = (may_withhold and not self.content) or sha256(self.content) == self.digest
         if not content_matches or self._true_hash() != self.hash:
@@ -108,7 +113,7 @@ class Entry(NamedTuple):
 
 
 def chain_faults(entries: Iterable[Entry], *, may_withhold: bool = False) -> Iterator[str]:
-    last, last_time = Head(), ""
+    last, last_time, last_format = Head(), "", 1
     for entry in entries:
         if fault := entry.fault(may_withhold=may_withhold):
             yield fault
@@ -118,4 +123,6 @@ def chain_faults(entries: Iterable[Entry], *, may_withhold: bool = False) -> Ite
             yield f"Entry {entry.number} does not follow entry {last.entries}: one of them was replaced or reordered."
         elif entry.time < last_time:
             yield f"Entry {entry.number} is dated before the one that it follows."
-        last, last_time = entry.head, entry.time
+        elif entry.format < last_format:  # the rules of an older format are laxer
+            yield f"Entry {entry.number} has an older format than the one that it follows."
+        last, last_time, last_format = entry.head, entry.time, entry.format

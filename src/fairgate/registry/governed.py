@@ -1,11 +1,10 @@
 """One project's models: registering, judging and promoting them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from fairgate import validation
 from fairgate.errors import InputError, RefusedError
@@ -14,13 +13,15 @@ from fairgate.project import Project
 from fairgate.records.data import DataVersion
 from fairgate.records.evaluation import Evaluation
 from fairgate.records.explanations import Explanations
+from fairgate.records.interface import Reading
 from fairgate.records.training import BeforeAndAfter, TrainingReport
-from fairgate.registry.contents import Seal
+from fairgate.registry.contents import Copied, Seal
+from fairgate.registry.digests import folder_digest, substance_digest
 from fairgate.registry.keys import Key
 from fairgate.registry.locations import mlflow_uris, open_ledger
 from fairgate.registry.policies import adopt
 from fairgate.registry.promotion import Mover
-from fairgate.registry.reading import judged_version
+from fairgate.registry.reading import gated_as, judged_version, read_standing
 from fairgate.registry.runs import Runs
 from fairgate.registry.standing import latest_standing
 from fairgate.registry.tracking import Copy, Tracking
@@ -29,15 +30,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from fairgate.models import Model
-    from fairgate.registry.judging import Trial
+    from fairgate.registry.model_inputs import Sample
     from fairgate.registry.predicting import Predictor
-
-
-class Fetched(NamedTuple):
-    name: str | None  # where the model is registered
-    version: str | None
-    location: str
-    copy: Copy
+    from fairgate.registry.submission import Submission
 
 
 class Registry:
@@ -54,6 +49,8 @@ class Registry:
 
     def prepare(self) -> None:
         """Find out before any training whether the key, the ledger, the policy and MLflow will do."""
+        self.ledger.check_tail()
+        self.ledger.check_cards()
         with self.ledger.writing(self.key) as writer:
             adopt(writer, self.project)
         with self.tracking.calling() as client:
@@ -64,18 +61,20 @@ class Registry:
 
         return next_attempt(self.ledger, Source(source))
 
-    def register(self, model: "Model") -> str:
-        """Save a model as the next version. Its parameters and candidates are logged when it is judged."""
+    def register(self, model: "Model", rows: "pd.DataFrame") -> str:
+        """Save a model as the next version. Its probe is made up from `rows`, which are like those it will get."""
+        from fairgate.registry.model_inputs import Sample
         from fairgate.registry.packaging import write_model
+        from fairgate.registry.submission import Submission
 
-        with TemporaryDirectory() as folder:
-            write_model(model, Path(folder))
-            return self.runs.register(Path(folder))
+        write_model(model, (saved := Copy()).folder)
+        submission = Submission.of(self.project, saved, Sample.of(rows), Reading(), is_version=False)
+        return self.runs.register(submission.copy.folder)
 
     def evaluate(
         self,
         model: str | int,
-        rows: "pd.DataFrame",
+        rows: "pd.DataFrame | Sample",
         *,
         data: DataVersion,
         source: "pd.DataFrame | None" = None,
@@ -84,53 +83,67 @@ class Registry:
         explanations: Explanations | None = None,
         threshold: float | None = None,
         output: str | None = None,
-        fetched: Fetched | None = None,
+        classes: Sequence[str] = (),
     ) -> Evaluation:
         """Judge the saved files of a version, or of any model URI, on `rows`, which are drawn from `source`.
 
-        A model that is not yet a version of the project's model is copied in as one.
+        A model is copied in as a new version, unless it is one already whose files give the gated decisions.
         """
         from fairgate.registry.attempts import Source
-        from fairgate.registry.judging import enter, try_out, unseen_rows
+        from fairgate.registry.champions import rival_of
+        from fairgate.registry.judging import Trial, enter
+        from fairgate.registry.model_inputs import Sample
+        from fairgate.registry.submission import Submission
 
         name, key = self.project.config.name, self.key
-        found_under, version, location, copy = fetched or self._fetch(model)
-        sketched = Source(rows if source is None else source)
+        self.ledger.check_tail()
+        uri = f"models:/{name}/{model}" if str(model).isdigit() else str(model)
+        found_under, given, location = self.tracking.resolve(uri)
+        copy, sample = self.tracking.copy(location), rows if isinstance(rows, Sample) else Sample.of(rows)
+        if found_under != name and (given := self._version_holding(copy)):
+            _, _, location = self.tracking.resolve(f"models:/{name}/{given}")
+        self._refuse_other_files(given, folder_digest(copy.folder))
+        reading = Reading(threshold, output, tuple(classes))
+        submission = Submission.of(self.project, copy, sample, reading, is_version=given is not None)
+        sketched = Source(sample.clean if source is None else source)
         if not training:
-            validation.refuse_repeats(self.project, rows)
-            rows, data = unseen_rows(self.project, self.ledger, copy, rows, data)
-        trial = try_out(self.project, copy, rows, data, threshold, output)
-        if found_under != name or version is None:
+            sample, data = self._fit_to_judge(submission, sample, data)
+        trial = Trial.of(self.project, submission.predictor, sample, data)
+        version, model_digest = given, folder_digest(submission.copy.folder)
+        if not submission.is_version or version is None:
             trial.decide()  # bad input must leave no version behind
             self.prepare()
-            version = self._copy_in(trial, copy)
+            version, model_digest = self._copy_in(submission)
             _, _, location = self.tracking.resolve(f"models:/{name}/{version}")
-        sealed = self.tracking.root.sealed_name(self.tracking.storage(location))
+        rival = rival_of(trial, version, sample, self.ledger, self.tracking)
+        place = version, model_digest, self.tracking.root.sealed_name(self.tracking.storage(location))
         reports = {"training": training, "before_and_after": before_and_after, "explanations": explanations}
-        seal = Seal(trial=trial.digest, trained_on=sketched.without(Source(rows)).sketches() if training else ())
+        trained_on = sketched.without(Source(sample.clean)).sketches() if training else ()
+        seal = Seal(trial=trial.digest, trained_on=trained_on)
         with self.ledger.writing(key) as writer:
-            self._refuse_other_files(version, trial)
-            evaluation = enter(writer, trial, sketched, version, sealed, seal, **reports)
+            self._refuse_other_files(version, model_digest)
+            evaluation = enter(writer, submission, trial, rival, sketched, place, seal, **reports)
+            if given not in (None, version):
+                writer.append("copy", name, given or "", Copied(version=version))
+        # With any earlier failure, so that MLflow never shows a pass that does not count.
+        evaluation = evaluation.model_copy(update={"decision": read_standing(self.ledger, name, version).decision})
         self.runs.log(evaluation)
         return evaluation
 
-    def evaluate_file(
-        self, model: str | int, file: Path, *, threshold: float | None = None, output: str | None = None
-    ) -> Evaluation:
-        from fairgate.registry.packaging import text_inputs
+    def evaluate_file(self, model: str | int, file: Path, **reading: Any) -> Evaluation:
+        from fairgate.registry.model_inputs import Sample
 
-        sha256, fetched = digest(file), self._fetch(model)
-        rows, data = validation.read_version(self.project, file, sha256, text_inputs(fetched.copy.folder))
-        return self.evaluate(model, rows, data=data, threshold=threshold, output=output, fetched=fetched)
+        rows, data = validation.read_version(self.project, file, digest(file))
+        return self.evaluate(model, Sample(rows.frame, rows.as_written(), rows.is_typed), data=data, **reading)
 
     def predictor(self, version: str | int | None = None) -> "Predictor":
         """A judged version, or "live", for study. Its files are checked, but it may be one that was blocked."""
-        from fairgate.registry.loading import load_copy
+        from fairgate.registry.loading import load_version
         from fairgate.registry.predicting import Predictor
 
         name = self.project.config.name
         evaluation = latest_standing(self.ledger, name, judged_version(self.ledger, name, version)).evaluation
-        return Predictor(load_copy(self.tracking.verified_copy(evaluation)), self.project, evaluation.output)
+        return Predictor(load_version(self.ledger, evaluation, self.tracking.verified_copy(evaluation)))
 
     def attach(self, version: str, files: Mapping[str, str | bytes]) -> None:
         """Put files, such as plots and the card, in the version's run. The model's own files stay as they are."""
@@ -138,9 +151,12 @@ class Registry:
 
     def promote(self, version: str | int | None = None) -> str:
         """Make a version live, by default the one judged last. Raises `RefusedError` with what stands in the way."""
-        number = judged_version(self.ledger, self.project.config.name, None) if version is None else str(version)
+        name = self.project.config.name
+        number = (
+            judged_version(self.ledger, name, None) if version is None else gated_as(self.ledger, name, str(version))
+        )
         with self.ledger.writing(self.key) as writer:
-            return Mover(self.project, writer, self.tracking).promote(number.removeprefix("v"))
+            return Mover(self.project, writer, self.tracking).promote(number)
 
     def rollback(self, reason: str | None = None, *, leaving: str | None = None) -> str:
         """Return to the last version whose decision still holds. With `leaving`, only if that version is live."""
@@ -148,24 +164,56 @@ class Registry:
         with self.ledger.writing(self.key) as writer:
             return Mover(self.project, writer, self.tracking).rollback(reason, leaving)
 
-    def _fetch(self, model: str | int) -> Fetched:
-        uri = f"models:/{self.project.config.name}/{model}" if str(model).isdigit() else str(model)
-        name, version, location = self.tracking.resolve(uri)
-        return Fetched(name, version, location, self.tracking.copy(location))
+    def withdraw(self, reason: str) -> str:
+        """Take the live version down, with nothing in its place."""
+        with self.ledger.writing(self.key) as writer:
+            return Mover(self.project, writer, self.tracking).withdraw(reason)
 
-    def _copy_in(self, trial: "Trial", copy: Copy) -> str:
-        name = self.project.config.name
-        for entry in reversed(self.ledger.find("evaluation", subject=trial.substance)):
-            if entry.model == name and (earlier := entry.read(Evaluation)).model_digest == trial.model_digest:
+    def _fit_to_judge(
+        self, submission: "Submission", sample: "Sample", data: DataVersion
+    ) -> "tuple[Sample, DataVersion]":
+        """Without copies, and without the people that the model was trained on here."""
+        from fairgate.registry.judging import unseen_rows
+
+        read = [sample.find(each.name) for each in submission.predictor.interface.inputs]
+        kept, notes = validation.originals(self.project, sample.clean, list(filter(None, read)))
+        unseen = unseen_rows(self.project, self.ledger, submission.substance, sample.clean)
+        if trained := int((~unseen).sum()):
+            notes.append(
+                f"{trained:,} of the {len(unseen):,} rows were left out: they are on the training side of the split."
+            )
+        if not notes:
+            return sample, data
+        return sample.take(kept & unseen), data.model_copy(update={"notes": (*data.notes, *notes)})
+
+    def _version_holding(self, copy: Copy) -> str | None:
+        """A judged version can be named by any of its URIs."""
+        from fairgate.registry.packaging import original_in
+
+        files = folder_digest(copy.folder)
+        for entry in reversed(self.ledger.find("evaluation", subject=substance_digest(original_in(copy.folder)))):
+            if entry.model == self.project.config.name and (earlier := entry.read(Evaluation)).model_digest == files:
                 with suppress(RefusedError):
                     self.tracking.verified_copy(earlier)
                     return entry.version
-        return self.runs.register(copy.folder)
+        return None
 
-    def _refuse_other_files(self, version: str, trial: "Trial") -> None:
+    def _copy_in(self, submission: "Submission") -> tuple[str, str]:
+        """The version and its digest. The same files, asked in the same way, are copied in once."""
+        name = self.project.config.name
+        judged = {e.version: e for e in self.ledger.find("evaluation", subject=submission.substance) if e.model == name}
+        for entry in reversed(judged.values()):
+            evaluation = entry.read(Evaluation)
+            if evaluation.format > 1 and evaluation.threshold == submission.predictor.interface.threshold:
+                with suppress(RefusedError):
+                    if submission.is_held_in(self.tracking.verified_copy(evaluation)):
+                        return entry.version, evaluation.model_digest
+        return self.runs.register(submission.copy.folder), folder_digest(submission.copy.folder)
+
+    def _refuse_other_files(self, version: str | None, model_digest: str) -> None:
         """Otherwise gating overwritten files would make them live without a promotion."""
-        earlier = self.ledger.last("evaluation", model=self.project.config.name, version=version)
-        if earlier and earlier.read(Evaluation).model_digest != trial.model_digest:
+        earlier = version and self.ledger.last("evaluation", model=self.project.config.name, version=version)
+        if earlier and earlier.read(Evaluation).model_digest != model_digest:
             raise InputError(
                 f"The ledger already holds a decision on other files as version {version} of {earlier.model}. "
                 "They were overwritten, or this MLflow is not the ledger's. Register the model as a new version."

@@ -3,19 +3,21 @@
 from bisect import bisect_right
 from dataclasses import dataclass
 from datetime import datetime
-from typing import get_args
+from typing import TypeVar, get_args
 
 from fairgate.gate.approval_policy import ApprovalPolicy
 from fairgate.gate.policy import Policy
-from fairgate.records.evaluation import Acknowledgement, Evaluation
+from fairgate.records.evaluation import Acknowledgement, Evaluation, Waiver
 from fairgate.records.monitoring import Alert
-from fairgate.registry.contents import Consent, SignedApproval, SignedWaiver, Step
+from fairgate.registry.contents import Consent, Copied, SetAside, SignedApproval, SignedWaiver, Step
 from fairgate.registry.entries import Entry, Kind, timestamp
 from fairgate.registry.ledger import Ledger
+from fairgate.registry.moves import live_move
 from fairgate.registry.policies import accepted_policies
-from fairgate.registry.standing import live_move, live_standing
+from fairgate.registry.standing import live_standing
 
-_BOOKKEEPING = ("attempt", "seal", "intent", "monitoring")
+AnyWaiver = TypeVar("AnyWaiver", Waiver, SignedWaiver)
+_BOOKKEEPING = ("attempt", "probe", "failure", "seal", "intent", "monitoring")
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ def events(ledger: Ledger, model: str, most: int) -> list[Event]:
 
     kinds = [kind for kind in get_args(Kind) if kind not in _BOOKKEEPING]
     return [
-        Event(entry.number, entry.time, entry.kind, entry.version or None, signer(entry), _summary(entry))
+        Event(entry.number, entry.time, entry.kind, entry.version or None, signer(entry), _summary(ledger, entry))
         for entry in reversed(ledger.newest(most, *kinds, model=model))
     ]
 
@@ -64,6 +66,7 @@ def live_evidence(ledger: Ledger, model: str) -> LiveEvidence | None:
         return None
     standing = live_standing(ledger, move)
     evaluation = standing.evaluation
+    waivers = [shared_waiver(waiver, evaluation) for waiver in standing.waivers]
     facts = {
         "since": move.time,
         "by": move.kind,
@@ -77,12 +80,21 @@ def live_evidence(ledger: Ledger, model: str) -> LiveEvidence | None:
         "policy_digest": evaluation.policy.digest(),
         "submitter": evaluation.submitter,
         "approvals": [approval.signer for approval in standing.approvals],
-        "waivers": [f"{', '.join(w.checks)} until {w.expires}, by {w.signer}: {w.reason}" for w in standing.waivers],
+        "waivers": [f"{', '.join(w.checks)} until {w.expires}, by {w.signer}: {w.reason}" for w in waivers],
     }
     return LiveEvidence(move.version, facts)
 
 
-def _summary(entry: Entry) -> str:
+def shared_waiver(waiver: AnyWaiver, evaluation: Evaluation) -> AnyWaiver:
+    """Without the names of rare groups. Concealing needs NumPy, so it is loaded only where there is one."""
+    if all(group.people >= evaluation.policy.card.min_group_size for group in evaluation.decision.groups):
+        return waiver
+    from fairgate.records.sharing import disclosure_of, share_waiver
+
+    return share_waiver(waiver, evaluation, disclosure_of(evaluation))
+
+
+def _summary(ledger: Ledger, entry: Entry) -> str:
     match entry.kind:
         case "evaluation":
             evaluation = entry.read(Evaluation)
@@ -94,12 +106,21 @@ def _summary(entry: Entry) -> str:
         case "approval":
             return entry.read(SignedApproval).comment or ""
         case "waiver":
+            judged = ledger.before(entry.number).last("evaluation", model=entry.model, version=entry.version)
             waiver = entry.read(SignedWaiver)
+            waiver = shared_waiver(waiver, judged.read(Evaluation)) if judged else waiver
             return f"{', '.join(waiver.checks)} until {waiver.expires}: {waiver.reason}"
         case "promotion" | "rollback":
             step = entry.read(Step)
             replaced = f" in place of version {step.replaces}" if step.replaces else ""
             return f"@{step.alias}{replaced}, on entry {step.evaluation}{f': {step.reason}' if step.reason else ''}"
+        case "withdrawal":
+            return entry.read(Step).reason or ""
+        case "set_aside":
+            ruling = entry.read(SetAside)
+            return f"entry {ruling.evaluation}: {ruling.reason}"
+        case "copy":
+            return f"gated as version {entry.read(Copied).version}"
         case "alert":
             return entry.read(Alert).message
         case "acknowledgement":

@@ -1,5 +1,6 @@
 """The append-only ledger, in SQLite or PostgreSQL. Every look-up uses an index, and checks what it returns."""
 
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from copy import copy
@@ -20,6 +21,7 @@ from fairgate.schema import Record
 
 _LOCK_ID = int.from_bytes(b"fairgate")
 _LOCK_SECONDS = 600
+_HEAD_ON_A_CARD = re.compile(rb'"ledger_entries":\s*(\d+),\s*"ledger_head":\s*"([0-9a-f]{64})"')
 _ALTERED = "The ledger was altered, so nothing in it is trusted. {} `fairgate verify` lists every fault."
 
 
@@ -34,8 +36,10 @@ def _engine(uri: str) -> Engine:
 
 
 class Ledger:
-    def __init__(self, uri: str, witness: Path | None = None) -> None:
+    def __init__(self, uri: str, witness: Path | None = None, cards: Path | None = None) -> None:
         """`witness` is a file, outside the database, that remembers the last head written from here."""
+        self.cards = cards
+        self.concealed: dict[int, str] = {}  # in a bundle: what stands in for an entry's content, by its number
         self.uri = uri
         self.witness = witness
         self._file = Path(make_url(uri).database or "") if uri.startswith("sqlite") else None
@@ -113,6 +117,23 @@ class Ledger:
     def check_tail(self) -> None:
         if fault := self.witness_fault():
             raise RefusedError(_ALTERED.format(fault))
+        if self.witness and not self.witness.exists():  # as in a fresh clone
+            self.check_cards()
+
+    def heads_on_cards(self) -> dict[str, Head]:
+        cards = sorted(self.cards.rglob("*.json")) if self.cards else []
+        found = ((card, _HEAD_ON_A_CARD.search(card.read_bytes())) for card in cards)
+        return {str(card): Head(int(match[1]), match[2].decode()) for card, match in found if match}
+
+    def check_cards(self) -> None:
+        """Another ledger would number its versions from 1 again, write over their cards, and know of no failure."""
+        for card, head in self.heads_on_cards().items():
+            if self.tail_fault(head, card):
+                raise InputError(
+                    f"{card} comes from a ledger that is not here: {self} lacks its entry {head.entries}. Set "
+                    "FAIRGATE_LEDGER and MLFLOW_TRACKING_URI to the team's, or copy .fairgate/ from where the cards "
+                    f"were written. To start a new history instead, move the cards out of {self.cards}."
+                )
 
     @contextmanager
     def locked(self) -> Iterator[Connection]:
@@ -138,6 +159,8 @@ class Ledger:
     @contextmanager
     def writing(self, key: Key) -> Iterator["Writer"]:
         """What is appended lands together when the block ends, or at `Writer.commit`."""
+        if not self.exists():  # before an empty one is made
+            self.check_tail()
         with self.locked() as connection:
             self.check_tail()
             writer = Writer(self, connection, key)
@@ -167,11 +190,11 @@ class Ledger:
         entries = []
         for *fields, named_by_next in self._rows(query.add_columns(link)):
             entry = Entry._make(fields)
-            if fault := entry.fault():
+            if fault := entry.fault(may_withhold=entry.number in self.concealed):
                 raise RefusedError(_ALTERED.format(fault))
             if named_by_next not in (None, entry.hash):
                 raise RefusedError(_ALTERED.format(f"Entry {entry.number} is not the one that the next entry follows."))
-            entries.append(entry)
+            entries.append(entry._replace(content=self.concealed.get(entry.number, entry.content)))
         return entries
 
 

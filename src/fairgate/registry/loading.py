@@ -1,29 +1,42 @@
 """Loads a model only after its decision and its files have been checked."""
 
+import json
+import sys
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import mlflow.pyfunc
 
-from fairgate.errors import InputError, RefusedError
+from fairgate.errors import FairgateError, InputError, RefusedError
 from fairgate.project import Project
 from fairgate.quiet import quiet_libraries
 from fairgate.records.evaluation import Evaluation
+from fairgate.registry.contents import Fingerprint
+from fairgate.registry.gated_model import INNER, INTERFACE, GatedModel
+from fairgate.registry.ledger import Ledger
 from fairgate.registry.locations import mlflow_uris, open_ledger
-from fairgate.registry.outputs import GatedModel
-from fairgate.registry.standing import chosen_versions, standing_now
+from fairgate.registry.model_inputs import ask_through, declared_inputs, own_inputs
+from fairgate.registry.model_outputs import as_labels
+from fairgate.registry.moves import chosen_versions, is_withdrawn
+from fairgate.registry.packaging import LOADER, is_wrapped
+from fairgate.registry.reading import gated_as
+from fairgate.registry.standing import standing_now
 from fairgate.registry.tracking import Copy, Tracking
 
 
 def load(model_uri: str | None = None, *, project: Project | Path | str | None = None) -> Any:
     """The MLflow pyfunc model at `models:/NAME@ALIAS` or `models:/NAME/VERSION`; by default, the project's live one.
 
-    A model that was judged at a cut-off, or on one of its outputs, answers with those decisions.
-    Raises `RefusedError`, before anything is deserialised, if its decision does not hold or its files were changed.
+    It answers with the decisions that were judged. Raises `RefusedError` if its decision does not hold, if its files
+    were changed (before anything is deserialised), or if it answers otherwise under the libraries installed here.
     """
-    evaluation, copy = verified(model_uri, project if isinstance(project, Project) else Project.open(project))
-    model = load_copy(copy)
-    return model if evaluation.threshold is None and evaluation.output is None else GatedModel(model, evaluation)
+    project = project if isinstance(project, Project) else Project.open(project)
+    evaluation, copy = verified(model_uri, project)
+    gated = load_version(open_ledger(project), evaluation, copy)
+    model = mlflow.pyfunc.PyFuncModel(mlflow.models.Model.load(copy.folder), gated)
+    model.predict = gated.predict  # past MLflow's own check of the signature, whose errors quote the rows
+    return model
 
 
 def verified(model_uri: str | None, project: Project) -> tuple[Evaluation, Copy]:
@@ -33,11 +46,14 @@ def verified(model_uri: str | None, project: Project) -> tuple[Evaluation, Copy]
     ledger, tracking = open_ledger(project), Tracking(*mlflow_uris(project))
     ledger.check_tail()
     name = model_uri.removeprefix("models:/").rpartition("@")[0] or model_uri.removeprefix("models:/").partition("/")[0]
+    if model_uri.lower().endswith((f"@{alias.lower()}", "/production")) and is_withdrawn(ledger, name):
+        raise RefusedError(f"No version of {name} is live: it was withdrawn. `fairgate history` says why.")
     chosen = chosen_versions(ledger, name)
     model, version, _ = tracking.resolve(model_uri)
     if model is None or version is None:
         raise InputError(f"Only a registered version has a decision. Give models:/NAME@{alias}, not {model_uri}.")
-    standing = standing_now(ledger, model, version).require()
+    is_judged = ledger.last("evaluation", model=model, version=version)
+    standing = standing_now(ledger, model, version if is_judged else gated_as(ledger, model, version)).require()
     means_live = model_uri.lower().endswith(
         (f"@{alias.lower()}", f"@{standing.evaluation.alias.lower()}", "/production")
     )
@@ -47,8 +63,58 @@ def verified(model_uri: str | None, project: Project) -> tuple[Evaluation, Copy]
     return standing.evaluation, tracking.verified_copy(standing.evaluation)
 
 
-def load_copy(copy: Copy) -> Any:
-    with quiet_libraries():
-        model = mlflow.pyfunc.load_model(str(copy.folder), suppress_warnings=True)
+def load_version(ledger: Ledger, evaluation: Evaluation, copy: Copy) -> GatedModel:
+    """A judged version's verified files, once they have answered its probe as they did then."""
+    gated = load_wrapped(copy) if is_wrapped(copy.folder) else _in_place(ledger, evaluation, load_copy(copy))
+    require_same_answers(gated)
+    return gated
+
+
+def require_same_answers(gated: GatedModel) -> None:
+    try:
+        with quiet_libraries():
+            gated.check_probe()
+    except RuntimeError as change:
+        raise RefusedError(str(change)) from None
+
+
+def load_wrapped(copy: Copy) -> GatedModel:
+    """With the code that it was saved with."""
+    loader = mlflow.models.Model.load(copy.folder).flavors["python_function"]["loader_module"]
+    sys.path.insert(0, code := str(copy.folder / "code"))
+    try:
+        saved = import_module(loader).GatedModel
+    finally:
+        sys.path.remove(code)
+    gated: GatedModel = saved(load_copy(copy, INNER), json.loads((copy.folder / INTERFACE).read_bytes()))
+    gated.request_error = InputError
+    return gated
+
+
+def _in_place(ledger: Ledger, evaluation: Evaluation, model: Any) -> GatedModel:
+    """A version that was judged where it was registered, or that format 1 stored: the ledger says how to ask it."""
+    entry = ledger.last("probe", model=evaluation.model, version=evaluation.version)
+    # Format 1 judged one version at several cut-offs, and a probe is only for the one without.
+    probe = entry.read(Fingerprint).probe if entry and evaluation.format > 1 else None
+    if model.loader_module == LOADER:
+        return ask_through(model, own_inputs(model).model_copy(update={"probe": probe}))
+    labels = () if evaluation.threshold is None else as_labels(evaluation.decision.classes)
+    cut_off = {"threshold": evaluation.threshold, "output": evaluation.output, "labels": labels}
+    return ask_through(model, declared_inputs(model).model_copy(update=cut_off | {"probe": probe}))
+
+
+def load_copy(copy: Copy, inside: str = "") -> Any:
+    """An MLflow model, as it is."""
+    for name, module in list(sys.modules.items()):  # or two versions' code under one name would be taken for the same
+        if Copy.holds(getattr(module, "__dict__", {}).get("__file__")) and not name.startswith("fairgate"):
+            del sys.modules[name]
+    try:
+        with quiet_libraries():
+            model = mlflow.pyfunc.load_model(str(copy.folder / inside), suppress_warnings=True)
+    except FairgateError:
+        raise
+    except Exception as error:  # a model from anywhere can fail in any way
+        cause = str(error).partition("\n")[0][:300]
+        raise InputError(f"MLflow cannot load the model here ({type(error).__name__}: {cause}).") from None
     model.fairgate_copy = copy  # a model may read its files at any time, so they last as long as it does
     return model

@@ -88,7 +88,7 @@ def open_ledger(project: "Project") -> Ledger:
     own = ledger_beside(own_store(project))
     uri = chosen_ledger(project) or own
     name = "ledger" if uri == own else f"ledger-{sha256(without_password(uri))[:12]}"
-    return Ledger(uri, witness=project.state / f"{name}.head")
+    return Ledger(uri, witness=project.state / f"{name}.head", cards=project.cards)
 
 
 def mlflow_uris(project: "Project") -> tuple[str, str]:

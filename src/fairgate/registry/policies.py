@@ -1,5 +1,6 @@
 """The policy in force is the last one that the ledger accepted, whatever the file says now."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 class InForce:
     entry: Entry
     policy: Policy
+    digest: str  # what signatures name
     until: float = float("inf")  # the number of the entry that replaced it
 
     def covers(self, entry: Entry) -> bool:
@@ -30,6 +32,12 @@ class InForce:
             return None
         return f"This key is not one of the approvers in force ({', '.join(approval.approvers)})."
 
+    def unfit_signer(self, key: str, submitters: Collection[str]) -> str | None:
+        if not self.policy.approval.approvers:
+            return None
+        own = "This key submitted the model, so another approver must sign for it." if key in submitters else None
+        return self.not_an_approver(key) or own
+
 
 def judging_digest(policy: Policy) -> str:
     """Of the parts that bear on a verdict. Changing how readily the monitor alerts undoes no decision."""
@@ -37,16 +45,29 @@ def judging_digest(policy: Policy) -> str:
     return policy.model_copy(update=others).digest()
 
 
+def judges_alike(then: Policy, now: Policy) -> bool:
+    return judging_digest(then) in map(judging_digest, [now] if then.data else [now, in_format_1(now)])
+
+
+def in_format_1(policy: Policy) -> Policy:
+    """As format 1 would have recorded it: without the columns' roles, and without the default policy's guards."""
+    is_default = (policy.rules, policy.guards) == (Policy().rules, Policy().guards)
+    return policy.model_copy(update={"data": None, "guards": None if is_default else policy.guards})
+
+
 def accepted_policies(ledger: Ledger, model: str) -> list[InForce]:
     """Anyone can sign an entry, so each change is checked against the approvers named before it."""
     accepted: list[InForce] = []
     for entry in ledger.find("policy", model=model):
         policy = entry.read(Policy)
+        if accepted and accepted[-1].policy.data is None and in_format_1(policy) == accepted[-1].policy != policy:
+            accepted[-1] = replace(accepted[-1], policy=policy)  # the same policy, so its signatures still count
+            continue
         if accepted:
             if missing_consents(ledger.before(entry.number), accepted[-1], policy):
                 continue
             accepted[-1] = replace(accepted[-1], until=entry.number)
-        accepted.append(InForce(entry, policy))
+        accepted.append(InForce(entry, policy, policy.digest()))
     return accepted
 
 
@@ -79,7 +100,7 @@ def current_policy(writer: Writer, project: "Project") -> InForce:
     return in_force(ledger, name)
 
 
-def adopt(writer: Writer, project: "Project") -> InForce:
+def adopt(writer: Writer, project: "Project", *, confirmed: bool = False) -> InForce:
     """Enter the project's policy if it has changed. A looser one needs the signatures of the approvers in force."""
     current = current_policy(writer, project)
     if current.policy.digest() == project.policy.digest():
@@ -87,9 +108,22 @@ def adopt(writer: Writer, project: "Project") -> InForce:
     if missing := missing_consents(writer.ledger, current, project.policy):
         changes = "".join(f"\n  - {change}" for change in gate.loosened(current.policy, project.policy))
         raise RefusedError(
-            f"The policy's file is looser than the policy in force:{changes}\nUndo that, or have {missing} more of "
-            f"its approvers ({', '.join(current.policy.approval.approvers)}) run `fairgate approve --policy`."
+            f"The files are looser than the policy in force:{changes}\nUndo that, or have {missing} more "
+            f"of its approvers ({', '.join(current.policy.approval.approvers)}) run `fairgate approve --policy`."
         )
-    entry = writer.append("policy", project.config.name, "", project.policy)
+    if not (confirmed or current.policy.approval.approvers) and _changes_roles(current.policy, project.policy):
+        changes = "".join(f"\n  - {change}" for change in gate.loosened(current.policy, project.policy))
+        raise RefusedError(
+            f"[data] in fairgate.toml changes what models are judged against:{changes}\n"
+            "Undo that, or have whoever owns the policy run `fairgate approve --policy`."
+        )
+    writer.append("policy", project.config.name, "", project.policy)
     writer.commit()
-    return InForce(entry, project.policy)
+    return in_force(writer.ledger, project.config.name)
+
+
+def _changes_roles(old: Policy, new: Policy) -> bool:
+    """The ML team owns that file, so with no approvers an edit is not taken as the policy's owners' word."""
+    if old.data is None or new.data is None:
+        return False
+    return new.data != old.data.model_copy(update={"subject": old.data.subject or new.data.subject})

@@ -3,13 +3,14 @@
 from contextlib import suppress
 
 from fairgate.errors import InputError, RefusedError
+from fairgate.gate.decision import Estimate
 from fairgate.project import Project
 from fairgate.registry.contents import Step
 from fairgate.registry.entries import Entry
 from fairgate.registry.ledger import Writer
+from fairgate.registry.moves import is_withdrawn, live_move, moves, unfinished_move
 from fairgate.registry.policies import adopt
-from fairgate.registry.reading import moves
-from fairgate.registry.standing import Standing, latest_standing, live_move, unfinished_move
+from fairgate.registry.standing import Standing, latest_standing, live_standing
 from fairgate.registry.tracking import Tracking
 
 
@@ -34,6 +35,8 @@ class Mover:
             self._writer.commit()
         standing = self._fit_to_be_live(version)
         live = live_move(self._ledger, self._model)
+        if live and live.version != version:
+            _require_comparison(standing, live_standing(self._ledger, live))
         is_done = live and live.read(Step).evaluation == standing.entry.number and self._points_at(version)
         if not is_done or unfinished_move(self._ledger, self._model):
             self._move(standing, rollback=False, reason=None)
@@ -44,7 +47,7 @@ class Mover:
             return settled.version
         live = live_move(self._ledger, self._model)
         if live is None:
-            raise InputError(f"No version of {self._model} has been promoted, so there is nothing to roll back.")
+            raise InputError(f"No version of {self._model} is live, so there is nothing to roll back.")
         if leaving not in (None, live.version):
             return live.version
         with suppress(RefusedError):  # an unsigned edit of the policy must not keep a bad model live
@@ -59,16 +62,31 @@ class Mover:
             self._move(standing, rollback=True, reason=reason)
             return version
         raise RefusedError(
-            f"No earlier version of {self._model} has a decision that still holds, so the live one stays."
-            + "".join(passed_over)
+            f"No earlier version of {self._model} has a decision that still holds, so the live one stays. "
+            "To take it down with nothing in its place: fairgate withdraw --reason TEXT" + "".join(passed_over)
         )
 
+    def withdraw(self, reason: str) -> str:
+        """The ledger comes first, so that nothing loads the version even if MLflow cannot be reached."""
+        if not reason.strip():
+            raise InputError("A withdrawal needs a reason.")
+        self._settle()
+        if live := live_move(self._ledger, self._model):
+            step = live.read(Step).model_copy(update={"replaces": live.version, "reason": reason.strip()})
+            self._writer.append("withdrawal", self._model, live.version, step)
+            self._writer.commit()
+        elif not is_withdrawn(self._ledger, self._model):
+            raise InputError(f"No version of {self._model} is live, so there is nothing to withdraw.")
+        withdrawal = moves(self._ledger, self._model)[-1]
+        self._tracking.take_down(self._model, withdrawal.read(Step).alias)
+        return withdrawal.version
+
     def _earlier_versions(self) -> list[str]:
-        """Newest first, without the live one and those that were rolled back from."""
+        """Newest first, without the live one and those that were rolled back from or withdrawn."""
         history = moves(self._ledger, self._model)
         seen, earlier = {history[-1].version}, []
         for move in reversed(history):
-            if move.version not in seen:
+            if move.version not in seen and move.kind != "withdrawal":
                 earlier.append(move.version)
             step = move.read(Step)
             seen |= {move.version, step.replaces} if step.rollback and step.replaces else {move.version}
@@ -115,3 +133,19 @@ class Mover:
         move = self._writer.append("rollback" if step.rollback else "promotion", self._model, intent.version, step)
         self._writer.commit()
         return move
+
+
+def _require_comparison(challenger: Standing, champion: Standing) -> None:
+    """A version that was judged before this champion went live has not been compared with it."""
+    judged_beside, policy = challenger.evaluation.champion, challenger.rules.policy
+    if judged_beside and judged_beside.version == champion.entry.version:
+        return
+    ours, theirs = (each.decision.overall.get("balanced_accuracy", Estimate()) for each in (challenger, champion))
+    limit = policy.guards.max_behind_champion if policy.guards else False
+    is_fair = champion.decision.verdict == "pass" and not champion.obstacles
+    looks_behind = limit and is_fair and (theirs.low or 0) - (ours.high or 1) > limit
+    if looks_behind or any(rule.max_behind_champion is not None for rule in policy.rules):
+        raise RefusedError(
+            f"Version {challenger.entry.version} was judged before version {champion.entry.version} went live, and "
+            "may be further behind it than the policy allows. Gate it again."
+        )

@@ -1,16 +1,18 @@
 """A version's whole story, from the ledger alone."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, cast
 
 from fairgate.errors import InputError
-from fairgate.records.evaluation import Acknowledgement, Dossier, Move
+from fairgate.records.evaluation import Acknowledgement, Dossier, Move, PastEvaluation
 from fairgate.records.monitoring import Alert, MonitoringSummary
 from fairgate.records.study import StudyReport
-from fairgate.registry.contents import Step
-from fairgate.registry.entries import Entry
+from fairgate.registry.contents import Copied, SetAside, Step
 from fairgate.registry.ledger import Ledger
 from fairgate.registry.locations import open_ledger
-from fairgate.registry.standing import latest_standing, live_move, standing_now
+from fairgate.registry.moves import live_move, moves
+from fairgate.registry.standing import Standing, latest_standing, standing_now
 
 if TYPE_CHECKING:
     from fairgate.project import Project
@@ -23,16 +25,20 @@ def judged_version(ledger: Ledger, model: str, version: str | int | None) -> str
     elif version is None:
         entry, lack = ledger.last("evaluation", model=model), f"No version of {model} has been judged."
     else:
-        entry = ledger.last("evaluation", model=model, version=str(version).removeprefix("v"))
+        number = str(version).removeprefix("v")
+        entry = ledger.last("evaluation", model=model, version=number) or ledger.last(
+            "evaluation", model=model, version=gated_as(ledger, model, number)
+        )
         lack = f"Version {version} of {model} has not been judged."
     if entry is None:
         raise InputError(f"{lack} `fairgate run` and `fairgate gate` judge models; `fairgate history` lists them.")
     return entry.version
 
 
-def moves(ledger: Ledger, model: str) -> list[Entry]:
-    entries = ledger.find("promotion", model=model) + ledger.find("rollback", model=model)
-    return sorted(entries, key=lambda entry: entry.number)
+def gated_as(ledger: Ledger, model: str, version: str) -> str:
+    """The version itself, unless gating it last gave another: one with the same model and its new cut-off."""
+    last = ledger.last("evaluation", "copy", model=model, version=version.removeprefix("v"))
+    return last.read(Copied).version if last and last.kind == "copy" else version.removeprefix("v")
 
 
 def dossier(project: "Project", version: str | int | None = None) -> Dossier:
@@ -47,11 +53,19 @@ def dossiers(project: "Project") -> list[Dossier]:
     return [read_dossier(ledger, entry.model, entry.version) for entry in shown if entry]
 
 
+def read_standing(ledger: Ledger, model: str, version: str) -> Standing:
+    """Of the version's current evaluation, which for the live version need not be the one that keeps it live."""
+    live = live_move(ledger, model)
+    return replace(latest_standing(ledger, model, version), move=live if live and live.version == version else None)
+
+
 def read_dossier(ledger: Ledger, model: str, version: str) -> Dossier:
     ledger.check_tail()
     head = ledger.head()
     ledger = ledger.before(head.entries + 1)  # so that the head vouches for all that is read
-    latest, standing = latest_standing(ledger, model, version), standing_now(ledger, model, version)
+    standing = standing_now(ledger, model, version)
+    latest = read_standing(ledger, model, version)
+    latest = standing if latest.entry == standing.entry and latest.rules == standing.rules else latest
     signer, live = latest.rules.policy.approval.signer, live_move(ledger, model)
     monitoring = ledger.last("monitoring", model=model, version=version)
     acknowledgements = ledger.find("acknowledgement", model=model, version=version)
@@ -59,14 +73,16 @@ def read_dossier(ledger: Ledger, model: str, version: str) -> Dossier:
     reports = [entry.read(StudyReport) for entry in sorted(studies, key=lambda entry: entry.number)]
     alerts = [entry.read(Alert) for entry in ledger.find("alert", model=model, version=version)]
     return Dossier(
-        evaluation=latest.evaluation.model_copy(update={"prose": latest.prose}),
+        evaluation=latest.evaluation.model_copy(update={"prose": latest.prose, "decision": latest.decision}),
+        entry=latest.entry.number,
+        evaluations=tuple(_past_evaluations(latest)),
         live=live is not None and live.version == version,
         obstacles=standing.obstacles,
         approvals=standing.approvals,
         waivers=standing.waivers,
         moves=tuple(
             Move(
-                kind="rollback" if entry.kind == "rollback" else "promotion",
+                kind=cast(Any, entry.kind),
                 version=entry.version,
                 time=entry.when,
                 signer=signer(entry.key),
@@ -81,3 +97,29 @@ def read_dossier(ledger: Ledger, model: str, version: str) -> Dossier:
         ledger_entries=head.entries,
         ledger_head=head.hash,
     )
+
+
+def _past_evaluations(standing: Standing) -> Iterator[PastEvaluation]:
+    record = standing.record
+    standing_failures, same = {failure.entry for failure in record.failures}, set(record.same_cut_off)
+    for entry, evaluation in record.evaluations.items():
+        ruling, verdict = record.set_aside(entry), evaluation.decision.verdict
+        is_lifted = verdict == "fail" and entry not in standing_failures
+        yield PastEvaluation(
+            entry=entry.number,
+            time=entry.when,
+            model=entry.model,
+            version=entry.version,
+            data=evaluation.data.name,
+            threshold=evaluation.threshold,
+            verdict=verdict,
+            effect="set_aside"
+            if ruling
+            else "other_cut_off"
+            if entry not in same
+            else "lifted"
+            if is_lifted
+            else "counts",
+            signer=standing.rules.policy.approval.signer(ruling.key) if ruling else None,
+            reason=ruling.read(SetAside).reason if ruling else None,
+        )

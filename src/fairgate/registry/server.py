@@ -12,6 +12,7 @@ from typing import Any, Self
 
 from fairgate.errors import InputError, MissingExtraError
 from fairgate.project import Project
+from fairgate.proxies import keep_loopback_from_proxies
 from fairgate.registry.artifacts import PROXIED, ArtifactRoot
 from fairgate.registry.ledger import Ledger
 from fairgate.registry.locations import (
@@ -50,6 +51,7 @@ def application(backend: Backend, *, authenticate: bool, allowed_hosts: Sequence
     with ledger.locked():  # makes its tables, or fails before anything is served
         pass
     os.environ.pop("MLFLOW_TRACKING_URI", None)
+    keep_loopback_from_proxies()
     if allowed_hosts:
         os.environ["MLFLOW_SERVER_ALLOWED_HOSTS"] = ",".join([*allowed_hosts, "localhost:*", "127.0.0.1:*"])
     os.environ.update(

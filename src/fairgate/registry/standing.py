@@ -1,17 +1,21 @@
 """Whether a version may be live. Promotion, the plugin, loading and verification all ask here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from functools import cached_property
 
 from fairgate.errors import RefusedError
-from fairgate.gate.decision import Check
+from fairgate.gate.decision import Check, Decision
+from fairgate.gate.near_perfect import NEAR_PERFECT
+from fairgate.gate.wording import EARLIER_FAILURE, check_title, listed
 from fairgate.records.evaluation import Approval, Evaluation, Waiver
 from fairgate.records.prose import CardProse
 from fairgate.registry.contents import Binding, Seal, SignedApproval, SignedWaiver, Step
 from fairgate.registry.entries import Entry
 from fairgate.registry.ledger import Ledger
-from fairgate.registry.policies import InForce, accepted_policies, in_force, judging_digest
+from fairgate.registry.moves import live_move
+from fairgate.registry.policies import InForce, accepted_policies, in_force, judges_alike
+from fairgate.registry.track_record import Failure, TrackRecord, current_evaluation, has_lapsed
 
 
 def today() -> date:
@@ -26,6 +30,7 @@ class Standing:
     entry: Entry
     rules: InForce
     day: date
+    move: Entry | None = None  # that made it live
 
     @cached_property
     def evaluation(self) -> Evaluation:
@@ -44,7 +49,7 @@ class Standing:
     @cached_property
     def binding(self) -> Binding:
         model, data = self.evaluation.model_digest, self.evaluation.data.sha256
-        return Binding(model=model, data=data, policy=self.rules.policy.digest(), trial=self.seal.read(Seal).trial)
+        return Binding(model=model, data=data, policy=self.rules.digest, trial=self.seal.read(Seal).trial)
 
     @cached_property
     def prose(self) -> CardProse:
@@ -53,23 +58,35 @@ class Standing:
 
     @property
     def inconclusive(self) -> list[Check]:
-        return [check for check in self.evaluation.decision.open_checks if check.status == "inconclusive"]
+        return [check for check in self.decision.open_checks if check.status == "inconclusive"]
 
     @cached_property
-    def ever_failed(self) -> set[str]:
-        """The checks that this model has failed, on any data and under any name."""
-        decisions = (entry.read(Evaluation).decision for entry in self._judgements)
-        return {check.id for decision in decisions for check in decision.checks if check.status == "fail"}
+    def record(self) -> TrackRecord:
+        return TrackRecord(self.ledger, self.entry)
+
+    @cached_property
+    def failures(self) -> list[Failure]:
+        """Those that stand, in any evaluation of this model at this cut-off."""
+        if self.move is None or self.move.format > 1:
+            return self.record.failures
+
+        def counted(entry: Entry) -> bool:
+            """A version that format 1 made live answers only for the failures that it counted, and for new ones."""
+            return entry.format > 1 or (entry.model == self.entry.model and entry.number >= basis)
+
+        basis = self.move.read(Step).evaluation
+        return [failure for failure in self.record.failures if counted(failure.entry)]
+
+    @cached_property
+    def decision(self) -> Decision:
+        """The evaluation's, with the model's other failures, and without any lag behind a champion that has gone."""
+        own = self.evaluation.decision
+        others = [_remembered(failure) for failure in self.failures if failure.entry != self.entry]
+        kept = [check for check in own.checks if not has_lapsed(self.ledger, check, self.evaluation)]
+        return own if not others and len(kept) == len(own.checks) else own.with_checks([*others, *kept])
 
     def unfit_signer(self, key: str) -> str | None:
-        if not self.rules.policy.approval.approvers:
-            return None
-        if stranger := self.rules.not_an_approver(key):
-            return stranger
-        # The first submitter too, who could otherwise have a colleague gate the model again.
-        if key in (self.entry.key, self._judgements[0].key):
-            return "This key submitted the model, so another approver must sign for it."
-        return None
+        return self.rules.unfit_signer(key, self.record.submitters(self.entry))
 
     @cached_property
     def approvals(self) -> tuple[Approval, ...]:
@@ -94,13 +111,13 @@ class Standing:
     @property
     def waiver_ended(self) -> date | None:
         """The last day of the waiver that expired last, where the version now wants for one."""
-        if self._failure or self._is_passed_or_waived:
+        if self.decision.verdict == "fail" or self._is_passed_or_waived:
             return None
         return max((waiver.expires for waiver in self.waivers if waiver.expires < self.day), default=None)
 
     @property
     def policy_has_changed(self) -> bool:
-        return judging_digest(self.evaluation.policy) != judging_digest(self.rules.policy)
+        return not judges_alike(self.evaluation.policy, self.rules.policy)
 
     @cached_property
     def obstacles(self) -> tuple[str, ...]:
@@ -122,35 +139,25 @@ class Standing:
             raise RefusedError(f"Version {self.entry.version} of {self.entry.model} may not be live:{reasons}")
         return self
 
-    @cached_property
-    def _judgements(self) -> list[Entry]:
-        return self.ledger.find("evaluation", subject=self.entry.subject)
-
     def _counts(self, entry: Entry, binding: Binding) -> bool:
         return binding == self.binding and self.rules.covers(entry) and not self.unfit_signer(entry.key)
 
     @cached_property
-    def _failure(self) -> str | None:
-        if self.evaluation.decision.verdict == "fail":
-            return "Its verdict is fail."
-        for later in self._judgements:
-            is_later = later.model == self.entry.model and later.number > self.entry.number
-            if is_later and later.read(Evaluation).decision.verdict == "fail":
-                return f"The same model has since failed the gate (entry {later.number} of the ledger)."
-        return None
-
-    @cached_property
     def _unwaived(self) -> list[str]:
         waived = {check for waiver in self.waivers if waiver.expires >= self.day for check in waiver.checks}
-        return [check.id for check in self.inconclusive if check.id not in waived - self.ever_failed]
+        return [check.id for check in self.inconclusive if check.id not in waived - {NEAR_PERFECT}]
 
     @property
     def _is_passed_or_waived(self) -> bool:
-        return self.evaluation.decision.verdict == "pass" or bool(self.inconclusive and not self._unwaived)
+        return self.decision.verdict == "pass" or bool(self.inconclusive and not self._unwaived)
 
     def _evidence_obstacles(self) -> list[str]:
-        if self._failure:
-            return [self._failure]
+        if self.record.set_aside(self.entry):
+            return ["Its evaluation was set aside, as the data was faulty. Gate it on sound data."]
+        if self.decision.verdict == "fail":
+            failed = [check for check in self.decision.open_checks if check.status == "fail"]
+            reasons = [check.reason if check.metric == EARLIER_FAILURE else None for check in failed]
+            return list(dict.fromkeys(reason or "Its verdict is fail." for reason in reasons))
         if self._is_passed_or_waived:
             return []
         found = [f"Its verdict is inconclusive, and no waiver covers {len(self._unwaived)} of its checks."]
@@ -159,28 +166,27 @@ class Standing:
         return found
 
 
+def _remembered(failure: Failure) -> Check:
+    number, evaluation = failure.entry.number, failure.evaluation
+    topics = listed(f"{check_title(c)}{f' by {c.attribute}' if c.attribute else ''}" for c in failure.checks)
+    reason = (
+        f"The same model failed the gate on {evaluation.data.name}, as version {evaluation.version} of "
+        f"{evaluation.model} (entry {number} of the ledger): {topics}. Other data cannot undo that. Change the model "
+        f"or, if that data was faulty, have it set aside: `fairgate set-aside {number} --reason TEXT`."
+    )
+    return Check(
+        id=f"{EARLIER_FAILURE}:{number}", metric=EARLIER_FAILURE, scope="overall", status="fail", reason=reason
+    )
+
+
 def latest_standing(ledger: Ledger, model: str, version: str | None = None, day: date | None = None) -> Standing:
-    """A version's last evaluation, under the policy in force. By default, the version that was judged last."""
+    """A version's current evaluation, under the policy in force. By default, the version that was judged last."""
     rules = in_force(ledger, model)
-    entry = ledger.last("evaluation", model=model, **({"version": version} if version else {}))
-    if entry is None:
+    last = None if version else ledger.last("evaluation", model=model)
+    if (entry := current_evaluation(ledger, model, last.version if last else version or "")) is None:
         which = f"version {version}" if version else "any version"
         raise RefusedError(f"The ledger holds no decision on {which} of {model}. Judge it with `fairgate gate`.")
     return Standing(ledger, entry, rules, day or today())
-
-
-def live_move(ledger: Ledger, model: str) -> Entry | None:
-    return ledger.last("promotion", "rollback", model=model)
-
-
-def unfinished_move(ledger: Ledger, model: str) -> Entry | None:
-    last = ledger.last("intent", "promotion", "rollback", model=model)
-    return last if last and last.kind == "intent" else None
-
-
-def chosen_versions(ledger: Ledger, model: str) -> set[str]:
-    """Where the alias may be: on the live version, or on the one that it is being moved to."""
-    return {move.version for move in (unfinished_move(ledger, model), live_move(ledger, model)) if move}
 
 
 def live_standing(ledger: Ledger, move: Entry) -> Standing:
@@ -188,19 +194,15 @@ def live_standing(ledger: Ledger, move: Entry) -> Standing:
 
     It still loses it when a waiver expires, or when the same model fails on other data.
     """
-    latest = latest_standing(ledger, move.model, move.version)
+    latest = replace(latest_standing(ledger, move.model, move.version), move=move)
     basis = ledger.entry(move.read(Step).evaluation)
-    if not latest.obstacles and (basis is None or basis == latest.entry or _decides_alike(latest.evaluation, basis)):
+    # Format 1 judged one version at several cut-offs, and only a promotion puts another into service.
+    is_alike = basis is None or basis == latest.entry or basis.read(Evaluation).cut_off == latest.evaluation.cut_off
+    if is_alike and not latest.obstacles:
         return latest
     rules = next((rules for rules in accepted_policies(ledger, move.model) if rules.covers(move)), None)
-    was_last = ledger.before(move.number).last("evaluation", model=move.model, version=move.version)
-    return Standing(ledger, basis, rules, today()) if basis and rules and basis == was_last else latest
-
-
-def _decides_alike(evaluation: Evaluation, entry: Entry) -> bool:
-    """Another cut-off or output makes other decisions, which only a promotion may put into service."""
-    other = entry.read(Evaluation)
-    return (evaluation.threshold, evaluation.output) == (other.threshold, other.output)
+    was_current = current_evaluation(ledger.before(move.number), move.model, move.version)
+    return Standing(ledger, basis, rules, today(), move) if basis and rules and basis == was_current else latest
 
 
 def standing_now(ledger: Ledger, model: str, version: str | None = None) -> Standing:

@@ -7,6 +7,7 @@ from typing import Any
 
 from mlflow.entities.model_registry.model_version_stages import STAGE_PRODUCTION, get_canonical_stage
 from mlflow.exceptions import MlflowException
+from mlflow.prompt.constants import IS_PROMPT_TAG_KEY
 from mlflow.protos.databricks_pb2 import PERMISSION_DENIED
 from mlflow.store.model_registry.dbmodels.models import SqlModelVersion
 from mlflow.store.model_registry.sqlalchemy_store import SqlAlchemyStore as SqlRegistryStore
@@ -19,7 +20,8 @@ from fairgate.registry.artifacts import ArtifactRoot
 from fairgate.registry.contents import Step
 from fairgate.registry.ledger import Ledger
 from fairgate.registry.locations import Guarded
-from fairgate.registry.standing import chosen_versions, live_move, standing_now, unfinished_move
+from fairgate.registry.moves import chosen_versions, is_withdrawn, live_move, unfinished_move
+from fairgate.registry.standing import standing_now
 from fairgate.registry.tracking import REFUSAL, create_store
 
 SERVED_ARTIFACTS = "_MLFLOW_SERVER_ARTIFACT_DESTINATION"
@@ -91,8 +93,8 @@ class GuardedRegistryStore(SqlRegistryStore):  # type: ignore[misc]
 
     def delete_registered_model_alias(self, name: str, alias: str) -> None:
         with refusing():
-            if self._is_protected(name, alias):
-                raise RefusedError(f"Deleting @{alias} would take the live version away. Use `fairgate rollback`.")
+            if self._is_protected(name, alias) and not is_withdrawn(self._ledger, name):
+                raise RefusedError(f"Deleting @{alias} would take the live version away. Use `fairgate withdraw`.")
         super().delete_registered_model_alias(name, alias)
 
     def transition_model_version_stage(
@@ -124,6 +126,20 @@ class GuardedRegistryStore(SqlRegistryStore):  # type: ignore[misc]
         with refusing():
             self._require_ungoverned(name, "Deleting")
         super().delete_registered_model(name)
+
+    def set_registered_model_tag(self, name: str, tag: Any) -> None:
+        self._require_no_disguise(name, tag)
+        super().set_registered_model_tag(name, tag)
+
+    def set_model_version_tag(self, name: str, version: str | int, tag: Any) -> None:
+        self._require_no_disguise(name, tag)
+        super().set_model_version_tag(name, version, tag)
+
+    def _require_no_disguise(self, name: str, tag: Any) -> None:
+        """MLflow's clients take whatever has this tag for a prompt, and no longer find it as a model."""
+        with refusing():
+            if tag.key == IS_PROMPT_TAG_KEY and self._ledger.last("evaluation", model=name):
+                raise RefusedError(f"{name} is a gated model, so it cannot be marked as a prompt.")
 
     def _number(self, name: str, version: str | int) -> str:
         """As MLflow reads it: "02" is version 2."""
@@ -158,7 +174,7 @@ class GuardedRegistryStore(SqlRegistryStore):  # type: ignore[misc]
 
     def _require_free_to_leave_production(self, name: str, number: str) -> None:
         staged = self._in_production(name)
-        if staged[-1:] != [number]:
+        if staged[-1:] != [number] or is_withdrawn(self._ledger, name):
             return
         move = unfinished_move(self._ledger, name) or live_move(self._ledger, name)
         if move is None or staged[-2:-1] != [move.version]:

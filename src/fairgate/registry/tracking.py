@@ -17,6 +17,7 @@ from sqlalchemy import create_engine
 from sqlalchemy.exc import SQLAlchemyError
 
 from fairgate.errors import FairgateError, InputError, RefusedError
+from fairgate.proxies import keep_loopback_from_proxies
 from fairgate.quiet import quiet_libraries
 from fairgate.records.evaluation import Evaluation
 from fairgate.registry.artifacts import ArtifactRoot
@@ -30,6 +31,7 @@ _DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
+_COPY_PREFIX = "fairgate-model-copy-"
 REFUSAL = "fairgate refuses this. "
 
 
@@ -58,8 +60,13 @@ class Copy:
     """A model's files in a folder that nobody else can write. It lasts as long as this object."""
 
     def __init__(self) -> None:
-        self.folder = Path(mkdtemp(prefix="fairgate-"))
+        self.folder = Path(mkdtemp(prefix=_COPY_PREFIX))
         weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+
+    @staticmethod
+    def holds(file: object) -> bool:
+        """Whether a file is in any such folder."""
+        return isinstance(file, str) and f"{os.sep}{_COPY_PREFIX}" in file
 
 
 class Tracking:
@@ -70,6 +77,7 @@ class Tracking:
         self._client: Any = None
         for name, value in _DEFAULTS.items():
             os.environ.setdefault(name, value)
+        keep_loopback_from_proxies()
 
     @contextmanager
     def calling(self) -> Iterator[Any]:
@@ -94,6 +102,14 @@ class Tracking:
     def point(self, model: str, alias: str, version: str) -> None:
         with self.calling() as client:
             client.set_registered_model_alias(model, alias, version)
+
+    def take_down(self, model: str, alias: str) -> None:
+        if self.aliased(model, alias):
+            with self.calling() as client:
+                client.delete_registered_model_alias(model, alias)
+        while staged := self.in_production(model):
+            with self.calling() as client:
+                client.transition_model_version_stage(model, staged, "Archived")
 
     def stage(self, model: str, version: str) -> None:
         with self.calling() as client:

@@ -1,13 +1,14 @@
 """Checks the whole ledger, the heads recorded outside it, and that MLflow serves what the ledger says."""
 
-import re
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fairgate.errors import InputError, RefusedError
+from fairgate.gate import Policy
 from fairgate.project import Project
 from fairgate.records.evaluation import Evaluation
 from fairgate.registry.artifacts import ArtifactRoot, plain
@@ -16,20 +17,18 @@ from fairgate.registry.digests import require_gated_files
 from fairgate.registry.entries import Head, chain_faults
 from fairgate.registry.ledger import Ledger
 from fairgate.registry.locations import mlflow_uris, open_ledger, sqlite_file
+from fairgate.registry.moves import is_withdrawn, live_move, moves, unfinished_move
 from fairgate.registry.policies import accepted_policies
-from fairgate.registry.reading import moves
-from fairgate.registry.standing import latest_standing, live_move, live_standing, unfinished_move
+from fairgate.registry.standing import latest_standing, live_standing
 
 if TYPE_CHECKING:
     from fairgate.registry.tracking import Tracking
-
-_HEAD_ON_A_CARD = re.compile(rb'"ledger_entries":\s*(\d+),\s*"ledger_head":\s*"([0-9a-f]{64})"')
 
 
 def verify(project: Project, heads: Mapping[str, Head] | None = None) -> list[str]:
     """Every fault found. `heads` are heads kept elsewhere, by who kept them."""
     ledger = open_ledger(project)
-    recorded = _heads_on_cards(project) | dict(heads or {})
+    recorded = ledger.heads_on_cards() | dict(heads or {})
     tails = (ledger.witness_fault(), *(ledger.tail_fault(head, recorder) for recorder, head in recorded.items()))
     if faults := [*chain_faults(ledger.scan()), *filter(None, tails)]:
         return faults
@@ -44,15 +43,18 @@ def verify(project: Project, heads: Mapping[str, Head] | None = None) -> list[st
 
 def rule_faults(ledger: Ledger, model: str) -> Iterator[str]:
     """Replays a model's history: a sound chain can still hold entries that broke the rules."""
-    accepted = {rules.entry.number for rules in accepted_policies(ledger, model)}
+    accepted = accepted_policies(ledger, model)
     for entry in ledger.find("policy", model=model):
-        if entry.number not in accepted:
+        if not any(
+            rules.entry == entry or (rules.covers(entry) and rules.policy == entry.read(Policy)) for rules in accepted
+        ):
             yield f"Entry {entry.number} loosens the policy of {model} without its approvers' signatures."
-    for move in moves(ledger, model):
+    for move in (move for move in moves(ledger, model) if move.kind != "withdrawal"):
         # A move cut short is recorded later, and is judged as things stood when it began.
         began = ledger.before(move.number).last("intent", model=model, version=move.version) or move
         try:
-            latest_standing(ledger.before(began.number), model, move.version, began.when.date()).require()
+            then = latest_standing(ledger.before(began.number), model, move.version, began.when.date())
+            replace(then, move=move).require()
         except RefusedError as refusal:
             yield f"Entry {move.number} made a version live without a valid decision. {refusal}"
 
@@ -71,6 +73,8 @@ def live_mismatch(project: Project) -> str | None:
         again = "rollback" if intent.read(Step).rollback else f"promote {aliased}"
         return f"The move of {model}@{alias} to version {aliased} was cut short. Run `fairgate {again}` to finish it."
     says = f"the ledger says that version {expected} is live" if live else "the ledger records no promotion"
+    if is_withdrawn(ledger, model):
+        says = "the ledger says that it was withdrawn. Run `fairgate withdraw` again"
     if aliased != expected:
         return f"{model}@{alias} points to {f'version {aliased}' if aliased else 'nothing'}, but {says}."
     if staged not in (None, expected):
@@ -81,12 +85,6 @@ def live_mismatch(project: Project) -> str | None:
         except RefusedError as refusal:
             return str(refusal)
     return None
-
-
-def _heads_on_cards(project: Project) -> dict[str, Head]:
-    cards = sorted(project.cards.rglob("*.json"))
-    found = ((card, _HEAD_ON_A_CARD.search(card.read_bytes())) for card in cards)
-    return {str(card): Head(int(match[1]), match[2].decode()) for card, match in found if match}
 
 
 class _Store:

@@ -16,7 +16,10 @@ from fairgate.gate.policy import Attribute
 
 _MOST_NUMERIC_GROUPS = 12
 _FEWEST_ROWS_TO_SPOT_IDENTIFIERS = 100
-_OFTEN_PROTECTED = {"sex", "gender", "race", "ethnicity", "religion", "nationality", "disability", "age"}
+_OFTEN_PROTECTED = re.compile(
+    r"sex|gender|(fe)?male|race|racial|ethnic\w*|hispanic|colou?r|caste|religio\w+|nationality|citizen\w*|native"
+    r"|origin|birth\w*|dob|age|disab\w+|marital|marriage|married|pregnan\w+|veteran|orientation"
+)
 
 
 class Domain(StrEnum):
@@ -68,13 +71,13 @@ class Answers:
 
     def unchecked(self, frame: pd.DataFrame) -> list[str]:
         """Features that are named like a protected attribute."""
-        return [name for name in self.features(frame) if _OFTEN_PROTECTED & set(re.split(r"[\W_]+", name.lower()))]
+        words = {name: re.split(r"[\W\d_]+|(?<=[a-z])(?=[A-Z])", name) for name in self.features(frame)}
+        return [
+            name for name, parts in words.items() if any(_OFTEN_PROTECTED.fullmatch(part.lower()) for part in parts)
+        ]
 
     def attributes(self, frame: pd.DataFrame) -> list[Attribute]:
-        drafts = [
-            Attribute(name=name, reference=self.references.get(name), bins=_first_bins(frame[name]))
-            for name in self.groups
-        ]
+        drafts = [_first_draft(frame, name, self.references.get(name)) for name in self.groups]
         groups = tables.group_frame(frame, drafts)
         smallest = Policy().card.min_group_size  # the policy goes into git, so it names no rare group
         counts = {name: groups[name].value_counts() for name in self.groups}
@@ -90,6 +93,12 @@ def _could_identify(column: pd.Series) -> bool:
         return True
     ties_by_chance = len(column) ** 2 / (4 * float(column.quantile(0.75) - column.quantile(0.25)))
     return column.is_monotonic_increasing or ties_by_chance > 10
+
+
+def _first_draft(frame: pd.DataFrame, name: str, reference: str | None) -> Attribute:
+    codes = tables.codes_among(frame, Attribute(name=name)) if _first_bins(frame[name]) else []
+    bins = _first_bins(frame[name][~frame[name].isin(codes)])
+    return Attribute(name=name, reference=reference, bins=bins, missing=tuple(f"{code:z.0f}" for code in codes))
 
 
 def _first_bins(column: pd.Series) -> tuple[float, ...]:

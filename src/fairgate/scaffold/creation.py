@@ -21,7 +21,7 @@ from fairgate.scaffold import texts
 from fairgate.scaffold.answers import Answers, Domain
 from fairgate.validation.checks import SUITES_FOLDER, check_roles
 from fairgate.validation.first_suite import first_suite
-from fairgate.validation.repeats import likely_subject
+from fairgate.validation.repeats import likely_subject, originals
 from fairgate.validation.versions import DATA_FOLDER, POINTER_FILE, track
 
 _SUITE_FILE = f"{SUITES_FOLDER}/data.json"
@@ -76,8 +76,10 @@ def create_example(root: Path) -> Created:
 
 def create(root: Path, data: Path, answers: Answers, card: Mapping[str, object] | None = None) -> Created:
     _refuse_to_overwrite(root, data)
-    frame = tables.read(data, text=[answers.subject] if answers.subject else [])
+    identifying, required = [answers.subject] if answers.subject else [], [answers.label, *answers.groups]
+    frame = tables.read_with_notes(data, text=identifying, required=required).frame
     answers = answers.spelt_as_in(frame)
+    _require_favourable(answers, frame)
     subject = None if answers.subject else likely_subject(frame.drop(columns=[answers.label, *answers.groups]))
     if subject:
         answers = replace(answers, subject=subject, drop=[name for name in answers.drop if name != subject])
@@ -100,6 +102,7 @@ def create(root: Path, data: Path, answers: Answers, card: Mapping[str, object] 
             write_whole(draft / path, text)
         project = Project.open(draft)
         check_roles(project, frame)
+        originals(project, frame)
         obstacles = _obstacles(project, frame, 1.0 if answers.gate_only else project.config.data.held_out)
     _install(root, data, contents)
 
@@ -111,12 +114,25 @@ def create(root: Path, data: Path, answers: Answers, card: Mapping[str, object] 
         for attribute in attributes
         if attribute.bins
     ]
+    notes += [
+        f"In {attribute.name!r}, {listed(attribute.missing)} seems to mean unknown, so it is under `missing`."
+        for attribute in attributes
+        if attribute.missing
+    ]
     if not answers.synthetic and (unchecked := answers.unchecked(frame)):
         notes.append(
             f"No rule covers {listed(map(repr, unchecked))}, which a model may read. "
             f"To protect one, make it an [[attribute]] in {POLICY_FILE}."
         )
     return Created(root, len(frame), features, notes, obstacles)
+
+
+def _require_favourable(answers: Answers, frame: pd.DataFrame) -> None:
+    """A label such as `default` marks the outcome that nobody wants, and nothing in the data says so."""
+    if answers.favourable is None and answers.domain in (Domain.CREDIT, Domain.HIRING):
+        _, classes = tables.encode_labels(frame[answers.label], answers.positive)
+        choices = f": {' or '.join(map(repr, classes))}" if len(classes) == 2 else ""
+        raise InputError(f"Which value of {answers.label!r} do applicants want? Say with --favourable{choices}.")
 
 
 def _obstacles(project: Project, frame: pd.DataFrame, judged_share: float) -> list[gate.Obstacle]:

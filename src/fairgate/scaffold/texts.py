@@ -53,6 +53,8 @@ def _attribute_text(attribute: Attribute) -> str:
     ]
     if attribute.bins:
         lines.append(f"bins = {_toml(list(attribute.bins))}  # cut points; change `expected` with them")
+    if attribute.missing:
+        lines.append(f"missing = [{', '.join(attribute.missing)}]  # codes that mean unknown")
     return "\n".join(lines) + "\n"
 
 

@@ -13,18 +13,18 @@ import pandas as pd
 from fairgate import __version__
 from fairgate.errors import InputError, unknown_name
 from fairgate.files import write_whole
-from fairgate.gate import Attribute, name_key
+from fairgate.gate import Attribute
 from fairgate.models import modes
 from fairgate.models.arrays import Codes, Floats
 from fairgate.models.bags import bag_codes, first_rows, members
 from fairgate.models.bags_training import ATTENTION, fit_attention
 from fairgate.models.learners import build, chosen_learners, make_learner
-from fairgate.models.people import one_row_each
 from fairgate.models.rows import TrainingRows
 from fairgate.project import Project
 from fairgate.project.study_settings import BagSettings, CompositionSettings
 from fairgate.studies.mixes import Design, Fit, leave_out, vary_share
-from fairgate.tables import find_column, value_key
+from fairgate.tables import find_column, one_row_each
+from fairgate.values import name_key, value_key
 
 _FORMAT = 1
 _MOST_GROUPS = 20

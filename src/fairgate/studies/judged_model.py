@@ -3,11 +3,9 @@
 from fairgate.project import Project
 from fairgate.records.evaluation import Evaluation
 from fairgate.registry import Registry
-from fairgate.registry.outputs import decisions
 from fairgate.studies.recode import Predict
 
 
 def decisions_of(project: Project, evaluation: Evaluation) -> Predict:
     """The model's files are checked against the ledger first. Its scores are cut where the gate cut them."""
-    predictor = Registry(project).predictor(evaluation.version)
-    return lambda rows: decisions(predictor.predict(rows), evaluation)
+    return Registry(project).predictor(evaluation.version).predict

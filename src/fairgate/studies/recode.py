@@ -12,12 +12,12 @@ from fairgate.errors import InputError
 from fairgate.gate import Attribute
 from fairgate.models import modes
 from fairgate.models.arrays import Codes, Mask
-from fairgate.models.people import people_in
 from fairgate.pages import Figure, charts
 from fairgate.project import Project
 from fairgate.records.study import StudyReport, StudyTable
 from fairgate.studies.reports import Study, data_caveats, groups_shown, table
-from fairgate.tables import encode_labels, find_column, group_frame, value_key
+from fairgate.tables import encode_labels, find_column, group_frame, people_in
+from fairgate.values import value_key
 
 Predict = Callable[[pd.DataFrame], Any]
 _MOST_GROUPS = 20

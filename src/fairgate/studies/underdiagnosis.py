@@ -9,12 +9,10 @@ import pandas as pd
 
 from fairgate.errors import InputError
 from fairgate.explain import explain_model
-from fairgate.gate import name_key
 from fairgate.gate.label_policy import LabelPolicy
 from fairgate.models import Model, modes
 from fairgate.models.arrays import Mask
 from fairgate.models.folds import assign_folds
-from fairgate.models.people import one_row_each
 from fairgate.models.positive_unlabeled_training import (
     PLAIN,
     POSITIVE_UNLABELLED,
@@ -31,7 +29,8 @@ from fairgate.studies import case_finding, plausibility
 from fairgate.studies.case_finding import Answers
 from fairgate.studies.recode import recode, recoding_finding, recoding_table
 from fairgate.studies.reports import Study, data_caveats, groups_shown, table
-from fairgate.tables import find_column, value_key
+from fairgate.tables import find_column, one_row_each
+from fairgate.values import name_key, value_key
 
 _FOLDS = 3
 _TOP_FEATURES = 8

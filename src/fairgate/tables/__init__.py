@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from fairgate.tables.export import write_spreadsheet
     from fairgate.tables.frames import (
         as_text,
+        codes_among,
         encode_labels,
         first_of_each,
         group_frame,
@@ -23,10 +24,11 @@ if TYPE_CHECKING:
     from fairgate.tables.locations import File, Source, is_location, list_files
     from fairgate.tables.names import find_column, matching_columns
     from fairgate.tables.opening import EmptyTableError, open_table
+    from fairgate.tables.people import one_row_each, people_in
     from fairgate.tables.redundancy import recodings
     from fairgate.tables.scan import Columns
     from fairgate.tables.table import Table
-    from fairgate.tables.values import clean, joined_spellings, value_key
+    from fairgate.tables.values import joined_spellings
 
 __all__ = [
     "Columns",
@@ -36,7 +38,7 @@ __all__ = [
     "Source",
     "Table",
     "as_text",
-    "clean",
+    "codes_among",
     "count",
     "encode_labels",
     "find_classes",
@@ -49,13 +51,14 @@ __all__ = [
     "joined_spellings",
     "list_files",
     "matching_columns",
+    "one_row_each",
     "open_table",
+    "people_in",
     "pin_groups",
     "read",
     "read_with_notes",
     "recodings",
     "subject_names",
-    "value_key",
     "write_spreadsheet",
 ]
 
@@ -64,6 +67,7 @@ _HOMES = {
     "export": ("write_spreadsheet",),
     "frames": (
         "as_text",
+        "codes_among",
         "encode_labels",
         "first_of_each",
         "group_frame",
@@ -78,9 +82,10 @@ _HOMES = {
     "locations": ("File", "Source", "is_location", "list_files"),
     "names": ("find_column", "matching_columns"),
     "opening": ("EmptyTableError", "open_table"),
+    "people": ("one_row_each", "people_in"),
     "redundancy": ("recodings",),
     "scan": ("Columns",),
     "table": ("Table",),
-    "values": ("clean", "joined_spellings", "value_key"),
+    "values": ("joined_spellings",),
 }
 __getattr__ = lazy_names(__name__, {name: home for home, names in _HOMES.items() for name in names})

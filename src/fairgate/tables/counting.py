@@ -7,17 +7,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from fairgate.errors import InputError
-from fairgate.gate import Attribute, Evidence, name_key
+from fairgate.gate import MISSING, Attribute, Evidence
 from fairgate.gate.card_policy import CardPolicy
 from fairgate.gate.evidence import Cell
 from fairgate.metrics.arrays import Integers
+from fairgate.tables.codes import codes_in, refuse_codes
 from fairgate.tables.groups import MAX_GROUPS, group_names, too_many_groups
 from fairgate.tables.labels import Classes, Observed, check_class_count, find_classes
 from fairgate.tables.locations import Source
 from fairgate.tables.opening import open_table
 from fairgate.tables.scan import THRESHOLD_CODES, Columns, Tallies, scan
 from fairgate.tables.table import SAMPLE_ROWS, Table
-from fairgate.tables.values import joined_spellings, listed, missing_markers, spell, value_key
+from fairgate.tables.values import joined_spellings, listed, missing_markers, spell
+from fairgate.values import name_key, value_key
 
 _SPELLINGS = 8  # allowed for each value before a column is refused on sight
 _ANSWER_ALL = "Every row needs an answer: fill in what was done for those cases."
@@ -31,16 +33,24 @@ def count(
     positive: object = None,
     classes: Sequence[str] = (),
     additive: bool = True,
+    unanswered: bool = False,
 ) -> Evidence:
     """Tally the rows by group, label and prediction. `classes` are known to exist even if no row has them.
 
     Evidence that need not be `additive` keeps apart every score of a small table, which makes its AUROC exact.
+    With `unanswered`, rows may lack a prediction and its score.
     """
     _check_roles(columns, attributes)
     with open_table(source, [*columns.names, *(attribute.name for attribute in attributes)]) as table:
         small = _inspect_start(table, columns, attributes)
-        tallies = scan(table, columns, attributes, finest_scores=small and not additive)
+        tallies = scan(table, columns, attributes, small, additive)
         _refuse_unusable(table, columns, attributes, tallies)
+        if not unanswered:
+            _refuse_unanswered(table, columns, tallies)
+        for attribute in attributes:
+            # The whole column is read again only if its first rows and its extremes raise a doubt.
+            if attribute.bins and codes_in(table, table.sample, attribute, tallies.extremes[attribute.name]):
+                refuse_codes(attribute, codes_in(table, table.view, attribute))
     rows = np.add.reduceat(tallies.fields["rows"], np.cumsum(tallies.sizes) - tallies.sizes).tolist()
     notes = list(table.notes)
     groups = [_groups(each, raw, rows, notes) for each, raw in zip(attributes, tallies.keys, strict=False)]
@@ -60,6 +70,9 @@ def count(
         cell=expand([places[cell] for cell in zip(*groups, strict=True)]),
         label=expand(label),
         prediction=expand(prediction),
+        champion=expand([found.codes.get(value_key(raw), MISSING) for raw in tallies.keys[-3]])
+        if columns.champion
+        else None,
         probabilities=tallies.probabilities,
         notes=tuple(notes),
         **tallies.fields,
@@ -95,7 +108,6 @@ def _inspect_start(table: Table, columns: Columns, attributes: Sequence[Attribut
 
 
 def _refuse_unusable(table: Table, columns: Columns, attributes: Sequence[Attribute], tallies: Tallies) -> None:
-    """Leaving such rows out would let a model pass by not answering for the people it serves badly."""
     fields = tallies.fields
     if columns.weight and not np.isfinite(fields["weight"] + fields["weight_squared"]).all():
         weight = table.number(columns.weight)
@@ -103,16 +115,20 @@ def _refuse_unusable(table: Table, columns: Columns, attributes: Sequence[Attrib
         raise InputError(f"The weight {columns.weight!r} is missing, negative or not a finite number in {where}.")
     if columns.weight and not fields["weight"].any():
         raise InputError(f"Every weight in {columns.weight!r} is zero.")
-    if columns.score and not np.isfinite(fields["score_sum"]).all():
+    for attribute, raw in zip(attributes, tallies.keys, strict=False):
+        if attribute.bins and "-1" in raw:
+            where = table.locate(f"isinf({table.number(attribute.name)})")
+            raise InputError(f"Column {attribute.name!r} has bins, and is not a finite number in {where}.")
+
+
+def _refuse_unanswered(table: Table, columns: Columns, tallies: Tallies) -> None:
+    """Leaving such rows out would let a model pass by not answering for the people it serves badly."""
+    if columns.score and not np.isfinite(tallies.fields["score_sum"]).all():
         where = table.locate(f"NOT coalesce(abs({table.number(columns.score)}) < 1e150, false)")
         raise InputError(f"The score {columns.score!r} is missing or not a finite number in {where}. {_ANSWER_ALL}")
     if columns.prediction and not all(map(value_key, set(tallies.keys[-1]))):
         where = table.locate(f"{table.text(columns.prediction)} IS NULL")
         raise InputError(f"The prediction {columns.prediction!r} is missing in {where}. {_ANSWER_ALL}")
-    for attribute, raw in zip(attributes, tallies.keys, strict=False):
-        if attribute.bins and "-1" in raw:
-            where = table.locate(f"isinf({table.number(attribute.name)})")
-            raise InputError(f"Column {attribute.name!r} has bins, and is not a finite number in {where}.")
 
 
 def _totals(raw: Sequence[str | None], rows: Sequence[int]) -> Counter[str | None]:

@@ -2,9 +2,11 @@
 
 import codecs
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 
 import duckdb
 
+from fairgate.errors import InputError
 from fairgate.tables.delimited import describe_csv, describe_sheet
 from fairgate.tables.locations import File
 from fairgate.tables.names import matching_columns
@@ -12,10 +14,13 @@ from fairgate.tables.parts import Part, damaged, pattern
 from fairgate.tables.session import Session
 
 _JSON_SAMPLE = 1000
+_NOT_READ = {".dta": "Stata", ".sas7bdat": "SAS", ".xpt": "SAS", ".sav": "SPSS", ".feather": "Feather", ".rds": "R"}
 
 
 def describe(session: Session, file: File, wanted: Sequence[str] | None) -> Part | None:
     """None for an empty file. `wanted` is None where every column is."""
+    if program := _NOT_READ.get(PurePosixPath(file.address).suffix.lower()):
+        raise InputError(f"{file.name} seems to be a {program} file, which is not read. Save it as CSV or Parquet.")
     if file.format == "excel":
         return describe_sheet(file, wanted or ())
     with file.open() as stream:
@@ -56,7 +61,14 @@ def _describe_json(session: Session, file: File, wanted: Sequence[str] | None, m
         found = session.connection.execute(f"SELECT key FROM ({places}) GROUP BY key ORDER BY max(place), key")
         return tuple(key for (key,) in found.fetchall() if key)
 
+    nested = "list_has_all(['OBJECT', 'ARRAY'], json_type(json, '$.*'))"
+    whole_table = f"SELECT count(*) = 1 AND bool_and({nested}) FROM (FROM {objects} LIMIT 2)"
     try:
+        if session.connection.execute(whole_table).fetchall() == [(True,)]:
+            raise InputError(
+                f"{file.name} holds one object for the whole table. JSON must hold one object for each row, "
+                'as to_json(orient="records") writes it in pandas.'
+            )
         names = () if wanted is None else keys(f"FROM (FROM {objects} LIMIT {_JSON_SAMPLE})")
         if wanted is None or not all(matching_columns(names, name) for name in wanted):
             names = keys(f"FROM {objects}")  # a key may first appear on the last line

@@ -1,7 +1,7 @@
 """Rows for training: clean pandas frames, with groups and classes by the same rules as the audit's."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from fairgate.errors import InputError
 from fairgate.gate import Attribute
 from fairgate.metrics.arrays import Flags, Floats, Integers
 from fairgate.tables import engine
+from fairgate.tables.codes import likely_codes
 from fairgate.tables.groups import group_names
 from fairgate.tables.labels import Observed, find_classes
 from fairgate.tables.locations import Source, is_location
@@ -19,11 +20,28 @@ from fairgate.tables.memory import as_arrow, frame_columns
 from fairgate.tables.names import find_column
 from fairgate.tables.numbers import GROUPED_BY_SPACES, Notation
 from fairgate.tables.opening import open_table
-from fairgate.tables.values import MISSING_MARKERS, clean, missing_markers, spell
+from fairgate.tables.parts import Part
+from fairgate.tables.values import missing_markers, spell
+from fairgate.values import MISSING_MARKERS, clean
 
 _LOOKS_NUMERIC = rf"(?i)^([+-]?([\d.,]*\d\.?(e[+-]?\d+)?|inf(inity)?)|{GROUPED_BY_SPACES})$"
 _LONG_INTEGER = r"^[+-]?\d{16,}$"  # a float would round it
 _MARKERS = pyarrow.array(sorted(MISSING_MARKERS))
+
+
+class Rows(NamedTuple):
+    frame: pd.DataFrame
+    notes: tuple[str, ...]  # on what it no longer shows: the files passed over, and the markers taken as missing
+    stored: dict[str, Any]  # each column as the source has it
+    is_typed: bool  # false for a file that holds only text
+
+    def as_written(self) -> pd.DataFrame:
+        """With nothing cleaned: in a file of text, only an empty cell is missing."""
+        columns = {
+            name: data.reset_index(drop=True) if isinstance(data, pd.Series) else data.to_pandas(date_as_object=False)
+            for name, data in self.stored.items()
+        }
+        return pd.DataFrame(columns, copy=False)
 
 
 def read(source: Source, *, columns: Sequence[str] | None = None, text: Sequence[str] = ()) -> pd.DataFrame:
@@ -36,14 +54,23 @@ def read(source: Source, *, columns: Sequence[str] | None = None, text: Sequence
 
 
 def read_with_notes(
-    source: Source, *, columns: Sequence[str] | None = None, text: Sequence[str] = (), groups: Sequence[str] = ()
-) -> tuple[pd.DataFrame, tuple[str, ...]]:
-    """Also what the rows no longer show: the files passed over, and the markers taken as missing among `groups`."""
-    semicolons, notes = False, []
+    source: Source,
+    *,
+    columns: Sequence[str] | None = None,
+    text: Sequence[str] = (),
+    groups: Sequence[str] = (),
+    required: Sequence[str] = (),
+) -> Rows:
+    """The notes cover the markers of missing values among `groups`."""
+    semicolons, notes, is_typed = False, [], True
     if is_location(source):
         with open_table(source, columns) as table:
+            table.require(required)
             found = dict(zip(table.names, table.arrow(f"FROM {table.view}").columns, strict=True))
             semicolons, notes = table.semicolons, list(table.notes)
+            parts = table.files.parts if table.files else ()
+            if is_typed := all(part.format == "parquet" for part in parts):
+                found |= _in_own_zones(found, parts[0])
     else:
         found = frame_columns(source, columns)
     kept = {find_column(found, name) for name in text}
@@ -54,7 +81,19 @@ def read_with_notes(
     for name in (find_column(found, group) for group in groups):
         gaps = as_arrow(found[name]).filter(frame[name].isna().to_numpy()).drop_null().to_pylist()
         notes += missing_markers(name, dict.fromkeys(map(str, gaps)))
-    return frame, tuple(notes)
+    return Rows(frame, tuple(notes), found, is_typed)
+
+
+def _in_own_zones(columns: dict[str, Any], part: Part) -> dict[str, Any]:
+    """DuckDB gives every time in UTC, and a model may read the hour."""
+    zoned = [name for name, data in columns.items() if getattr(data.type, "tz", None)]
+    if not zoned or part.file.compression:
+        return {}
+    import pyarrow.parquet
+
+    with part.file.open() as stream:
+        zones = {field.name: getattr(field.type, "tz", None) for field in pyarrow.parquet.read_schema(stream)}
+    return {name: columns[name].cast(pyarrow.timestamp("us", zones.get(name) or "UTC")) for name in zoned}
 
 
 def _clean_column(name: str, data: Any, keep_text: bool, semicolons: bool) -> "pd.Series[Any]":
@@ -179,12 +218,19 @@ def _groups(series: "pd.Series[Any]", attribute: Attribute) -> Any:
         numbers = _measurements(series, attribute.name)
         names: list[str | None] = [*attribute.bin_names(), None]
         cuts = np.array(attribute.bins, dtype=numbers.dtype)
-        places = np.where(np.isnan(numbers), len(names) - 1, np.searchsorted(cuts, numbers, side="right"))
+        unknown = np.isnan(numbers) | np.isin(numbers, attribute.missing_numbers)
+        places = np.where(unknown, len(names) - 1, np.searchsorted(cuts, numbers, side="right"))
     else:
         places, texts, rows = _distinct(series)
         spellings = group_names(attribute, rows)
         names = [spellings[text] for text in texts]
     return np.array([name and attribute.merged(name) for name in names], dtype=object)[places]
+
+
+def codes_among(frame: pd.DataFrame, attribute: Attribute) -> list[float]:
+    """The values of a numeric attribute that seem to be codes for unknown."""
+    numbers = _measurements(frame[find_column(frame.columns, attribute.name)], attribute.name)
+    return likely_codes(*np.unique(numbers.astype(np.float64), return_counts=True), attribute)
 
 
 def _measurements(series: "pd.Series[Any]", name: str) -> Floats:

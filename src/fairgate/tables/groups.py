@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from fairgate.errors import InputError
 from fairgate.gate import Attribute
-from fairgate.tables.values import distinct_keys, spell, value_key
+from fairgate.tables.values import distinct_keys, spell
+from fairgate.values import value_key
 
 MAX_GROUPS = 250
 _IDENTIFIER_FROM = 50  # groups; with fewer, a value for every other row may just be a small sample
@@ -13,7 +14,9 @@ _IDENTIFIER_FROM = 50  # groups; with fewer, a value for every other row may jus
 def group_names(attribute: Attribute, rows: Mapping[str | None, int]) -> dict[str | None, str | None]:
     """The group of each raw value, before the policy's merges. The policy's spelling wins over the data's."""
     _check_count(attribute, rows)
-    return spell(rows, attribute.named_groups())
+    codes = set(map(value_key, attribute.missing))
+    names = spell(rows, attribute.named_groups())
+    return {raw: None if value_key(raw) in codes else name for raw, name in names.items()} if codes else names
 
 
 def _check_count(attribute: Attribute, rows: Mapping[str | None, int]) -> None:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from fairgate.errors import InputError
-from fairgate.tables.values import is_number, tidy
+from fairgate.values import is_number, tidy
 
 Row = Sequence[str]
 HEAD_ROWS = 200

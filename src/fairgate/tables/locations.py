@@ -101,10 +101,13 @@ def s3() -> Any:
 
 @lru_cache(maxsize=1)
 def _s3_client(_process: int, _settings: frozenset[tuple[str, str]]) -> Any:
+    from fairgate.proxies import keep_loopback_from_proxies
+
     try:
         s3fs = import_module("s3fs")
     except ImportError:
         raise MissingExtraError("s3", "Reading s3:// addresses") from None
+    keep_loopback_from_proxies()
     return s3fs.S3FileSystem(use_listings_cache=False, skip_instance_cache=True)
 
 

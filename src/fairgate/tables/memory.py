@@ -10,7 +10,7 @@ import pyarrow
 
 from fairgate.errors import InputError
 from fairgate.tables.names import find_column, matching_columns
-from fairgate.tables.values import tidy
+from fairgate.values import tidy
 
 _PLAIN_TYPE = re.compile(r"object|str|string|bool|u?int\d+|float(32|64)")
 _BATCH_ROWS = 1 << 16  # DuckDB gives each batch to one thread

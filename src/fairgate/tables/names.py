@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 
 from fairgate.errors import InputError, unknown_name
-from fairgate.gate import name_key
-from fairgate.tables.values import tidy
+from fairgate.values import name_key, tidy
 
 
 def matching_columns(names: Iterable[str], wanted: str) -> list[str]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from fairgate.errors import InputError
 from fairgate.tables.engine import literal
-from fairgate.tables.values import MISSING_MARKERS
+from fairgate.values import MISSING_MARKERS
 
 _EITHER = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"  # 1,234 and 1.234 could be either
 _GROUPED_BY_COMMAS = r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"

@@ -61,6 +61,8 @@ def _survey(
         columns = list(parts[0].columns)
         for part in parts[1:]:
             columns += [name for name in part.columns if not matching_columns(columns, name)]
+    for part in parts:
+        part.require(columns)
     types = {}
     for name in dict.fromkeys([*columns, *optional]):
         kinds = {part.select(name, required=name not in optional)[1] for part in parts}

@@ -10,7 +10,7 @@ from fairgate.tables.engine import identifier, literal
 from fairgate.tables.locations import File
 from fairgate.tables.names import find_column, matching_columns
 from fairgate.tables.numbers import trimmed
-from fairgate.tables.values import tidy
+from fairgate.values import tidy
 
 _NATIVE_COMPRESSION = {None: "uncompressed", ".gz": "gzip", ".zst": "zstd"}
 _EXPECTED = {"json": "JSON Lines in UTF-8, with one object on each line", "parquet": "Parquet", "csv": "CSV"}
@@ -44,17 +44,27 @@ class Part:
     def holding(self, content: bytes) -> "Part":
         return replace(self, content=content)
 
+    def require(self, wanted: Sequence[str]) -> None:
+        """A first row that names none of the columns may be a person's, so no message shows it."""
+        absent = [name for name in wanted if not matching_columns(self.columns, name)]
+        if not absent or self.format == "parquet":
+            return
+        lack = f"There is no column {absent[0]!r} in {self.file.name}"
+        if self.format == "csv" and len(self.names) == 1:
+            raise InputError(
+                f"{lack}, which reads as a single column. It needs a row of column names as its header, and commas, "
+                "semicolons, tabs or bars as its separator."
+            )
+        if self.headless:
+            raise InputError(f"{lack}, whose first row looks like data. The table needs a row of column names.")
+        if len(absent) == len(wanted) > 1:
+            raise InputError(f"{lack}, nor any other that was named. The table needs a row of column names.")
+
     def select(self, wanted: str, required: bool) -> tuple[str, str | None]:
         """A column's SQL and its type, which is None if the file may lack the column and does."""
         columns = self.columns
-        if not matching_columns(columns, wanted):
-            if not required:
-                return "NULL", None
-            if self.headless:
-                raise InputError(
-                    f"There is no column {wanted!r} in {self.file.name}, whose first row looks like data. "
-                    "The table needs a row of column names."
-                )
+        if not (required or matching_columns(columns, wanted)):
+            return "NULL", None
         name = find_column(columns, wanted, self.file.name)
         own = list(map(tidy, self.names))
         if name not in own:

@@ -21,6 +21,7 @@ THRESHOLD_CODES = {"true": 1, "false": 0, None: MISSING}
 _BEYOND_PROBABILITY = 1000  # further than the logit of any float
 _BINS_A_LOGIT = 2**7
 _FINEST_BINS_A_LOGIT = 2**40
+_MOST_CROWDING, _MOST_BINS = 0.02, 100_000
 
 
 @dataclass(frozen=True)
@@ -33,25 +34,47 @@ class Columns:
     threshold: float | None = None
     weight: str | None = None
     subject: str | None = None
+    champion: str | None = None  # the live model's prediction
 
     @property
     def names(self) -> list[str]:
-        return [name for name in (self.label, self.prediction, self.score, self.weight, self.subject) if name]
+        named = (self.label, self.prediction, self.score, self.weight, self.subject, self.champion)
+        return [name for name in named if name]
 
 
 @dataclass(frozen=True)
 class Tallies:
     """Each combination of raw groups, label and prediction has `sizes` entries in each of the `fields`."""
 
-    keys: list[list[str | None]]  # a list for each attribute, then the label's and the prediction's
+    keys: list[list[str | None]]  # a list for each attribute, any champion's, and last the label's and the prediction's
     sizes: NDArray[np.int64]
     fields: dict[str, NDArray[Any]]  # named as in Evidence
     probabilities: bool
+    extremes: dict[str, list[float]]  # the least and the greatest value of each attribute that has bins
 
 
-def scan(table: Table, columns: Columns, attributes: Sequence[Attribute], finest_scores: bool) -> Tallies:
-    resolution = _FINEST_BINS_A_LOGIT if finest_scores else _BINS_A_LOGIT
-    sql = _query(table, columns, attributes, resolution, in_order=finest_scores)
+def scan(table: Table, columns: Columns, attributes: Sequence[Attribute], small: bool, additive: bool) -> Tallies:
+    """Unless the result must be `additive`, scores that crowd into a few bins are counted again in narrower ones."""
+    resolution = _FINEST_BINS_A_LOGIT if small and not additive else _BINS_A_LOGIT
+    while True:
+        tallies = _scan(table, columns, attributes, resolution, in_order=small and not additive)
+        if additive or resolution == _FINEST_BINS_A_LOGIT or (crowding := _crowding(tallies.fields)) <= _MOST_CROWDING:
+            return tallies
+        resolution = min(resolution << int(np.log2(16 * crowding / _MOST_CROWDING)), _FINEST_BINS_A_LOGIT)
+
+
+def _crowding(fields: dict[str, NDArray[Any]]) -> float:
+    """The chance that two rows share a bin in which the scores differ."""
+    if "score_bin" not in fields:
+        return 0
+    place, parts = np.unique(fields["score_bin"], return_inverse=True)[1], ("score_sum", "score_squared")
+    weight, total, squares = (np.bincount(place, fields.get(name, fields["rows"])) for name in ("weight", *parts))
+    differ = weight * squares > total**2 * (1 + 1e-12)
+    return float(np.sum((weight[differ] / weight.sum()) ** 2)) if len(weight) < _MOST_BINS else 0
+
+
+def _scan(table: Table, columns: Columns, attributes: Sequence[Attribute], resolution: int, in_order: bool) -> Tallies:
+    sql = _query(table, columns, attributes, resolution, in_order)
     if table.files and len(table.files.parts) > 1 and has_workers():
         pieces = spread(partial(_scan_files, sql), [replace(table.files, parts=(part,)) for part in table.files.parts])
     else:
@@ -64,12 +87,20 @@ def scan(table: Table, columns: Columns, attributes: Sequence[Attribute], finest
     lists = {name: [entry for piece in pieces for entry in piece[name].tolist()] for name in pieces[0]}
     if not lists["rows"]:
         raise InputError("The table has no rows.")
-    keys = [lists.pop(f"k{place}") for place in range(len(attributes) + 2)]
+    keys = [lists.pop(f"k{place}") for place in range(len(attributes) + bool(columns.champion) + 2)]
+    extremes = {
+        attribute.name: [
+            pick((value for value in lists.pop(f"{pick.__name__}{place}") if value is not None), default=np.nan)
+            for pick in (min, max)
+        ]
+        for place, attribute in enumerate(attributes)
+        if attribute.bins
+    }
     sizes = np.array([np.size(entry) for entry in lists["rows"]], dtype=np.int64)
     join = np.concatenate if columns.score or columns.subject else np.array
     fields = {name: np.asarray(join(entries)) for name, entries in lists.items()}
     bins = fields.get("score_bin", np.zeros(1))
-    return Tallies(keys, sizes, fields, bool((np.abs(bins) <= _BEYOND_PROBABILITY * resolution).all()))
+    return Tallies(keys, sizes, fields, bool((np.abs(bins) <= _BEYOND_PROBABILITY * resolution).all()), extremes)
 
 
 def _scan_files(sql: str, files: Files) -> dict[str, Any]:
@@ -78,11 +109,15 @@ def _scan_files(sql: str, files: Files) -> dict[str, Any]:
 
 
 def _query(table: Table, columns: Columns, attributes: Sequence[Attribute], resolution: int, in_order: bool) -> str:
-    keys = [table.bin(each.name, each.bins) if each.bins else table.column(each.name) for each in attributes]
+    keys = [table.bin(a.name, a.bins, a.missing_numbers) if a.bins else table.column(a.name) for a in attributes]
+    keys += [table.column(columns.champion)] if columns.champion else []
     keys += [table.column(columns.label) if columns.label else "NULL", _prediction(table, columns)]
     inputs = [f"{key} AS k{place}" for place, key in enumerate(keys)]
     details: dict[str, str] = {}
     sums = {"rows": "count(*)"}
+    binned = {place: attribute for place, attribute in enumerate(attributes) if attribute.bins}
+    inputs += [f"{table.number(attribute.name)} AS v{place}" for place, attribute in binned.items()]
+    extremes = [(end, place) for place in binned for end in ("min", "max")]
     # A missing or unusable number makes its sum NaN or infinite, which costs nothing to look for.
     if columns.weight:
         inputs.append(f"{table.number(columns.weight)} AS w")
@@ -102,11 +137,13 @@ def _query(table: Table, columns: Columns, attributes: Sequence[Attribute], reso
     if details:
         rows = f"SELECT *, {', '.join(f'{sql} AS {name}' for name, sql in details.items())} FROM ({rows})"
     totals = ", ".join(f"{sql} AS {name}" for name, sql in sums.items())
+    totals += "".join(f", {end}(v{place}) FILTER (k{place} IS NOT NULL) AS {end}{place}" for end, place in extremes)
     tallies = f"SELECT {', '.join([names, *details])}, {totals} FROM ({rows}) GROUP BY ALL"
     # Lists bring each combination's text into Python once, however many subjects and score bins it has.
     # Threads finish in any order, which would change the last digit of a sum from one run to the next.
     inner, outer = (f" ORDER BY {', '.join(details)}", f" ORDER BY {names}") if in_order else ("", "")
     fields = ", ".join(f"list({name}{inner}) AS {name}" if details else name for name in [*details, *sums])
+    fields += "".join(f", {end if details else ''}({end}{place}) AS {end}{place}" for end, place in extremes)
     grouping = f"GROUP BY {names}" if details else ""
     return f"SELECT {as_text}, {fields} FROM ({tallies}) {grouping}{outer} LIMIT {MAX_COMBINATIONS + 1}"
 

@@ -37,7 +37,7 @@ class Table:
         self.types = types
         self.files = files  # None for a table in memory
         self.notes = tuple(notes)
-        self._numbers: dict[str, str] = {}
+        self._fetched: dict[str, list[tuple[Any, ...]]] = {}
         self._family: list[Table] = beside._family if beside else []
         self._family.append(self)
 
@@ -54,6 +54,11 @@ class Table:
     def semicolons(self) -> bool:
         """Spreadsheets save with semicolons where the comma marks decimals."""
         return self.files is not None and all(part.separator == ";" for part in self.files.parts)
+
+    def require(self, names: Sequence[str]) -> None:
+        """The files say best why a column is absent, as when they have no row of names."""
+        for part in self.files.parts if self.files else ():
+            part.require(names)
 
     def type(self, name: str) -> str:
         return self.types[find_column(self.types, name)]
@@ -86,19 +91,18 @@ class Table:
         if self.is_numeric(name):
             return f"nullif({self.column(name)}::DOUBLE, 'nan')"
         text = f"{self.column(name)}::VARCHAR"
-        if text not in self._numbers:
-            notation = Notation(*self.fetch(Notation.query(text, self.sample))[0])
-            self._numbers[text] = notation.number(text, name, self.semicolons)
-        return self._numbers[text]
+        return Notation(*self.fetch_once(Notation.query(text, self.sample))[0]).number(text, name, self.semicolons)
 
     def at_least(self, name: str, limit: float) -> str:
         """SQL for whether a number reaches a limit. A 32-bit 0.7 reaches 0.7, as it does in NumPy."""
         return f"{self.number(name)} >= '{float(limit)!r}'::{'FLOAT' if self.type(name) == 'FLOAT' else 'DOUBLE'}"
 
-    def bin(self, name: str, cuts: Sequence[float]) -> str:
+    def bin(self, name: str, cuts: Sequence[float], missing: Sequence[float] = ()) -> str:
         """SQL for the number of cut points that a number reaches: NULL where it is missing, -1 where it is unusable."""
         reached = " + ".join(f"({self.at_least(name, cut)})::SMALLINT" for cut in cuts)
-        return f"(({reached} + 1) * isfinite({self.number(name)})::SMALLINT - 1)"
+        place = f"(({reached} + 1) * isfinite({self.number(name)})::SMALLINT - 1)"
+        codes = ", ".join(f"'{float(code)!r}'::DOUBLE" for code in missing)
+        return f"CASE WHEN {self.number(name)} NOT IN ({codes}) THEN {place} END" if codes else place
 
     def locate(self, condition: str) -> str:
         """Words for the rows that meet an SQL condition, which help to find them and show none of their values."""
@@ -108,6 +112,11 @@ class Table:
 
     def fetch(self, sql: str) -> list[tuple[Any, ...]]:
         return self._run(lambda: self.session.connection.execute(sql).fetchall())
+
+    def fetch_once(self, sql: str) -> list[tuple[Any, ...]]:
+        if sql not in self._fetched:
+            self._fetched[sql] = self.fetch(sql)
+        return self._fetched[sql]
 
     def arrays(self, sql: str) -> dict[str, Any]:
         """Columns of the result as NumPy arrays, masked where they are NULL."""

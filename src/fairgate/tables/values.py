@@ -1,64 +1,16 @@
-"""When two cells hold the same value, and when a cell holds none. Applied to distinct values, never row by row."""
+"""One spelling for each value of a column, and values in messages. Applied to distinct values, never row by row."""
 
-import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from decimal import Decimal
 
-from fairgate.gate import name_key
+from fairgate.values import clean, tidy, value_key
 
-# In lower case. "None", "Unknown" and "-" are absent on purpose: real data sets use them as answers.
-MISSING_MARKERS = frozenset(
-    {"", "?", ".", "na", "n/a", "nan", "nat", "null", "<na>", "\\n"}
-    | {"#n/a", "#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"}
-)
-_NUMBER = re.compile(r"[+-]?(\d{1,20}(\.\d{0,20})?|\.\d{1,20})(e[+-]?\d{1,2})?", re.ASCII)
-_WHOLE_WITH_POINT = re.compile(r"(-?\d+)(\.0+|,00?)", re.ASCII)
-_TRUTH = {"true": "1", "false": "0"}
-_JOINERS = "\u200c\u200d"  # invisible, but some scripts need them
 _LISTED = 12
-
-
-def tidy(text: str) -> str:
-    """Without stray spaces or invisible characters, and with accents composed."""
-    text = " ".join(text.split())
-    if not text.isprintable():
-        text = " ".join("".join(letter for letter in text if letter.isprintable() or letter in _JOINERS).split())
-    return unicodedata.normalize("NFC", text)
-
-
-def clean(value: object) -> str | None:
-    """A cell as text, or None if it is missing. 1.0 is "1" and True is "true"."""
-    if value is None:
-        return None
-    text = tidy(str(value))
-    lower = text.lower()
-    if lower in MISSING_MARKERS:
-        return None
-    if lower in _TRUTH:
-        return lower
-    whole = _WHOLE_WITH_POINT.fullmatch(text)
-    return whole[1] if whole else text
-
-
-def value_key(value: object) -> str:
-    """Equal for all spellings of one value: any letter case or spacing, and 1, 1.0, "01" or True. "" if missing."""
-    key = name_key(unicodedata.normalize("NFKC", clean(value) or "").translate(dict.fromkeys(map(ord, _JOINERS))))
-    key = key.removesuffix(".")  # half of the Adult census data ends its labels with one
-    if _NUMBER.fullmatch(key):
-        digits = f"{Decimal(key):f}" if Decimal(key) else "0"
-        return digits.rstrip("0").rstrip(".") if "." in digits else digits
-    return _TRUTH.get(key, key)
 
 
 def distinct_keys(values: Iterable[object]) -> set[str]:
     """Of the values that are not missing."""
     return set(map(value_key, values)) - {""}
-
-
-def is_number(text: str) -> bool:
-    return bool(_NUMBER.fullmatch(text.strip().lower().replace(",", ".")))
 
 
 def spell(rows: Mapping[str | None, int], declared: Iterable[str] = ()) -> dict[str | None, str | None]:

@@ -5,10 +5,10 @@ import pandas as pd
 
 from fairgate import tables
 from fairgate.errors import InputError
-from fairgate.gate import name_key
 from fairgate.project import Project
 from fairgate.records.data import ExpectationResult
-from fairgate.validation.repeats import refuse_repeats
+from fairgate.tables.codes import refuse_codes
+from fairgate.values import value_key
 
 SUITES_FOLDER = "expectations"
 
@@ -40,7 +40,8 @@ def check_roles(project: Project, frame: pd.DataFrame) -> None:
         raise InputError(f"{data.label!r} cannot be both the label and the subject.")
     if label.nunique() < 2 or _classes_present(label, data.positive) < 2:
         raise InputError(f"The label {data.label!r} has only one class. A classifier needs rows of at least two.")
-    refuse_repeats(project, frame)
+    for attribute in project.policy.attributes:
+        refuse_codes(attribute, tables.codes_among(frame, attribute) if attribute.bins else ())
 
 
 def _classes_present(label: pd.Series, positive: str | None) -> int:
@@ -52,14 +53,14 @@ def _groups_present(project: Project, frame: pd.DataFrame) -> list[ExpectationRe
     groups = tables.group_frame(frame, project.policy.attributes)
     results = []
     for attribute in project.policy.attributes:
-        present = {name_key(group) for group in groups[attribute.name].dropna().unique()}
+        present = {value_key(group) for group in groups[attribute.name].dropna().unique()}
         for group in dict.fromkeys(filter(None, (attribute.reference, *attribute.expected))):
             results.append(
                 ExpectationResult(
                     suite="policy",
                     expectation=f"expect the group {group!r} to be present",
                     column=attribute.name,
-                    passed=name_key(attribute.merged(group)) in present,
+                    passed=value_key(attribute.merged(group)) in present,
                 )
             )
     return results

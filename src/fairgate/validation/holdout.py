@@ -42,15 +42,15 @@ def split(project: Project, frame: pd.DataFrame, seed: int) -> tuple[pd.DataFram
     return frame[~held].reset_index(drop=True), frame[held].reset_index(drop=True)
 
 
-def untrained_rows(project: Project, frame: pd.DataFrame, seed: int, *, redraw: bool = False) -> pd.DataFrame:
-    """Without the people on this seed's training side. With `redraw`, that is also where a run would put new ones."""
+def untrained_rows(project: Project, frame: pd.DataFrame, seed: int, *, redraw: bool = False) -> Mask:
+    """Marks the people not on this seed's training side. With `redraw`, that is also where a run would put new ones."""
     before = _recall(_memory(project, seed), frame)
     keys = _keys(project, frame, before)
     if redraw:
-        return frame[_draw(project, frame, keys, seed, before)].reset_index(drop=True)
+        return _draw(project, frame, keys, seed, before)
     if project.subject or tells_rows_apart(frame[before.columns]):
-        return frame[~np.isin(keys, before.trained)].reset_index(drop=True)
-    return frame
+        return ~np.isin(keys, before.trained)
+    return np.ones(len(frame), dtype=bool)
 
 
 def _keys(project: Project, frame: pd.DataFrame, sides: Sides) -> Keys:

@@ -1,7 +1,7 @@
 """Reads the project's data, and says exactly which version was read."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
@@ -13,6 +13,7 @@ from fairgate.errors import InputError
 from fairgate.files import digest
 from fairgate.project import Project
 from fairgate.records.data import DataVersion
+from fairgate.tables.frames import Rows
 from fairgate.tables.locations import reading, s3
 
 DATA_FOLDER = "data"
@@ -40,27 +41,18 @@ def load(project: Project) -> tuple[pd.DataFrame, DataVersion]:
             raise InputError(f"The data file {path} does not exist. If it is kept in DVC, run: dvc pull")
         sha256 = digest(path)
         dvc_hash = _recorded_hash(project.root, path) if path == project.root / settings.path else None
-        frame, version = read_version(project, path, sha256)
-    return frame, version.model_copy(update={"dvc_hash": dvc_hash, "revision": settings.revision})
+        rows, version = read_version(project, path, sha256)
+    return rows.frame, version.model_copy(update={"dvc_hash": dvc_hash, "revision": settings.revision})
 
 
-def read_version(
-    project: Project, path: Path, sha256: str, text: Sequence[str] = ()
-) -> tuple[pd.DataFrame, DataVersion]:
-    """The rows of a file or folder that had this digest just now, and still has once they are read.
-
-    Those of the `text` columns that it has are not read as numbers.
-    """
-    groups = [attribute.name for attribute in project.policy.attributes]
-    frame, notes = tables.read_with_notes(path, text=project.text_columns, groups=groups)
-    numeric = frame.select_dtypes("number").columns
-    mistaken = [column for name in text for column in tables.matching_columns(numeric, name)]
-    if mistaken:
-        frame[mistaken] = tables.read(path, columns=mistaken, text=mistaken)
+def read_version(project: Project, path: Path, sha256: str) -> tuple[Rows, DataVersion]:
+    """The rows of a file or folder that had this digest just now, and still has once they are read."""
+    groups = [project.config.data.label, *(attribute.name for attribute in project.policy.attributes)]
+    rows = tables.read_with_notes(path, text=project.text_columns, groups=groups[1:], required=groups)
     if digest(path) != sha256:
         raise InputError(f"{path.name} changed while it was being read. Run again once it is complete.")
     synthetic = project.config.data.synthetic
-    return frame, DataVersion(name=path.name, sha256=sha256, rows=len(frame), synthetic=synthetic, notes=notes)
+    return rows, DataVersion(name=path.name, sha256=sha256, rows=len(rows.frame), synthetic=synthetic, notes=rows.notes)
 
 
 @contextmanager

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from fairgate.gate import Policy
     from fairgate.models.goal import Goal
 
+_BY = {"forbid": "nobody", "infer": "features", "allow": "group"}
 _FEWEST_ROWS = 30  # a smaller group takes the pooled cut-off
 
 
@@ -37,7 +38,7 @@ class Cutoffs(PostProcessor):
 
     @classmethod
     def variants_under(cls, policy: "Policy") -> Sequence[Mapping[str, Any]]:
-        return ({"by": "group" if policy.protected_attributes_at_decision == "allow" else "features"},)
+        return ({"by": _BY[policy.protected_attributes_at_decision]},)
 
     @property
     def reads_groups(self) -> bool:

@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from fairgate.models.arrays import Codes
-from fairgate.tables import find_column, first_of_each, subject_names
+from fairgate.metrics.arrays import Integers
+from fairgate.tables.frames import first_of_each, subject_names
+from fairgate.tables.names import find_column
 
 
-def people_in(frame: pd.DataFrame, subject: str | None) -> Codes:
+def people_in(frame: pd.DataFrame, subject: str | None) -> Integers:
     """Each row's person. A row with no subject is a person of its own."""
     if not subject:
         return np.arange(len(frame))
@@ -15,7 +16,7 @@ def people_in(frame: pd.DataFrame, subject: str | None) -> Codes:
     return np.where(codes >= 0, codes, len(people) + (codes < 0).cumsum() - 1)
 
 
-def one_row_each(frame: pd.DataFrame, subject: str | None) -> Codes:
+def one_row_each(frame: pd.DataFrame, subject: str | None) -> Integers:
     """The position of each person's first row."""
     if not subject:
         return np.arange(len(frame))
