@@ -39,7 +39,7 @@ def at_the_limits(sizes: tuple[int, ...], rates: tuple[float, ...]) -> dict[str,
     chances = []
     for rule, pair, rate in product(DEFAULT_RULES[:2], product(sizes, repeat=2), rates):
         for limit, limits in ((rule.min, Limits(rule.min, None)), (rule.max, Limits(None, rule.max))):
-            other = rate * limit if METRICS[rule.metric].kind == "ratio" else rate + limit
+            other = rate * limit if METRICS[rule.metric].is_ratio else rate + limit
             if 0.005 < other < 0.995:
                 chances.append(exact_chances(rule.metric, limits, pair, (other, rate)))
     return {key: np.array([chance[key] for chance in chances]) for key in chances[0]}

@@ -14,7 +14,8 @@ from fairgate.metrics.catalogue import METRICS
 from fairgate.metrics.evaluation import evaluate
 from fairgate.metrics.intervals import rate_interval
 from fairgate.metrics.measures import Measures
-from fairgate.metrics.rates import FN, FP, OUTCOMES, TN, TP, Counts
+from fairgate.metrics.outcomes import FN, FP, OUTCOMES, TN, TP
+from fairgate.metrics.rates import Counts
 from fairgate.metrics.scores import ranking
 
 POLICY = Policy()
@@ -170,6 +171,6 @@ def ranking_passes(sizes: tuple[int, int], auroc: float, rng: np.random.Generato
     truth = ranking(*(shape[None] * size for shape, size in zip(shapes, sizes, strict=True)), *(n[:1] for n in counts))
     drawn = (rng.multinomial(size, shape, draws).astype(float) for shape, size in zip(shapes, sizes, strict=True))
     return {
-        name: Limits(truth[name].value[0] + HAIR, None).hold(rate_interval(rate, ALPHA)).mean()
-        for name, rate in ranking(*drawn, *counts).items()
+        name: Limits(true.value[0] + HAIR, None).hold(rate_interval(rate, ALPHA)).mean()
+        for name, true, rate in zip(("auroc", "aucpr"), truth, ranking(*drawn, *counts), strict=True)
     }

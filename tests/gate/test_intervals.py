@@ -4,12 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.optimize import linprog
 from scipy.stats import binomtest
 
 from fairgate.gate import Evidence, Policy, decide
 from fairgate.metrics.intervals import Rate, rate_interval
-from fairgate.metrics.linear import least_cost
 from tests.gate.samples import group_of, judged, one
 
 RNG = np.random.default_rng(0)
@@ -91,15 +89,6 @@ def test_the_standardized_difference_and_the_parity_loss_follow_their_formulas()
     decision = judged({"a": (30, 10, 12, 48), "b": (18, 2, 8, 72)})
     assert one(decision.comparisons, "standardized_mean_difference").value == pytest.approx(0.2 / np.sqrt(0.2))
     assert one(decision.comparisons, "cumulative_parity_loss").value == pytest.approx(0.15 + 0.1 + 30 / 42 - 18 / 26)
-
-
-@settings(max_examples=60)
-@given(st.integers(0, 10**6))
-def test_the_linear_programme_agrees_with_scipy(seed):
-    rng = np.random.default_rng(seed)
-    cost, weights, bounds = rng.integers(0, 4, 5) * 1.0, rng.integers(-3, 3, (9, 5)) * 1.0, rng.integers(-2, 4, 9) * 1.0
-    theirs = linprog(cost, weights, bounds)
-    assert least_cost(cost, weights, bounds) == (pytest.approx(theirs.fun, abs=1e-7) if theirs.success else None)
 
 
 @settings(max_examples=80)

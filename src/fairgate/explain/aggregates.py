@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fairgate.models.arrays import Codes, Floats
+from fairgate.metrics.arrays import Floats, Integers
 from fairgate.records.explanations import FeatureEffect, SwarmCell
 
 _MOST_GROUPS = 12
@@ -12,14 +12,14 @@ _MOST_SWARMS = 15
 _ROWS_PER_CELL = 5
 
 
-def shown_groups(membership: pd.Series, fewest: int) -> dict[str, Codes]:
+def shown_groups(membership: pd.Series, fewest: int) -> dict[str, Integers]:
     """The positions of each group that has at least `fewest` rows; only the largest groups, if there are many."""
     sizes = membership.value_counts()
     names = sorted(sizes[sizes >= fewest].index[:_MOST_GROUPS])
     return {name: np.flatnonzero(membership.isin([name])) for name in names}
 
 
-def draw_sample(groups: pd.DataFrame, overall: int, per_group: int, fewest: int) -> tuple[Codes, int]:
+def draw_sample(groups: pd.DataFrame, overall: int, per_group: int, fewest: int) -> tuple[Integers, int]:
     """Rows to explain, from rows in random order, and how many of the leading ones stand for everybody.
 
     The rest top up small groups. Subtracting the groups' means from the overall mean must not isolate a few people,

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fairgate.gate import Policy
-from fairgate.models.arrays import Codes, Floats
+from fairgate.metrics.arrays import Floats, Integers
 from fairgate.models.bag_model import BagModel
 from fairgate.models.bags import first_rows
 from fairgate.project.config import Config
@@ -14,7 +14,7 @@ from fairgate.tables import group_frame, one_row_each
 RowAttention = dict[int, dict[str, float]]  # by row, counted from 1, and by class
 
 
-def row_attention(model: BagModel, frame: pd.DataFrame, positions: Codes) -> RowAttention:
+def row_attention(model: BagModel, frame: pd.DataFrame, positions: Integers) -> RowAttention:
     """Each chosen row's share of its bag's attention."""
     weights = model.attention(frame)
     return {int(at) + 1: dict(zip(model.classes, weights[at].tolist(), strict=True)) for at in positions}

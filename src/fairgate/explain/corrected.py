@@ -10,7 +10,7 @@ from scipy.special import stdtr
 from fairgate.explain.aggregates import rounded, shown_groups
 from fairgate.explain.inputs import inputs_of
 from fairgate.explain.local import lime_weights, neighbours_needed
-from fairgate.models.arrays import Codes, Floats
+from fairgate.metrics.arrays import Floats, Integers
 from fairgate.models.model import Trained
 from fairgate.records.explanations import Convergence, CorrectedCases, FeatureShift
 
@@ -24,7 +24,7 @@ _MOST_FEATURES = 20
 
 
 def corrected_cases(
-    trained: Trained, frame: pd.DataFrame, truth: Codes, groups: pd.DataFrame, fewest: int, seed: int
+    trained: Trained, frame: pd.DataFrame, truth: Integers, groups: pd.DataFrame, fewest: int, seed: int
 ) -> CorrectedCases:
     """`frame` holds one row a person, in random order. `truth` is each row's class, or -1."""
     models = (trained.baseline, trained.model)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fairgate.models.arrays import Codes, Floats
+from fairgate.metrics.arrays import Floats, Integers
 from fairgate.models.model import Model
 from fairgate.tables import find_column
 
@@ -25,12 +25,12 @@ def as_read(model: Model, inputs: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns).reindex(columns=inputs.columns)
 
 
-def mixed_rows(inputs: pd.DataFrame, donors: Codes) -> pd.DataFrame:
+def mixed_rows(inputs: pd.DataFrame, donors: Integers) -> pd.DataFrame:
     """Made-up rows, with each value taken from the row of `inputs` that `donors` names."""
     return pd.DataFrame({name: inputs[name].array.take(donors[:, at]) for at, name in enumerate(inputs)}, copy=False)
 
 
-def value_codes(frame: pd.DataFrame) -> Codes:
+def value_codes(frame: pd.DataFrame) -> Integers:
     return np.column_stack([pd.factorize(column)[0] for _, column in frame.items()])
 
 

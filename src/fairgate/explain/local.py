@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from fairgate.explain.inputs import as_read, mixed_rows, value_codes
 from fairgate.explain.permutation import CELLS_AT_ONCE
-from fairgate.models.arrays import Codes, Floats
+from fairgate.metrics.arrays import Floats, Integers
 from fairgate.models.model import Model
 
 
@@ -17,7 +17,9 @@ def neighbours_needed(columns: int) -> int:
     return max(600, 8 * columns)
 
 
-def lime_weights(models: Sequence[Model], inputs: pd.DataFrame, cases: Codes, classes: Codes, seed: int) -> Floats:
+def lime_weights(
+    models: Sequence[Model], inputs: pd.DataFrame, cases: Integers, classes: Integers, seed: int
+) -> Floats:
     """(models, cases, columns): how much being in the case's own quartile or category raises the given class.
 
     As in LIME's tabular explainer, but a neighbour's values are drawn from the real rows, so text and gaps need no
@@ -42,7 +44,7 @@ def lime_weights(models: Sequence[Model], inputs: pd.DataFrame, cases: Codes, cl
     return weights
 
 
-def _bins(values: pd.DataFrame) -> Codes:
+def _bins(values: pd.DataFrame) -> Integers:
     """Quartiles of each number that has more than four values, and otherwise the value. Missing is a bin."""
     numbers = [name for name in values.select_dtypes("number").columns if values[name].nunique() > 4]
     binned = values.copy()

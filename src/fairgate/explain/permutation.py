@@ -8,15 +8,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fairgate.models.arrays import Codes, Floats
+from fairgate.metrics.arrays import Floats, Integers
 
 # Takes, for each column of each made-up row, the real row that lends its value. Returns (rows, outputs).
-Mixer = Callable[[Codes], Floats]
+Mixer = Callable[[Integers], Floats]
 
 CELLS_AT_ONCE = 2_000_000
 
 
-def shapley_values(mix: Mixer, codes: Codes, rows: Codes, background: Codes, random: np.random.Generator) -> Floats:
+def shapley_values(
+    mix: Mixer, codes: Integers, rows: Integers, background: Integers, random: np.random.Generator
+) -> Floats:
     """(rows, columns, outputs), which add up to each row's output less the mean output of the background.
 
     `codes` is equal where two rows hold the same value. Each background row is walked to each row in one order and in

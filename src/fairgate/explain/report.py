@@ -9,7 +9,7 @@ from fairgate.explain.corrected import corrected_cases
 from fairgate.explain.inputs import as_read, explained_classes, inputs_of, unit_of
 from fairgate.explain.shapley import FEWEST_BACKGROUND_ROWS, exact_shap, sampled_shap
 from fairgate.gate.policy import Policy
-from fairgate.models.arrays import Codes
+from fairgate.metrics.arrays import Integers
 from fairgate.models.bag_model import BagModel
 from fairgate.models.comparison import true_classes
 from fairgate.models.model import Model, Trained
@@ -70,7 +70,7 @@ def _attributions(
         notes = ["SHAP values are estimated by sampling; each row's values still add up to its score."]
 
     levels, classes = levels_of(as_read(model, inputs.iloc[sample])), explained_classes(model)
-    parts: list[tuple[str | None, str | None, Codes]] = [(None, None, np.arange(overall))]
+    parts: list[tuple[str | None, str | None, Integers]] = [(None, None, np.arange(overall))]
     for attribute, membership in groups.items():
         shown = shown_groups(membership.iloc[sample], fewest)
         parts += [(str(attribute), group, members) for group, members in shown.items()]

@@ -9,7 +9,7 @@ import pandas as pd
 from fairgate.errors import InputError
 from fairgate.explain.inputs import explained_classes, inputs_of, unit_of
 from fairgate.explain.shapley import exact_shap, sampled_shap
-from fairgate.models.arrays import Codes
+from fairgate.metrics.arrays import Integers
 from fairgate.models.model import Model
 from fairgate.tables import as_text, find_column
 from fairgate.values import value_key
@@ -42,7 +42,9 @@ class RowExplanation:
     contributions: tuple[Contribution, ...]  # largest first
 
 
-def choose_rows(frame: pd.DataFrame, numbers: Sequence[int] = (), conditions: Mapping[str, str] | None = None) -> Codes:
+def choose_rows(
+    frame: pd.DataFrame, numbers: Sequence[int] = (), conditions: Mapping[str, str] | None = None
+) -> Integers:
     """Positions of the rows that have one of the numbers, if any are given, and the value given for each column."""
     if beyond := [number for number in numbers if not 1 <= number <= len(frame)]:
         raise InputError(f"There is no row {beyond[0]}: rows are counted from 1 to {len(frame)}.")
@@ -56,7 +58,7 @@ def choose_rows(frame: pd.DataFrame, numbers: Sequence[int] = (), conditions: Ma
 
 
 def explain_rows(
-    model: Model, frame: pd.DataFrame, background: pd.DataFrame, positions: Codes | None = None
+    model: Model, frame: pd.DataFrame, background: pd.DataFrame, positions: Integers | None = None
 ) -> list[RowExplanation]:
     """Explain the rows of `frame` at `positions`, or all of them, against the people in `background`."""
     positions = np.arange(len(frame)) if positions is None else np.asarray(positions)

@@ -10,7 +10,7 @@ from xgboost import XGBClassifier
 
 from fairgate.explain.inputs import contrasts, mixed_rows, value_codes
 from fairgate.explain.permutation import shapley_values
-from fairgate.models.arrays import Codes, Floats
+from fairgate.metrics.arrays import Floats, Integers
 from fairgate.models.mitigation import log_scores
 from fairgate.models.model import Model
 from fairgate.tables import find_column
@@ -34,7 +34,7 @@ class Shap:
             raise AssertionError("The SHAP values do not add up to the model's output.")
 
 
-def exact_shap(model: Model, inputs: pd.DataFrame, rows: Codes, reference: Codes) -> Shap | None:
+def exact_shap(model: Model, inputs: pd.DataFrame, rows: Integers, reference: Integers) -> Shap | None:
     """For logistic regression and XGBoost, where all that the rest of the artifact adds is a shift for each group."""
     learner = model.learner
     if type(learner) not in (LogisticRegression, XGBClassifier):
@@ -57,7 +57,7 @@ def exact_shap(model: Model, inputs: pd.DataFrame, rows: Codes, reference: Codes
     for name, part in zip(model.encoder.sources, contrasts(by_column).swapaxes(0, 1), strict=True):
         values[:, sources[name]] += part
 
-    def shift(donors: Codes) -> Floats:
+    def shift(donors: Integers) -> Floats:
         mixed = mixed_rows(inputs, donors)
         scores = learner.predict_proba(model.encode(mixed)).astype(float)
         return contrasts(model.margins(mixed) - log_scores(scores))
@@ -79,7 +79,9 @@ def _learner_shap(learner: Any, X: Floats, reference: Floats) -> tuple[Floats, F
     return values.reshape(*X.shape, -1).astype(float), np.atleast_1d(explainer.expected_value)
 
 
-def sampled_shap(model: Model, inputs: pd.DataFrame, rows: Codes, reference: Codes, calls: int, seed: int) -> Shap:
+def sampled_shap(
+    model: Model, inputs: pd.DataFrame, rows: Integers, reference: Integers, calls: int, seed: int
+) -> Shap:
     """For any model, from about `calls` predictions. The background is spread over the reference rows' margins."""
     margins = contrasts(model.margins(inputs))
     affordable = np.clip(calls // (2 * len(rows) * inputs.shape[1]), FEWEST_BACKGROUND_ROWS, MOST_BACKGROUND_ROWS)
@@ -87,7 +89,7 @@ def sampled_shap(model: Model, inputs: pd.DataFrame, rows: Codes, reference: Cod
     ranked = reference[np.lexsort((margins[reference, 0], margins[reference].argmax(axis=1)))]
     background = ranked[((np.arange(size) + 0.5) * len(ranked) / size).astype(int)]
 
-    def mix(donors: Codes) -> Floats:
+    def mix(donors: Integers) -> Floats:
         return contrasts(model.margins(mixed_rows(inputs, donors)))
 
     values = shapley_values(mix, value_codes(inputs), rows, background, np.random.default_rng(seed))

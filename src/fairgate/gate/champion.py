@@ -9,17 +9,19 @@ from fairgate.gate.decision import Decision, Estimate
 from fairgate.gate.findings import Findings
 from fairgate.gate.tallies import PAIRED_OUTCOMES, PairedCounts
 from fairgate.metrics.arrays import Floats, Integers
-from fairgate.metrics.catalogue import METRICS, Metric
+from fairgate.metrics.catalogue import METRICS
 from fairgate.metrics.evaluation import evaluate
 from fairgate.metrics.intervals import Interval, difference, quietly
-from fairgate.metrics.measures import Figures, Measures
-from fairgate.metrics.rates import OUTCOMES, Counts
+from fairgate.metrics.measures import Bounds, Measures
+from fairgate.metrics.metric import Metric
+from fairgate.metrics.outcomes import OUTCOMES
+from fairgate.metrics.rates import Counts
+from fairgate.metrics.statistics import Mean, Statistic
 from fairgate.values import name_key, value_key
 
 _Key = frozenset[tuple[str, str | None]]
 
 _LABEL, _OURS, _THEIRS = np.unravel_index(np.arange(PAIRED_OUTCOMES), (3, 2, 2))
-_SMOOTH = ("group", "difference", "ratio", "average", "standardized", "overall")
 _NUDGE = 1e-7
 
 
@@ -29,7 +31,7 @@ class ChampionFigures:
     def __init__(self, champion: Decision, findings: Findings, classes: tuple[str, ...]) -> None:
         task = list(map(value_key, classes)), findings.measures.positive_is_favourable
         comparable = (list(map(value_key, champion.classes)), champion.positive_is_favourable) == task
-        self.odds_correlation = findings.measures.odds_correlation
+        self._ours = findings.measures
         self._alpha = 1 - champion.confidence
         overall: dict[str, Estimate] = dict(champion.overall) if findings.class_ is None else {}
         overall |= {c.metric: c for c in champion.comparisons if c.scope == "overall" and c.class_ == findings.class_}
@@ -39,29 +41,32 @@ class ChampionFigures:
         self._figures = found if comparable else [{} for _ in found]
 
     @quietly
-    def interval(self, name: str, alpha: float) -> Interval:
-        estimates = [figures.get(name, Estimate()) for figures in self._figures]
+    def interval(self, statistic: Statistic, alpha: float) -> Interval:
+        metric = next((each for each in METRICS.values() if each.parts == (statistic,) and not each.contrast), None)
+        if metric is None and isinstance(statistic, Mean):
+            return self._ours.mean(statistic, self, alpha)
+        estimates = [figures.get(metric.name if metric else "", Estimate()) for figures in self._figures]
         value, low, high = np.array([(e.value, e.low, e.high) for e in estimates], dtype=np.float64).T
         # A stored interval is widened to a stricter level as a normal one would be, and never narrowed.
         stretch = max(ndtri(alpha) / ndtri(self._alpha), 1.0)
-        least, most = METRICS[name].range
+        least, most = metric.range if metric else (0, 1)
         low, high = np.fmax(value - stretch * (value - low), least), np.fmin(value + stretch * (high - value), most)
         return Interval(value, low, high)
 
 
-def lag(metric: Metric, findings: Findings, champion: Figures, members: Integers, alpha: float) -> Interval:
+def lag(metric: Metric, findings: Findings, champion: Bounds, members: Integers, alpha: float) -> Interval:
     """How much further from the ideal the model is than the champion."""
-    if findings.paired is not None and metric.kind in _SMOOTH and "scores" not in metric.needs:
+    if findings.paired is not None and not metric.pool and "scores" not in metric.needs:
         return _paired_lag(metric, findings.paired, findings.measures, members, alpha)
     ours, theirs = (_from_ideal(metric, figures, members, alpha) for figures in (findings.measures, champion))
     return difference(ours.distance(), theirs.distance())
 
 
 @quietly
-def _from_ideal(metric: Metric, figures: Figures, members: Integers, alpha: float) -> Interval:
+def _from_ideal(metric: Metric, figures: Bounds, members: Integers, alpha: float) -> Interval:
     """With its sign. Ratios of 0.8 and 1.25 are equally far from parity."""
     interval = evaluate(metric, figures, members, alpha)
-    if metric.kind == "ratio":
+    if metric.is_ratio:
         return Interval(*(np.where(ratio > 1, 1 - 1 / ratio, ratio - 1) for ratio in interval))
     return Interval(*(part - (metric.ideal or 0) for part in interval))
 
@@ -99,7 +104,7 @@ def _with_slopes(
     interval = figure(Measures.of(Counts(weight, weight, products.diagonal(axis1=1, axis2=2), products)), members)
     step = _NUDGE * weight.sum(axis=1)
     nudged = np.concatenate([weight, *(weight + step[:, None] * unit for unit in np.eye(OUTCOMES))])
-    measures, slopes = Measures.of(Counts(nudged, nudged, nudged)), np.zeros((*members.shape, OUTCOMES))
+    measures, slopes = Measures.of(Counts.plain(nudged)), np.zeros((*members.shape, OUTCOMES))
     for member, moved in np.ndindex(slopes.shape[1:]):
         places = members + len(weight) * (moved + 1) * (np.arange(members.shape[1]) == member)
         slopes[:, member, moved] = (figure(measures, places).value - interval.value) / step[members[:, member]]

@@ -15,10 +15,10 @@ from fairgate.gate.shortfall import MOST_ROWS, about, fewest_rows
 from fairgate.gate.trials import Trial
 from fairgate.gate.wording import UNKNOWN
 from fairgate.metrics.arrays import Flags, Floats, Integers
-from fairgate.metrics.catalogue import Input
 from fairgate.metrics.evaluation import evaluate
 from fairgate.metrics.intervals import Interval
-from fairgate.metrics.measures import Figures
+from fairgate.metrics.measures import Bounds
+from fairgate.metrics.statistics import Input
 
 MAX_GROUPS_IN_LISTED_PAIRS = 20
 _ROWS_TO_TRUST_A_RATE = 30
@@ -49,7 +49,7 @@ def check_id(*parts: str | None) -> str:
 class Examination:
     trial: Trial
     findings: Findings
-    champion: Figures | None
+    champion: Bounds | None
     tests: int  # in the whole decision
 
     def checks(self) -> list[Check]:
@@ -69,7 +69,7 @@ class Examination:
             status = np.where(on_point, judge_point(metric, findings, members, interval.value, trial.limits), status)
         blocking = ~unknown & self._can_block()
         room = np.nan_to_num(trial.limits.room(interval.value), nan=-np.inf)
-        order = np.lexsort((room, ~blocking, -status))
+        order: Integers = np.lexsort((room, ~blocking, -status))
         if trial.guard and not trial.against_champion and not len(order := order[status[order] == FAIL]):
             return []
         order, owners = self._listed(order, unknown)
@@ -160,7 +160,7 @@ class Examination:
 
     def _is_constant(self) -> bool:
         measures = self.findings.measures
-        return float(measures.rates[measures.outcome].value[EVERYONE]) in (0.0, 1.0)
+        return float(measures.rate(measures.outcome).value[EVERYONE]) in (0.0, 1.0)
 
     def _can_block(self) -> bool:
         """Accuracy is excused only when it cannot be measured, no rule asks for what is missing, and outcomes vary."""

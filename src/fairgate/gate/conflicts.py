@@ -1,7 +1,6 @@
 """Whether base rates set the rules against each other, and the best accuracy that the rules leave."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,9 +11,10 @@ from fairgate.gate.groups import EVERYONE, Partition
 from fairgate.gate.judging import FAIL, judge
 from fairgate.gate.trials import Trial
 from fairgate.metrics.arrays import Floats
+from fairgate.metrics.catalogue import FAVOURABLE_LABEL_RATE, FAVOURABLE_RATE
 from fairgate.metrics.evaluation import evaluate
-from fairgate.metrics.linear import least_cost
-from fairgate.metrics.rates import NEGATIVE, POSITIVE
+from fairgate.metrics.outcomes import FN, FP, JUDGED, NEGATIVE, POSITIVE, TN, TP
+from fairgate.metrics.statistics import PREVALENCE
 
 # The rest are taken to be classified without error, so the result is still an upper bound.
 MAX_GROUPS_SOLVED = 10
@@ -30,11 +30,11 @@ def conflicts(findings: Findings, trials: Sequence[Trial]) -> Iterator[Conflict]
 
 def _groups_to_solve(findings: Findings, partition: Partition) -> list[int]:
     """The reference, the extremes of prevalence and then the largest. Groups that cards hide play no part."""
-    prevalence, least = findings.measures.rates["prevalence"].value, findings.policy.card.min_group_size
+    prevalence, least = findings.measures.rate(PREVALENCE).value, findings.policy.card.min_group_size
     groups = [place for place in partition.gated if findings.people[place] >= least and np.isfinite(prevalence[place])]
     if len(groups) <= MAX_GROUPS_SOLVED:
         return groups
-    bounds = findings.measures.interval("prevalence", findings.alpha)
+    bounds = findings.measures.interval(PREVALENCE, findings.alpha)
     extremes = max(groups, key=bounds.low.__getitem__), min(groups, key=bounds.high.__getitem__)
     groups.sort(key=lambda place: (place != partition.reference, place not in extremes, -findings.people[place]))
     return groups[:MAX_GROUPS_SOLVED]
@@ -42,9 +42,9 @@ def _groups_to_solve(findings: Findings, partition: Partition) -> list[int]:
 
 def _labels_break(findings: Findings, trial: Trial, groups: list[int]) -> bool:
     """Whether a model that repeated the labels would fail, beyond what chance explains."""
-    if trial.metric.parts != ("favourable_rate",):
+    if trial.metric.parts != (FAVOURABLE_RATE,):
         return False
-    on_labels = replace(trial.metric, parts=("favourable_label_rate",))
+    on_labels = trial.metric.on(FAVOURABLE_LABEL_RATE)
     members = trial.members_within(groups)
     bounds = partial(evaluate, on_labels, findings.measures, members)
     return bool((judge(bounds, trial.limits, findings.alpha, trial.tests)[1] == FAIL).any())
@@ -53,16 +53,15 @@ def _labels_break(findings: Findings, trial: Trial, groups: list[int]) -> bool:
 def _conflict(findings: Findings, partition: Partition, trials: list[Trial], groups: list[int]) -> Conflict:
     weight = findings.counts.weight
     positives, negatives = weight[:, POSITIVE].sum(axis=1), weight[:, NEGATIVE].sum(axis=1)
-    forms = _linear_forms(findings, groups)
-    linear = [trial for trial in trials if _is_linear(trial, forms)]
-    errors = 2 * len(groups)
-    at_most_one = np.column_stack([np.eye(errors), -np.ones(errors)])
-    rows = np.concatenate([*(row for trial in linear for row in _constraints(trial, forms, groups)), at_most_one])
+    linear = {trial: forms for trial in trials if (forms := _constraints(findings, trial, groups)) is not None}
+    rows = np.concatenate([np.zeros((1, 2 * len(groups) + 1)), *linear.values()])
 
     def best(miss_cost: float, alarm_cost: float) -> float | None:
+        from scipy.optimize import linprog
+
         cost = np.concatenate([positives[groups] * miss_cost, negatives[groups] * alarm_cost])
-        lost = least_cost(cost, rows[:, :-1], -rows[:, -1])
-        return None if lost is None else 1 - lost
+        solved = linprog(cost, -rows[:, :-1], rows[:, -1], bounds=(0, 1))
+        return 1 - float(solved.fun) if solved.success else None
 
     all_positives, all_negatives = positives[EVERYONE], negatives[EVERYONE]
     each_row = 1 / (all_positives + all_negatives)
@@ -77,44 +76,22 @@ def _conflict(findings: Findings, partition: Partition, trials: list[Trial], gro
     )
 
 
-def _linear_forms(findings: Findings, groups: list[int]) -> dict[str, Floats]:
-    """Each group's figures in terms of every group's miss rate, then every false positive rate, then a constant."""
-    count = len(groups)
-    prevalence = findings.measures.rates["prevalence"].value[groups, None]
-    misses, alarms = np.eye(count, 2 * count + 1), np.eye(count, 2 * count + 1, count)
-    one = np.zeros_like(misses)
-    one[:, -1] = 1
-    selected = prevalence * (one - misses) + (1 - prevalence) * alarms
-    return {
-        "one": one,
-        "sensitivity": one - misses,
-        "false_negative_rate": misses,
-        "specificity": one - alarms,
-        "false_positive_rate": alarms,
-        "balanced_accuracy": one - (misses + alarms) / 2,
-        "accuracy": one - prevalence * misses - (1 - prevalence) * alarms,
-        "selection_rate": selected,
-        "favourable_rate": selected if findings.measures.positive_is_favourable else one - selected,
+def _constraints(findings: Findings, trial: Trial, groups: list[int]) -> Floats | None:
+    """Forms that may not be negative, in each group's miss rate, then each false positive rate, then a constant."""
+    count, prevalence = len(groups), findings.measures.rate(PREVALENCE).value[groups, None]
+    misses, alarms, one = np.eye(count, 2 * count + 1), np.eye(count, 2 * count + 1, count), np.eye(2 * count + 1)[-1]
+    of_label = {TP: one - misses, FN: misses, FP: alarms, TN: one - alarms}
+    of_rows = {
+        outcome: form * (prevalence if outcome in POSITIVE else 1 - prevalence) for outcome, form in of_label.items()
     }
-
-
-def _is_linear(trial: Trial, forms: dict[str, Floats]) -> bool:
-    return trial.scope != "attribute" and all(part in forms for part in trial.metric.parts)
-
-
-def _constraints(trial: Trial, forms: dict[str, Floats], groups: list[int]) -> Iterator[Floats]:
-    """Forms that must not exceed zero."""
-    members = trial.members_within(groups)
-    rows = (members[:, :, None] == groups).argmax(axis=2)
-    first, last, kind = rows[:, 0], rows[:, -1], trial.metric.kind
-    parts = [forms[part] for part in trial.metric.parts]
-    least, most = trial.limits
-    if kind == "largest":
-        least = None if most is None else -most
-    for part in [np.mean(parts, axis=0)] if kind == "average" else parts:
-        figure = part[first] if kind in ("group", "ratio") else part[first] - part[last]
-        unit = part[last] if kind == "ratio" else forms["one"][first]
-        if least is not None:
-            yield least * unit - figure
-        if most is not None:
-            yield figure - most * unit
+    # A proportion is linear where no decision changes the rows that it is taken among.
+    bases = {frozenset((TP, FN)): of_label, frozenset((FP, TN)): of_label, frozenset(JUDGED): of_rows}
+    members, forms = (trial.members_within(groups)[:, :, None] == groups).argmax(axis=2), []
+    for form, _ in trial.metric.constraints(*trial.limits, findings.measures.positive_is_favourable):
+        total = np.tile(form.constant * one, (len(members), 1))
+        for (member, proportion), weight in form.terms.items():
+            if (base := bases.get(frozenset(proportion.among) & set(JUDGED))) is None:
+                return None
+            total += weight * sum(base[hit][members[:, member]] for hit in proportion.hits if hit in JUDGED)
+        forms.append(total)
+    return np.concatenate(forms) if forms and trial.metric.follows_decisions else None

@@ -8,7 +8,7 @@ from fairgate.gate.decision import Check, Verdict
 from fairgate.gate.findings import Findings
 from fairgate.gate.groups import EVERYONE, Partition
 from fairgate.gate.policy import as_written
-from fairgate.metrics.rates import UNSCORED
+from fairgate.metrics.outcomes import UNSCORED
 
 
 def data_checks(findings: Findings) -> Iterator[Check]:

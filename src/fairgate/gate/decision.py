@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
-from fairgate.metrics.catalogue import Scope
+from fairgate.metrics.metric import Scope
 from fairgate.schema import Record
 
 Verdict = Literal["pass", "fail", "inconclusive"]

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from fairgate.gate.decision import Check, Decision
 from fairgate.gate.policy import Attribute, Policy, Rule, guard_rules
-from fairgate.metrics.catalogue import METRICS
+from fairgate.metrics.catalogue import FAVOURABLE_LABEL_RATE, FAVOURABLE_RATE, METRICS, SCORING_RATE
 from fairgate.values import name_key, value_key
 
 READS_GROUPS, INFERS_GROUPS, KEEPS_ROWS = "protected_attributes_at_decision", "inferred_groups", "support_vectors"
-_ON_THE_FAVOURABLE_SIDE = {"favourable_rate", "favourable_label_rate", "scoring_rate"}
+_ON_THE_FAVOURABLE_SIDE = {FAVOURABLE_RATE, FAVOURABLE_LABEL_RATE, SCORING_RATE}
 
 
 def still_fails(check: Check, decision: Decision, then: Policy, now: Policy) -> bool:

@@ -12,10 +12,12 @@ from fairgate.gate.groups import Layout
 from fairgate.gate.policy import Policy
 from fairgate.gate.tallies import PairedCounts, Tallies
 from fairgate.metrics.arrays import Integers
-from fairgate.metrics.catalogue import Input, Metric
+from fairgate.metrics.catalogue import SCORING_RATE
 from fairgate.metrics.intervals import Interval
 from fairgate.metrics.measures import Measures
+from fairgate.metrics.metric import Metric
 from fairgate.metrics.rates import Counts
+from fairgate.metrics.statistics import PREVALENCE, SELECTION_RATE, Input
 from fairgate.values import value_key
 
 Bounded = tuple[float | None, float | None, float | None]
@@ -56,13 +58,12 @@ def measure(evidence: Evidence, policy: Policy, attempt: int = 1) -> list[Findin
     def of_class(positive: int) -> Findings:
         counts = tallies.counts(positive)
         measures = replace(
-            Measures.of(counts),
-            positive_is_favourable=favoured in (None, evidence.classes[positive]),
-            outcome="selection_rate" if present["predictions"] else "prevalence",
+            Measures.of(counts, favoured in (None, evidence.classes[positive])),
+            outcome=SELECTION_RATE if present["predictions"] else PREVALENCE,
         )
         if binary:
             measures = tallies.with_scores(measures)
-        scored = "scoring_rate" in measures.rates
+        scored = SCORING_RATE in measures.scored
         given: dict[Input, bool] = {**present, "scores": scored, "probabilities": scored and evidence.probabilities}
         return Findings(
             policy,

@@ -28,6 +28,7 @@ from fairgate.metrics.evaluation import evaluate
 from fairgate.metrics.intervals import Rate
 from fairgate.metrics.measures import Measures
 from fairgate.metrics.rates import Counts
+from fairgate.metrics.statistics import PREVALENCE, SELECTION_RATE
 
 
 @dataclass(frozen=True)
@@ -66,9 +67,9 @@ def _in_the_data(findings: Findings) -> Iterator[Obstacle]:
 def _could_pass(findings: Findings, on_it: Sequence[Trial], groups: list[int], rows: Floats) -> Flags:
     """Whether each group's narrowest interval fits the limits: with rates of 0 or 1, beside an endless partner."""
     sizes = np.concatenate([rows, np.full(len(rows), MOST_ROWS)])
-    measures = _imagined(findings, groups, sizes, 1.0, 1.0)
-    all_favoured = Rate(np.full(len(sizes), float(measures.positive_is_favourable)), sizes)
-    measures = replace(measures, rates=measures.rates | {"selection_rate": all_favoured})
+    usual = _imagined(findings, groups, sizes, 1.0, 1.0)
+    all_favoured = Rate(np.full(len(sizes), float(usual.positive_is_favourable)), sizes)
+    measures = replace(usual, rate=lambda each: all_favoured if each is SELECTION_RATE else usual.rate(each))
     fits = np.ones(len(groups), dtype=bool)
     for trial in on_it:
         _, low, high = evaluate(trial.metric, measures, _with_partners(trial, groups), findings.alpha)
@@ -95,9 +96,9 @@ def _likely_to_pass(
 
 def _imagined(findings: Findings, groups: list[int], sizes: Floats, sensitivity: float, specificity: float) -> Measures:
     """The groups, then a partner for each with the same prevalence, so that size alone is at issue."""
-    prevalence = np.tile(findings.measures.rates["prevalence"].value[groups], 2)
-    measures = Measures.of(Counts.from_confusion(expected_confusion(sizes, prevalence, sensitivity, specificity)))
-    return replace(measures, positive_is_favourable=findings.measures.positive_is_favourable)
+    prevalence = np.tile(findings.measures.rate(PREVALENCE).value[groups], 2)
+    counts = Counts.from_confusion(expected_confusion(sizes, prevalence, sensitivity, specificity))
+    return Measures.of(counts, findings.measures.positive_is_favourable)
 
 
 def _with_partners(trial: Trial, groups: list[int]) -> Integers:
@@ -109,7 +110,7 @@ def _small_groups(
 ) -> Iterator[Obstacle]:
     first, groups = by_class[0], partition.gated
     rows = first.measures.rows[groups]
-    judged = share * np.nan_to_num(first.measures.rates["prevalence"].size[groups])
+    judged = share * np.nan_to_num(first.measures.rate(PREVALENCE).size[groups])
     never = ~np.all([_could_pass(each, on_it, groups, judged) for each in by_class], axis=0)
     small = never | ~np.all([_likely_to_pass(each, on_it, groups, judged, judged.max()) for each in by_class], axis=0)
     if not small.any():

@@ -8,6 +8,7 @@ from fairgate.gate.groups import EVERYONE
 from fairgate.gate.policy import guard_rules
 from fairgate.gate.trials import Trial, trials
 from fairgate.metrics.catalogue import METRICS
+from fairgate.metrics.statistics import PREVALENCE, SELECTION_RATE
 
 # While under a fifth of people get the unwanted outcome, the four-fifths rule on the wanted one can hardly fail.
 RARE_SHARE = 0.2
@@ -16,7 +17,7 @@ RARE_SHARE = 0.2
 def guard_trials(findings: Findings, has_fair_champion: bool) -> Iterator[Trial]:
     policy, layout = findings.policy, findings.layout
     for rule in guard_rules(policy, layout.attributes, findings.measures.positive_is_favourable):
-        if findings.lacks(METRICS[rule.metric]) or (METRICS[rule.metric].kind == "ratio" and not _is_rare(findings)):
+        if findings.lacks(METRICS[rule.metric]) or (METRICS[rule.metric].is_ratio and not _is_rare(findings)):
             continue
         if rule.attributes:
             reported = tuple(columns for columns in rule.column_sets(()) if layout.reports(columns))
@@ -30,6 +31,6 @@ def guard_trials(findings: Findings, has_fair_champion: bool) -> Iterator[Trial]
 def _is_rare(findings: Findings) -> bool:
     """Whether few people have the unwanted outcome, or few are given it."""
     measures = findings.measures
-    shares = (measures.rates[name].value[EVERYONE] for name in ("prevalence", "selection_rate"))
+    shares = (measures.rate(each).value[EVERYONE] for each in (PREVALENCE, SELECTION_RATE))
     rarest = min(1 - share if measures.positive_is_favourable else share for share in shares)
     return findings.class_ is None and bool(rarest <= RARE_SHARE)

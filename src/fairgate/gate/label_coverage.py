@@ -8,8 +8,10 @@ from fairgate.gate.checks import check_id
 from fairgate.gate.decision import Check
 from fairgate.gate.findings import Findings
 from fairgate.metrics.arrays import Floats, divide
+from fairgate.metrics.catalogue import FALSE_POSITIVE_RATE, SENSITIVITY
 from fairgate.metrics.intervals import Rate, rate_interval
-from fairgate.metrics.rates import FN, FP, TN, TP, UNLABELLED_PASSED_OVER, UNLABELLED_SELECTED, Counts, rates
+from fairgate.metrics.outcomes import FN, FP, TN, TP, UNLABELLED_PASSED_OVER, UNLABELLED_SELECTED
+from fairgate.metrics.rates import Counts, rate_of
 
 LABEL_COVERAGE = "label_coverage"
 _ALPHA = 0.01  # of calling labels uneven that are missing at random
@@ -75,8 +77,7 @@ def _effect(findings: Findings, groups: list[int]) -> float:
         return 0
     shares = unevenly_missing(rows, (findings.people[groups] / rows.sum(axis=1))[:, None])
     uneven = shares.any(axis=1)
-    seen, *extremes = (rates(Counts(w, w, w)) for w in (weight[uneven], *completions(weight, shares)[:, uneven]))
-    moves = [
-        each[name].value - seen[name].value for each in extremes for name in ("sensitivity", "false_positive_rate")
-    ]
+    versions = [Counts.plain(each) for each in (weight[uneven], *completions(weight, shares)[:, uneven])]
+    found = np.array([[rate_of(each, rate).value for rate in (SENSITIVITY, FALSE_POSITIVE_RATE)] for each in versions])
+    moves = found[1:] - found[0]
     return float(np.nan_to_num(np.abs(moves), nan=1).max(initial=0))

@@ -28,17 +28,17 @@ from fairgate.values import value_key
 MAX_PLANNED_GROUPS = 200
 _POPULATION = 1e13  # so many rows that rounding the counts leaves the rates as they were given
 
-Proportion = Annotated[float, Field(gt=0, lt=1)]
+OpenUnit = Annotated[float, Field(gt=0, lt=1)]
 
 
 class Assumptions(Record):
     shares: dict[str, Annotated[float, Field(gt=0)]]
-    prevalence: dict[str, Proportion]
+    prevalence: dict[str, OpenUnit]
     sensitivity: float = Field(ge=0, le=1)
     specificity: float = Field(ge=0, le=1)
     reference: str | None
     positive_is_favourable: bool
-    power: Proportion
+    power: OpenUnit
     attempt: int = Field(ge=1)
 
     @model_validator(mode="after")

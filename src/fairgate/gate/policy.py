@@ -2,10 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from fractions import Fraction
 from itertools import combinations, pairwise
-from math import isclose
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -16,11 +14,11 @@ from fairgate.gate.approval_policy import ApprovalPolicy
 from fairgate.gate.card_policy import CardPolicy
 from fairgate.gate.label_policy import LabelPolicy
 from fairgate.gate.monitor_policy import MonitorPolicy
-from fairgate.metrics.catalogue import METRICS, PARITY_LOSS_PARTS, Metric
+from fairgate.metrics.catalogue import METRICS, PARITY_LOSS_PARTS
+from fairgate.metrics.metric import Metric
 from fairgate.schema import Record, Value
 from fairgate.values import is_number, name_key, value_key
 
-_GAPS = ("difference", "average", "largest")
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Number = Annotated[float, Field(strict=True)]  # `true` and "0.8" are slips, not limits
 
@@ -176,12 +174,10 @@ class Rule(Record):
     @property
     def is_symmetric(self) -> bool:
         """Whether a pair gets the same answer whichever of the two is the reference."""
-        kind = METRICS[self.metric].kind
-        if kind == "largest" or not self.limits:
+        contrast = METRICS[self.metric].contrast
+        if contrast is None or contrast.pool is max or not self.limits:
             return True
-        if self.min is None or self.max is None:
-            return False
-        return isclose(self.min * self.max, 1, rel_tol=1e-12) if kind == "ratio" else self.min == -self.max
+        return self.min is not None and self.max is not None and contrast.mirrors(self.min, self.max)
 
     def column_sets(self, attributes: Iterable[str]) -> tuple[tuple[str, ...], ...]:
         """The attributes and intersections that the rule gates, when the data is grouped by `attributes`."""
@@ -281,10 +277,9 @@ class Policy(Record):
         return next(declared, None) or Attribute(name=name)
 
     def metric(self, name: str) -> Metric:
-        if METRICS[name].kind != "cumulative":
+        if name != "cumulative_parity_loss":
             return METRICS[name]
-        needs = dict.fromkeys(need for part in self.parity_loss_metrics for need in METRICS[part].needs)
-        return replace(METRICS[name], parts=self.parity_loss_metrics, needs=tuple(needs))
+        return METRICS[name].on(*(METRICS[part].parts[0] for part in self.parity_loss_metrics))
 
     def alpha(self, attempt: int = 1) -> float:
         """The chance of a false pass that this attempt may spend. Over all attempts it sums to 1.65 times the first."""
@@ -298,7 +293,8 @@ def guard_rules(policy: Policy, attributes: Sequence[str], positive_is_favourabl
     for rule in policy.rules if guards.intersections else ():
         metric = METRICS[rule.metric]
         single = [columns[0] for columns in rule.column_sets(attributes) if len(columns) == 1]
-        if rule.limits and len(single) > 1 and metric.kind in _GAPS and {"labels", "predictions"} <= set(metric.needs):
+        is_gap = metric.scope == "pair" and metric.parity == 0
+        if rule.limits and len(single) > 1 and is_gap and {"labels", "predictions"} <= set(metric.needs):
             least, most = (limit and limit * guards.intersections for limit in (rule.min, rule.max))
             crossed = tuple(dict.fromkeys([*combinations(single, 2), tuple(single)]))
             yield Rule.model_construct(metric=rule.metric, min=least, max=most, attributes=crossed)

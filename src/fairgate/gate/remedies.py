@@ -8,7 +8,7 @@ import numpy as np
 from fairgate.gate.groups import Partition
 from fairgate.gate.policy import Policy, Rule
 from fairgate.metrics.arrays import Flags, Floats
-from fairgate.metrics.catalogue import METRICS
+from fairgate.metrics.catalogue import FAVOURABLE_RATE, METRICS
 
 _REASON = "Too few rows to judge on their own."
 
@@ -35,7 +35,7 @@ def group_choices(partition: Partition, names: list[str], rows: Floats, small: F
 
 def rule_choices(policy: Policy) -> tuple[str, ...]:
     between = [rule for rule in policy.rules if METRICS[rule.metric].scope == "pair"]
-    on_outcomes = [rule for rule in between if METRICS[rule.metric].parts == ("favourable_rate",)]
+    on_outcomes = [rule for rule in between if METRICS[rule.metric].parts == (FAVOURABLE_RATE,)]
     on_errors = [rule for rule in between if rule not in on_outcomes]
     if not (on_outcomes and on_errors):
         return ()

@@ -9,10 +9,12 @@ from fairgate.gate.findings import Findings, plain
 from fairgate.gate.groups import EVERYONE, Partition
 from fairgate.gate.trials import lineups, pairs
 from fairgate.metrics.arrays import Integers
-from fairgate.metrics.catalogue import METRICS, Metric, Scope
+from fairgate.metrics.catalogue import METRICS, SENSITIVITY, THEIL
 from fairgate.metrics.evaluation import evaluate
 from fairgate.metrics.intervals import Interval, mean
-from fairgate.metrics.rates import FN, FP, SELECTED, TN, TP
+from fairgate.metrics.metric import Metric, Scope
+from fairgate.metrics.outcomes import FN, FP, SELECTED, TN, TP
+from fairgate.metrics.statistics import Statistic
 
 MAX_GROUPS_IN_REPORTED_PAIRS = 6
 _FIRST = slice(EVERYONE, EVERYONE + 1)
@@ -29,7 +31,7 @@ def _estimates(interval: Interval) -> list[Estimate]:
 
 def _over_all_rows(findings: Findings) -> dict[str, Estimate]:
     return {
-        metric.name: _estimates(findings.measures.interval(metric.name, findings.alpha).at(_FIRST))[0]
+        metric.name: _estimates(findings.measures.interval(metric.parts[0], findings.alpha).at(_FIRST))[0]
         for metric in _measurable(findings, "group", "overall")
     }
 
@@ -40,11 +42,13 @@ def overall(by_class: Sequence[Findings]) -> dict[str, Estimate]:
     if len(by_class) == 1:
         return promised | _over_all_rows(by_class[0])
 
-    def of_classes(name: str) -> Interval:
-        each = np.array([findings.measures.interval(name, findings.alpha) for findings in by_class])[:, :, EVERYONE]
+    def of_classes(statistic: Statistic) -> Interval:
+        each = np.array([findings.measures.interval(statistic, findings.alpha) for findings in by_class])[
+            :, :, EVERYONE
+        ]
         return Interval(*each[np.isfinite(each[:, 0])].T)
 
-    sensitivity, theil = of_classes("sensitivity"), of_classes("theil_index")
+    sensitivity, theil = of_classes(SENSITIVITY), of_classes(THEIL)
     if len(sensitivity.value):
         promised["balanced_accuracy"] = _estimates(mean(sensitivity))[0]
     if len(theil.value):  # the classes share their rows, so the bounds are averaged whole
@@ -54,7 +58,9 @@ def overall(by_class: Sequence[Findings]) -> dict[str, Estimate]:
 
 def group_results(findings: Findings) -> Iterator[GroupResult]:
     measures, rows = findings.measures, findings.counts.rows.astype(np.int64)
-    figures = {m.name: _estimates(measures.interval(m.name, findings.alpha)) for m in _measurable(findings, "group")}
+    figures = {
+        m.name: _estimates(measures.interval(m.parts[0], findings.alpha)) for m in _measurable(findings, "group")
+    }
     totals, selected, people = (
         rows.sum(axis=1).tolist(),
         rows[:, SELECTED].sum(axis=1).tolist(),

@@ -9,19 +9,13 @@ import numpy as np
 from fairgate.gate.evidence import MISSING, Evidence
 from fairgate.gate.groups import EVERYONE, Layout, Partition
 from fairgate.metrics.arrays import Flags, Floats, Integers, cross_sums, divide
+from fairgate.metrics.catalogue import AUCPR, AUROC, BRIER_SCORE, CALIBRATION_GAP, SCORING_RATE
 from fairgate.metrics.intervals import Rate
 from fairgate.metrics.measures import Measures
-from fairgate.metrics.rates import (
-    NEGATIVE,
-    OUTCOMES,
-    POSITIVE,
-    Counts,
-    independent_size,
-    outcomes,
-    subject_products,
-    totals,
-)
+from fairgate.metrics.outcomes import NEGATIVE, OUTCOMES, POSITIVE
+from fairgate.metrics.rates import Counts, independent_size, outcomes, rate_of, subject_products, totals
 from fairgate.metrics.scores import CALIBRATION_BINS, Calibration, ranking, tenth_of
+from fairgate.metrics.statistics import PREVALENCE, SELECTION_RATE
 
 PAIRED_OUTCOMES = 12
 _MAX_HISTOGRAM_CELLS = 4_000_000
@@ -93,22 +87,24 @@ class Tallies:
         if keep.any():
             side = 1 if measures.positive_is_favourable else -1
             scoring_rate = self._only(keep)._scoring_rate(evidence.score_bin[keep] * side)
-            measures = replace(measures, rates=measures.rates | {"scoring_rate": scoring_rate})
+            measures = replace(measures, scored={SCORING_RATE: scoring_rate})
         keep &= evidence.label != MISSING
         if not keep.any():
             return measures
         scored = self._only(keep)
         counts = scored.counts(1)
-        rates = scored._ranking(evidence.score_bin[keep], counts)
+        rates = measures.scored | dict(
+            zip((AUROC, AUCPR), scored._ranking(evidence.score_bin[keep], counts), strict=True)
+        )
         if not evidence.probabilities:
-            return replace(measures, rates=measures.rates | rates)
+            return replace(measures, scored=rates)
         sums, positive = evidence.score_sum[keep], scored.evidence.label == 1
         errors = evidence.score_squared[keep] + positive * (scored._weight - 2 * sums)
         weight, size = counts.weight.sum(axis=1), independent_size(counts, POSITIVE + NEGATIVE)
         # A squared error lies in [0, 1], so it varies no more than a rate with the same mean.
-        rates["brier_score"] = Rate(np.clip(divide(scored._histogram(errors)[:, 0], weight), 0, 1), size)
-        rates["scored_prevalence"] = Measures.of(counts).rates["prevalence"]
-        return replace(measures, rates=measures.rates | rates, calibration=scored._calibration(sums, size))
+        rates[BRIER_SCORE] = Rate(np.clip(divide(scored._histogram(errors)[:, 0], weight), 0, 1), size)
+        rates[CALIBRATION_GAP] = rate_of(counts, PREVALENCE)
+        return replace(measures, scored=rates, calibration=scored._calibration(sums, size))
 
     def _only(self, keep: Flags) -> "Tallies":
         return self if keep.all() else Tallies(self.evidence.where(keep), self.layout)
@@ -119,9 +115,9 @@ class Tallies:
         running = self._weight[order].cumsum()
         above = score_bin > score_bin[order[np.searchsorted(running, running[-1] / 2)]]
         selection = Tallies(replace(self.evidence, prediction=above.astype(np.int64)), self.layout)
-        return Measures.of(selection.counts(1)).rates["selection_rate"]
+        return rate_of(selection.counts(1), SELECTION_RATE)
 
-    def _ranking(self, score_bin: Integers, counts: Counts) -> dict[str, Rate]:
+    def _ranking(self, score_bin: Integers, counts: Counts) -> tuple[Rate, Rate]:
         distinct, rank = np.unique(score_bin, return_inverse=True)
         bins = min(len(distinct), max(_MAX_HISTOGRAM_CELLS // len(self.layout.groups), 1))
         both = self._histogram(self._weight, rank * bins // len(distinct) + bins * self.evidence.label, 2 * bins)

@@ -9,7 +9,7 @@ from fairgate.gate.groups import EVERYONE, Layout, Partition
 from fairgate.gate.judging import Limits
 from fairgate.gate.policy import Policy, Rule
 from fairgate.metrics.arrays import Integers
-from fairgate.metrics.catalogue import Metric, Scope
+from fairgate.metrics.metric import Metric, Scope
 
 
 @dataclass(frozen=True, eq=False)

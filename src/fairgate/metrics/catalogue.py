@@ -1,111 +1,99 @@
-"""The metrics that a rule can name: what each is made of, what it needs, and which values it can take."""
+"""The metrics that a rule can name. One entry gives a metric its interval, exact value, power and sequential test."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from math import inf
-from typing import Literal
+from operator import sub
 
-Kind = Literal["group", "difference", "ratio", "standardized", "average", "largest", "cumulative", "overall"]
-Scope = Literal["pair", "group", "attribute", "overall"]
-Input = Literal["labels", "predictions", "scores", "probabilities"]
+from fairgate.metrics.metric import DIFFERENCE, RATIO, Contrast, between, single
+from fairgate.metrics.outcomes import FN, FP, JUDGED, TN, TP
+from fairgate.metrics.statistics import (
+    PREVALENCE,
+    SELECTION_RATE,
+    Complement,
+    Favourable,
+    Mean,
+    Proportion,
+    Quotient,
+    Special,
+)
 
-_SCOPES: dict[Kind, Scope] = {"group": "group", "cumulative": "attribute", "overall": "overall"}
-_RANGES: dict[Kind, tuple[float, float]] = {
-    "group": (0, 1),
-    "difference": (-1, 1),
-    "ratio": (0, inf),
-    "standardized": (-inf, inf),
-    "average": (-1, 1),
-    "largest": (0, 1),
-    "cumulative": (0, inf),
-    "overall": (0, inf),
-}
+FAVOURABLE_RATE = Favourable("the share who are predicted {favourable}")
+FAVOURABLE_LABEL_RATE = Favourable("the share who are recorded as {favourable}", PREVALENCE)
+SENSITIVITY = Proportion("the share of true cases that the model finds", (TP,), (TP, FN))
+FALSE_POSITIVE_RATE = Proportion("the share of non-cases that the model wrongly flags", (FP,), (FP, TN))
+_MISSES = Complement("the share of true cases that the model misses", SENSITIVITY)
+_SPECIFICITY = Complement("the share of non-cases that the model rightly clears", FALSE_POSITIVE_RATE)
+_PRECISION = Proportion("the share of flags that are right", (TP,), (TP, FP))
+_CLEARANCE = Proportion("the share of unflagged rows that are truly not cases", (TN,), (TN, FN))
+_BALANCED = Mean(
+    "the mean of the shares of cases and of non-cases that the model gets right", SENSITIVITY, _SPECIFICITY
+)
+_ODDS = Mean("the mean of the shares of cases and of non-cases that it flags", SENSITIVITY, FALSE_POSITIVE_RATE)
+_BENEFIT = Quotient(
+    "the number of flags for each true case",
+    Proportion("", (TP, FP), (TP, FP, FN)),
+    Proportion("", (TP, FN), (TP, FP, FN)),
+)
 
+ROWS = Special("the number of rows", ())
+THEIL = Special("how unevenly the model's errors favour and burden individual people", ("labels", "predictions"))
+SCORING_RATE = Special("the share who score on the favourable side of the median", ("scores",))
+AUROC = Special("the chance that a case scores higher than a non-case", ("labels", "scores"))
+AUCPR = Special("the share of flags that are right, averaged over all cut-offs", AUROC.needs)
+BRIER_SCORE = Special("the mean squared error of the scores", (*AUROC.needs, "probabilities"))
+CALIBRATION_GAP = Special("the gap between the mean score and the share of cases", BRIER_SCORE.needs)
+CALIBRATION_ERROR = Special(
+    "the mean gap between scores and the share of cases among rows that score alike", BRIER_SCORE.needs
+)
 
-@dataclass(frozen=True)
-class Metric:
-    name: str
-    title: str
-    kind: Kind  # how `parts` combine
-    parts: tuple[str, ...]  # figures of a single group
-    needs: tuple[Input, ...]
-    ideal: float | None  # None where no value makes one model better than another
-    range: tuple[float, float]
-
-    @property
-    def rate(self) -> str:
-        """The figure behind a metric that has only one."""
-        (part,) = self.parts
-        return part
-
-    @property
-    def scope(self) -> Scope:
-        return _SCOPES.get(self.kind, "pair")
-
-    @property
-    def parity(self) -> float:
-        """The value of a comparison between groups that are alike."""
-        return 1.0 if self.kind == "ratio" else 0.0
-
-
-_LABELS: tuple[Input, ...] = ("labels",)
-_PREDICTIONS: tuple[Input, ...] = ("predictions",)
-_BOTH: tuple[Input, ...] = ("labels", "predictions")
-_SCORES: tuple[Input, ...] = ("labels", "scores")
-_PROBABILITIES: tuple[Input, ...] = ("labels", "scores", "probabilities")
-_ODDS = ("sensitivity", "false_positive_rate")
-PARITY_LOSS_PARTS = ("sensitivity", "specificity", "positive_predictive_value")
-
-
-def _single(
-    name: str, needs: tuple[Input, ...], ideal: float | None, title: str = "", span: tuple[float, float] = (0, 1)
-) -> Metric:
-    return Metric(name, title or name.replace("_", " "), "group", (name,), needs, ideal, span)
-
-
-def _between(name: str, kind: Kind, parts: tuple[str, ...], needs: tuple[Input, ...], title: str = "") -> Metric:
-    ideal = None if needs == _LABELS else float(kind == "ratio")
-    return Metric(name, title or name.replace("_", " "), kind, parts, needs, ideal, _RANGES[kind])
-
+_STANDARDIZED = Contrast(
+    lambda one, other: (one - other) / ((one * (1 - one) + other * (1 - other)) / 2) ** 0.5,
+    (-inf, inf),
+    "For one group minus the other, in standard deviations: {}.",
+)
+_LARGEST_GAP = Contrast(sub, (0, 1), "The larger of two gaps between groups: in {}, and in {}.", max)
+_TOTAL_GAP = Contrast(sub, (0, inf), "The groups' distances from the reference, added up over several rates.", sum)
 
 METRICS = {
     metric.name: metric
     for metric in (
-        _single("rows", (), None, span=(0, inf)),
-        _single("prevalence", _LABELS, None),
-        _single("selection_rate", _PREDICTIONS, None),
-        _single("favourable_rate", (), None),
-        _single("sensitivity", _BOTH, 1),
-        _single("specificity", _BOTH, 1),
-        _single("false_positive_rate", _BOTH, 0),
-        _single("false_negative_rate", _BOTH, 0),
-        _single("positive_predictive_value", _BOTH, 1),
-        _single("negative_predictive_value", _BOTH, 1),
-        _single("accuracy", _BOTH, 1),
-        _single("balanced_accuracy", _BOTH, 1),
-        _single("group_benefit", _BOTH, 1, span=(0, inf)),
-        _single("scoring_rate", ("scores",), None),
-        _single("auroc", _SCORES, 1, "AUROC"),
-        _single("aucpr", _SCORES, 1, "AUCPR"),
-        _single("brier_score", _PROBABILITIES, 0, "Brier score"),
-        _single("calibration_gap", _PROBABILITIES, 0, span=(-1, 1)),
-        _single("calibration_error", _PROBABILITIES, 0),
-        _between("disparate_impact", "ratio", ("favourable_rate",), ()),
-        _between("statistical_parity_difference", "difference", ("favourable_rate",), ()),
-        _between("equal_opportunity_difference", "difference", ("sensitivity",), _BOTH),
-        _between("false_positive_rate_difference", "difference", ("false_positive_rate",), _BOTH),
-        _between("false_positive_rate_ratio", "ratio", ("false_positive_rate",), _BOTH),
-        _between("false_negative_rate_ratio", "ratio", ("false_negative_rate",), _BOTH),
-        _between("equalized_odds_difference", "largest", _ODDS, _BOTH),
-        _between("average_odds_difference", "average", _ODDS, _BOTH),
-        _between("predictive_parity_difference", "difference", ("positive_predictive_value",), _BOTH),
-        _between("balanced_accuracy_difference", "difference", ("balanced_accuracy",), _BOTH),
-        _between("group_benefit_ratio", "ratio", ("group_benefit",), _BOTH),
-        _between("scoring_rate_ratio", "ratio", ("scoring_rate",), ("scores",)),
-        _between("auroc_difference", "difference", ("auroc",), _SCORES, "AUROC difference"),
-        _between("label_disparate_impact", "ratio", ("favourable_label_rate",), _LABELS),
-        _between("mean_difference", "difference", ("favourable_label_rate",), _LABELS),
-        _between("standardized_mean_difference", "standardized", ("favourable_label_rate",), _LABELS),
-        _between("cumulative_parity_loss", "cumulative", PARITY_LOSS_PARTS, _BOTH),
-        _between("theil_index", "overall", ("theil_index",), _BOTH, "Theil index"),
+        single("rows", ROWS, None, span=(0, inf)),
+        single("prevalence", PREVALENCE, None),
+        single("selection_rate", SELECTION_RATE, None),
+        single("favourable_rate", FAVOURABLE_RATE, None),
+        single("sensitivity", SENSITIVITY, 1),
+        single("specificity", _SPECIFICITY, 1),
+        single("false_positive_rate", FALSE_POSITIVE_RATE, 0),
+        single("false_negative_rate", _MISSES, 0),
+        single("positive_predictive_value", _PRECISION, 1),
+        single("negative_predictive_value", _CLEARANCE, 1),
+        single("accuracy", Proportion("the share of predictions that are right", (TP, TN), JUDGED), 1),
+        single("balanced_accuracy", _BALANCED, 1),
+        single("group_benefit", _BENEFIT, 1, span=(0, inf)),
+        single("scoring_rate", SCORING_RATE, None),
+        single("auroc", AUROC, 1, "AUROC"),
+        single("aucpr", AUCPR, 1, "AUCPR"),
+        single("brier_score", BRIER_SCORE, 0, "Brier score"),
+        single("calibration_gap", CALIBRATION_GAP, 0, span=(-1, 1)),
+        single("calibration_error", CALIBRATION_ERROR, 0),
+        between("disparate_impact", RATIO, FAVOURABLE_RATE),
+        between("statistical_parity_difference", DIFFERENCE, FAVOURABLE_RATE),
+        between("equal_opportunity_difference", DIFFERENCE, SENSITIVITY),
+        between("false_positive_rate_difference", DIFFERENCE, FALSE_POSITIVE_RATE),
+        between("false_positive_rate_ratio", RATIO, FALSE_POSITIVE_RATE),
+        between("false_negative_rate_ratio", RATIO, _MISSES),
+        between("equalized_odds_difference", _LARGEST_GAP, SENSITIVITY, FALSE_POSITIVE_RATE),
+        between("average_odds_difference", DIFFERENCE, _ODDS),
+        between("predictive_parity_difference", DIFFERENCE, _PRECISION),
+        between("balanced_accuracy_difference", DIFFERENCE, _BALANCED),
+        between("group_benefit_ratio", RATIO, _BENEFIT),
+        between("scoring_rate_ratio", RATIO, SCORING_RATE),
+        between("auroc_difference", DIFFERENCE, AUROC, title="AUROC difference"),
+        between("label_disparate_impact", RATIO, FAVOURABLE_LABEL_RATE),
+        between("mean_difference", DIFFERENCE, FAVOURABLE_LABEL_RATE),
+        between("standardized_mean_difference", _STANDARDIZED, FAVOURABLE_LABEL_RATE),
+        between("cumulative_parity_loss", _TOTAL_GAP, SENSITIVITY, _SPECIFICITY, _PRECISION),
+        replace(single("theil_index", THEIL, 0, "Theil index", (0, inf)), scope="overall"),
     )
 }
+PARITY_LOSS_PARTS = ("sensitivity", "specificity", "positive_predictive_value")

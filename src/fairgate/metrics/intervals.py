@@ -3,6 +3,7 @@
 `alpha` is always one-sided: each bound is wrong with probability at most `alpha`. NaN means undefined.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -105,13 +106,9 @@ def _lowest_ratio(top: Interval, bottom: Interval, correlation: Floats | float) 
 
 
 @quietly
-def standardized_difference(first: Interval, second: Interval) -> Interval:
-    """The difference of two rates over the root of their mean variance."""
-
-    def effect(one: Floats, other: Floats) -> Floats:
-        return (one - other) / np.sqrt((one * (1 - one) + other * (1 - other)) / 2)
-
-    value = effect(first.value, second.value)
-    below = np.hypot(value - effect(first.low, second.value), value - effect(first.value, second.high))
-    above = np.hypot(effect(first.high, second.value) - value, effect(first.value, second.low) - value)
-    return Interval(value, value - below, value + above)
+def recovered(formula: Callable[[Floats, Floats], Floats], first: Interval, second: Interval) -> Interval:
+    """Any formula that is monotone in two independent figures: each one's bounds move it, and the moves add."""
+    value = formula(first.value, second.value)
+    ends = [[formula(end, second.value) for end in first[1:]], [formula(first.value, end) for end in second[1:]]]
+    moves = np.array(ends) - value
+    return Interval(value, value - np.hypot(*moves.min(axis=1)), value + np.hypot(*moves.max(axis=1)))

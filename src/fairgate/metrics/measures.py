@@ -1,105 +1,115 @@
-"""Every figure of a single group, for many groups at once."""
+"""Every statistic of a single group, with its interval, for many groups at once."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import Protocol
 
 import numpy as np
 
-from fairgate.metrics.arrays import Floats, Integers
+from fairgate.metrics.arrays import Floats, Integers, divide
+from fairgate.metrics.catalogue import CALIBRATION_ERROR, CALIBRATION_GAP, ROWS, THEIL
 from fairgate.metrics.intervals import Interval, Rate, midpoint, quietly, rate_interval, ratio
-from fairgate.metrics.rates import Counts, correlation, rates
+from fairgate.metrics.outcomes import FN, FP, JUDGED
+from fairgate.metrics.rates import Counts, correlation, rate_of
 from fairgate.metrics.scores import Calibration, calibration_error, calibration_gap
+from fairgate.metrics.statistics import SELECTION_RATE, Complement, Favourable, Mean, Proportion, Quotient, Statistic
 
-COMPLEMENTS = {"specificity": "false_positive_rate", "false_negative_rate": "sensitivity"}
+_FALSE_POSITIVES, _FALSE_NEGATIVES = Proportion("", (FP,), JUDGED), Proportion("", (FN,), JUDGED)
 
 
-class Figures(Protocol):
-    """Whatever can bound a figure for each group: counts, or an earlier decision."""
+class Bounds(Protocol):
+    """Whatever can bound a statistic for each group: counts, or an earlier decision."""
 
-    @property
-    def odds_correlation(self) -> Floats: ...
-
-    def interval(self, name: str, alpha: float) -> Interval: ...
+    def interval(self, statistic: Statistic, alpha: float) -> Interval: ...
 
 
 @dataclass(frozen=True, eq=False)
 class Measures:
     rows: Floats
-    rates: dict[str, Rate]
-    odds_correlation: Floats  # of sensitivity with the false positive rate
-    calibration: Calibration | None = None
+    rate: Callable[[Proportion], Rate]
+    correlation: Callable[[Proportion, Proportion], Floats]
     positive_is_favourable: bool = True
-    outcome: str = "selection_rate"  # what disparate impact is taken on: "prevalence" when there are labels alone
-    benefit_correlation: Floats | None = None  # of the shares behind group benefit, if rows are not plain
-    _known: dict[tuple[str, float], Interval] = field(default_factory=dict, init=False, repr=False)
+    outcome: Proportion = SELECTION_RATE  # what disparate impact is taken on: the prevalence, with labels alone
+    scored: dict[Statistic, Rate] = field(default_factory=dict)  # for the calibration gap, the scored rows' prevalence
+    calibration: Calibration | None = None
+    _known: dict[tuple[Statistic, float], Interval] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def of(cls, counts: Counts) -> "Measures":
-        rows = counts.rows.sum(axis=1)
-        if counts.is_plain:
-            return cls(rows, rates(counts), np.zeros(len(rows)))
-        odds = correlation(counts, "sensitivity", "false_positive_rate")
-        benefit = correlation(counts, "selected_of_involved", "positive_of_involved")
-        return cls(rows, rates(counts), odds, benefit_correlation=benefit)
+    def of(cls, counts: Counts, positive_is_favourable: bool = True) -> "Measures":
+        rates = cache(partial(rate_of, counts))
+        return cls(counts.rows.sum(axis=1), rates, partial(correlation, counts), positive_is_favourable)
 
-    def interval(self, name: str, alpha: float) -> Interval:
-        """A figure that the evidence cannot give is undefined."""
-        if (name, alpha) not in self._known:
-            self._known[name, alpha] = self._measure(name, alpha)
-        return self._known[name, alpha]
+    def interval(self, statistic: Statistic, alpha: float) -> Interval:
+        """A statistic that the evidence cannot give is undefined."""
+        if (statistic, alpha) not in self._known:
+            self._known[statistic, alpha] = self._measure(statistic, alpha)
+        return self._known[statistic, alpha]
 
-    @quietly
     def resized(self, groups: Integers, rows: Floats) -> "Measures":
         """Groups with the rates of `groups`, but with `rows` rows."""
-        growth = rows / self.rows[groups]
-        grown = {
-            name: Rate(value[groups], size[groups] * growth, None if heaviest is None else heaviest[:, groups])
-            for name, (value, size, heaviest) in self.rates.items()
-        }
+        growth = divide(rows, self.rows[groups])
+
+        @quietly
+        def grown(rate: Rate) -> Rate:
+            heaviest = None if rate.heaviest is None else rate.heaviest[:, groups]
+            return Rate(rate.value[groups], rate.size[groups] * growth, heaviest)
+
         calibration = None
         if self.calibration is not None:
             calibration = Calibration(*(part[groups] for part in self.calibration))
             calibration = calibration._replace(size=calibration.size * growth[:, None])
-        odds = self.odds_correlation[groups]
-        benefit = None if self.benefit_correlation is None else self.benefit_correlation[groups]
-        return Measures(rows, grown, odds, calibration, self.positive_is_favourable, self.outcome, benefit)
+        return replace(
+            self,
+            rows=rows,
+            rate=lambda proportion: grown(self.rate(proportion)),
+            correlation=lambda first, second: self.correlation(first, second)[groups],
+            scored={statistic: grown(rate) for statistic, rate in self.scored.items()},
+            calibration=calibration,
+        )
 
-    def _measure(self, name: str, alpha: float) -> Interval:
-        if name in self.rates:
-            return rate_interval(self.rates[name], alpha)
-        if name in COMPLEMENTS:
-            return self.interval(COMPLEMENTS[name], alpha).complement()
-        match name:
-            case "rows":  # more can always be collected, so too few is never a failure
-                return Interval(self.rows, self.rows, np.full_like(self.rows, np.inf))
-            case "favourable_rate" | "favourable_label_rate":
-                positive = self.interval(self.outcome if name == "favourable_rate" else "prevalence", alpha)
+    def mean(self, statistic: Mean, source: Bounds, alpha: float) -> Interval:
+        """Of the bounds in `source`, with the correlation that these counts show."""
+        first, second = statistic.first, statistic.second
+        shared = (
+            -self.correlation(first, second.of) if isinstance(second, Complement) else self.correlation(first, second)
+        )
+        return midpoint(source.interval(first, alpha), source.interval(second, alpha), shared)
+
+    def _measure(self, statistic: Statistic, alpha: float) -> Interval:
+        match statistic:
+            case Proportion():
+                return rate_interval(self.rate(statistic), alpha)
+            case Complement(of=proportion):
+                return self.interval(proportion, alpha).complement()
+            case Favourable(of=side):
+                positive = self.interval(side or self.outcome, alpha)
                 return positive if self.positive_is_favourable else positive.complement()
-            case "balanced_accuracy":
-                sensitivity, specificity = self.interval("sensitivity", alpha), self.interval("specificity", alpha)
-                return midpoint(sensitivity, specificity, -self.odds_correlation)
-            case "group_benefit":
-                selected, positive = (self.interval(f"{part}_of_involved", alpha) for part in ("selected", "positive"))
-                return _benefit(selected, positive, self.benefit_correlation)
-            case "theil_index":
-                return _theil(
-                    self.interval("false_positive_share", alpha), self.interval("false_negative_share", alpha)
-                )
-            case "calibration_gap" if self.calibration is not None:
-                return calibration_gap(self.calibration, self.interval("scored_prevalence", alpha))
-            case "calibration_error" if self.calibration is not None:
-                return calibration_error(self.calibration, alpha)
-            case "scoring_rate" | "auroc" | "aucpr" | "brier_score" | "calibration_gap" | "calibration_error":
-                return Interval(*np.full((3, len(self.rows)), np.nan))
-        raise KeyError(name)
+            case Mean():
+                return self.mean(statistic, self, alpha)
+            case Quotient(top=top, bottom=bottom):
+                return _quotient(self.interval(top, alpha), self.interval(bottom, alpha), self.correlation(top, bottom))
+        if statistic is ROWS:  # more can always be collected, so too few is never a failure
+            return Interval(self.rows, self.rows, np.full_like(self.rows, np.inf))
+        if statistic is THEIL:
+            return _theil(self.interval(_FALSE_POSITIVES, alpha), self.interval(_FALSE_NEGATIVES, alpha))
+        if statistic is CALIBRATION_ERROR and self.calibration is not None:
+            return calibration_error(self.calibration, alpha)
+        if statistic not in self.scored:
+            return Interval(*np.full((3, len(self.rows)), np.nan))
+        interval = rate_interval(self.scored[statistic], alpha)
+        return (
+            calibration_gap(self.calibration, interval)
+            if statistic is CALIBRATION_GAP and self.calibration
+            else interval
+        )
 
 
 @quietly
-def _benefit(selected: Interval, positive: Interval, seen_correlation: Floats | None) -> Interval:
-    """Predicted over actual positives. Among rows that are either, a row that is not one must be the other."""
-    odds = (1 - selected.value) * (1 - positive.value) / (selected.value * positive.value)
-    implied = -np.sqrt(np.fmin(odds, 1))
-    return ratio(selected, positive, implied if seen_correlation is None else np.minimum(implied, seen_correlation))
+def _quotient(top: Interval, bottom: Interval, seen_correlation: Floats) -> Interval:
+    """A row that is not a hit of one must be a hit of the other, which bounds their correlation."""
+    odds = (1 - top.value) * (1 - bottom.value) / (top.value * bottom.value)
+    return ratio(top, bottom, np.minimum(-np.sqrt(np.fmin(odds, 1)), seen_correlation))
 
 
 @quietly

@@ -1,47 +1,17 @@
 """Rates from counts of the nine outcomes that a row can have, and how much weights and repeated subjects cost them."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from fairgate.metrics.arrays import Floats, Integers, cross_sums, divide
 from fairgate.metrics.intervals import Rate, quietly
-
-# An outcome is 3 * label + prediction, where each is 0 (negative), 1 (positive) or 2 (missing).
-OUTCOMES = 9
-TN, FP, NEGATIVE_UNSCORED, FN, TP, POSITIVE_UNSCORED, UNLABELLED_PASSED_OVER, UNLABELLED_SELECTED, BLANK = range(9)
-
-POSITIVE = (TP, FN, POSITIVE_UNSCORED)
-NEGATIVE = (TN, FP, NEGATIVE_UNSCORED)
-SELECTED = (TP, FP, UNLABELLED_SELECTED)
-UNSCORED = (NEGATIVE_UNSCORED, POSITIVE_UNSCORED, BLANK)
-_JUDGED = (TP, FN, FP, TN)
+from fairgate.metrics.outcomes import JUDGED, OUTCOMES
+from fairgate.metrics.statistics import Proportion
 
 # How many subjects' worth of evidence it takes to half believe that a subject's rows do not simply repeat each other.
 _SCEPTICISM = 3.0
-
-
-class Share(NamedTuple):
-    hits: tuple[int, ...]
-    among: tuple[int, ...]
-
-
-RATES = {
-    "prevalence": Share(POSITIVE, POSITIVE + NEGATIVE),
-    "selection_rate": Share(SELECTED, (*SELECTED, TN, FN, UNLABELLED_PASSED_OVER)),
-    "sensitivity": Share((TP,), (TP, FN)),
-    "false_positive_rate": Share((FP,), (FP, TN)),
-    "positive_predictive_value": Share((TP,), (TP, FP)),
-    "negative_predictive_value": Share((TN,), (TN, FN)),
-    "accuracy": Share((TP, TN), _JUDGED),
-    # The parts of group benefit and of the Theil index.
-    "selected_of_involved": Share((TP, FP), (TP, FP, FN)),
-    "positive_of_involved": Share((TP, FN), (TP, FP, FN)),
-    "false_positive_share": Share((FP,), _JUDGED),
-    "false_negative_share": Share((FN,), _JUDGED),
-}
-_HITS = np.array([[outcome in share.hits for share in RATES.values()] for outcome in range(OUTCOMES)], dtype=float)
-_AMONG = np.array([[outcome in share.among for share in RATES.values()] for outcome in range(OUTCOMES)], dtype=float)
 
 
 class Counts(NamedTuple):
@@ -56,14 +26,19 @@ class Counts(NamedTuple):
     @property
     def is_plain(self) -> bool:
         """Whether the rows are independent and unweighted."""
-        return self.products is None and np.array_equal(self.weight, self.weight_squared)
+        weight, squares = self.weight, self.weight_squared
+        return self.products is None and (weight is squares or np.array_equal(weight, squares))
+
+    @classmethod
+    def plain(cls, rows: Floats) -> "Counts":
+        return cls(rows, rows, rows)
 
     @classmethod
     def from_confusion(cls, confusion: Floats | Integers) -> "Counts":
         """From independent, unweighted rows: a (tp, fn, fp, tn) for each group."""
         rows = np.zeros((len(confusion), OUTCOMES))
-        rows[:, _JUDGED] = confusion
-        return cls(rows, rows, rows)
+        rows[:, JUDGED] = confusion
+        return cls.plain(rows)
 
 
 def outcomes(label: Integers, prediction: Integers, positive: int) -> Integers:
@@ -88,15 +63,21 @@ def subject_products(group: Integers, by_subject: Floats, groups: int) -> Floats
 
 
 @quietly
-def rates(counts: Counts) -> dict[str, Rate]:
-    total = counts.weight @ _AMONG
-    value = np.minimum(counts.weight @ _HITS / total, 1)
-    size = total**2 / (counts.weight_squared @ _AMONG)  # Kish's effective size
+def rate_of(counts: Counts, proportion: Proportion) -> Rate:
+    hits, among = _indicators(proportion)
+    total = counts.weight @ among
+    value = np.minimum(counts.weight @ hits / total, 1)
+    size = total**2 / (counts.weight_squared @ among)  # Kish's effective size
     if counts.is_plain:
-        return {name: Rate(value[:, column], size[:, column]) for column, name in enumerate(RATES)}
-    size = np.fmin(size, _size_from_spread(counts, value, total))
-    heaviest = np.fmax(np.array([_typical_weight(counts, side) for side in (_HITS, _AMONG - _HITS)]) * size / total, 1)
-    return {name: Rate(value[:, at], size[:, at], heaviest[:, :, at]) for at, name in enumerate(RATES)}
+        return Rate(value, size)
+    size = np.fmin(size, _size_from_spread(counts, hits, among, value))
+    typical = np.array([_typical_weight(counts, side) for side in (hits, among - hits)])
+    return Rate(value, size, np.fmax(typical * size / total, 1))
+
+
+@cache
+def _indicators(proportion: Proportion) -> Floats:
+    return np.array([np.isin(range(OUTCOMES), chosen) for chosen in (proportion.hits, proportion.among)], dtype=float)
 
 
 def independent_size(counts: Counts, among: tuple[int, ...]) -> Floats:
@@ -106,10 +87,11 @@ def independent_size(counts: Counts, among: tuple[int, ...]) -> Floats:
 
 
 @quietly
-def correlation(counts: Counts, first: str, second: str) -> Floats:
+def correlation(counts: Counts, first: Proportion, second: Proportion) -> Floats:
     """Between the errors of two rates in one group. It is zero where no subject counts towards both."""
-    columns = [list(RATES).index(name) for name in (first, second)]
-    hits, among = _HITS[:, columns], _AMONG[:, columns]
+    if counts.products is None and set(first.among).isdisjoint(second.among):
+        return np.zeros(len(counts.rows))
+    hits, among = np.stack([_indicators(first), _indicators(second)], axis=-1)
     residuals = hits - (counts.weight @ hits / (counts.weight @ among))[:, None, :] * among
     covariance = residuals.transpose(0, 2, 1) @ _products(counts) @ residuals
     shared = covariance[:, 0, 1] / np.sqrt(covariance[:, 0, 0] * covariance[:, 1, 1])
@@ -132,19 +114,19 @@ def _typical_weight(counts: Counts, chosen: Floats) -> Floats:
     pooled = own if counts.everyone is None else own[counts.everyone]
     scale = squares.sum(axis=1) / np.nansum(counts.weight * pooled, axis=1)
     heaviest = np.fmax.reduce(own, axis=1)[:, None]
-    could_show = np.isin(range(OUTCOMES), _JUDGED) & counts.weight[:, _JUDGED].any(axis=1, keepdims=True)
+    could_show = np.isin(range(OUTCOMES), JUDGED) & counts.weight[:, JUDGED].any(axis=1, keepdims=True)
     presumed = np.where(np.isnan(pooled), heaviest * could_show, pooled * scale[:, None])
     seen = (chosen * (products @ chosen)).sum(axis=1) / (counts.weight @ chosen)
-    typical = np.fmax(seen, (presumed[:, :, None] * chosen).max(axis=1))
-    return np.asarray(np.where(typical > 0, typical, heaviest))
+    typical = np.fmax(seen, (presumed * chosen).max(axis=1))
+    return np.asarray(np.where(typical > 0, typical, heaviest[:, 0]))
 
 
-def _size_from_spread(counts: Counts, value: Floats, total: Floats) -> Floats:
+def _size_from_spread(counts: Counts, hits: Floats, among: Floats, value: Floats) -> Floats:
     """The size that gives the variance seen between subjects (Korn and Graubard's), distrusted while hits are few."""
-    products = _products(counts)
-    residuals = _HITS - value[:, None, :] * _AMONG
-    spread = np.maximum((residuals * (products @ residuals)).sum(axis=1), 0)
-    squares = (_AMONG * (products @ _AMONG)).sum(axis=1)
+    products, total = _products(counts), counts.weight @ among
+    residuals = hits - value[:, None] * among
+    spread = np.maximum(np.einsum("gi,gij,gj->g", residuals, products, residuals), 0)
+    squares = products @ among @ among
     binomial, subjects = value * (1 - value) * total**2, total**2 / squares
     cautious = (binomial + _SCEPTICISM * squares) / (spread + _SCEPTICISM * squares / subjects)
     return np.asarray(np.fmin(np.where(binomial > 0, binomial / spread, np.nan), cautious))

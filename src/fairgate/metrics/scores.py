@@ -28,15 +28,28 @@ def tenth_of(score: Floats | float) -> Integers:
     return np.asarray(np.minimum(score * CALIBRATION_BINS + 1e-9, CALIBRATION_BINS - 1), dtype=np.int64)
 
 
+class Placements(NamedTuple):
+    """DeLong's, for each score: the share of negatives that it beats, and of positives that beat it."""
+
+    auroc: Floats
+    beats: Floats
+    beaten_by: Floats
+
+
 @quietly
-def ranking(positives: Floats, negatives: Floats, positive_size: Floats, negative_size: Floats) -> dict[str, Rate]:
-    """AUROC and average precision. Columns run from the lowest score to the highest, and one column is a tie."""
-    positives, negatives = positives[:, ::-1], negatives[:, ::-1]
-    found, mistaken = positives.cumsum(axis=1), negatives.cumsum(axis=1)
-    positive_share, negative_share = positives / found[:, -1:], negatives / mistaken[:, -1:]
-    beats = 1 - (mistaken - negatives / 2) / mistaken[:, -1:]
-    beaten_by = (found - positives / 2) / found[:, -1:]
-    auroc = np.clip(np.vecdot(positive_share, beats), 0, 1)
+def placements(positives: Floats, negatives: Floats) -> Placements:
+    """From histograms whose last axis runs from the lowest score to the highest. One bin is a tie."""
+    positives, negatives = (side / side.sum(axis=-1, keepdims=True) for side in (positives, negatives))
+    beats, beaten_by = negatives.cumsum(axis=-1) - negatives / 2, 1 - positives.cumsum(axis=-1) + positives / 2
+    return Placements(np.clip(np.vecdot(positives, beats), 0, 1), beats, beaten_by)
+
+
+@quietly
+def ranking(positives: Floats, negatives: Floats, positive_size: Floats, negative_size: Floats) -> tuple[Rate, Rate]:
+    """AUROC and average precision, from a histogram for each group."""
+    auroc, beats, beaten_by = placements(positives, negatives)
+    found, mistaken = (side[:, ::-1].cumsum(axis=1)[:, ::-1] for side in (positives, negatives))
+    positive_share, negative_share = positives / found[:, :1], negatives / mistaken[:, :1]
     variance = (
         np.vecdot(positive_share, (beats - auroc[:, None]) ** 2) / positive_size
         + np.vecdot(negative_share, (beaten_by - auroc[:, None]) ** 2) / negative_size
@@ -47,7 +60,7 @@ def ranking(positives: Floats, negatives: Floats, positive_size: Floats, negativ
     size = (auroc * (1 - auroc) + 1 / rarer) / (variance + 1 / rarer**2)
     precision = found / np.maximum(found + mistaken, np.finfo(np.float64).tiny)
     aucpr = np.clip(np.vecdot(positive_share, precision), 0, 1)
-    return {"auroc": Rate(auroc, size), "aucpr": Rate(aucpr, rarer)}
+    return Rate(auroc, size), Rate(aucpr, rarer)
 
 
 def calibration_gap(calibration: Calibration, observed: Interval) -> Interval:

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import has_fit_parameter
 
-from fairgate.models.arrays import Codes, Floats
+from fairgate.metrics.arrays import Floats, Integers
 
 _NEIGHBOURS = 5
 _UNFELT = 1e-9  # scales the weights, so that SMOTE interpolates them without their changing who is a neighbour
@@ -25,7 +25,7 @@ class Adapter(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
 
     def fit(self, X: Floats, y: Any, sample_weight: Floats | None = None) -> Self:
-        codes: Codes
+        codes: Integers
         self.classes_, codes = np.unique(y, return_inverse=True)
         weight = np.ones(len(codes)) if sample_weight is None else np.asarray(sample_weight, dtype=float)
         shares = np.bincount(codes, weight) / weight.sum()
@@ -55,7 +55,7 @@ class Adapter(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _margins(self, X: Floats) -> Floats:
         return np.asarray(self.estimator_.decision_function(X), dtype=float).reshape(len(X), -1)
 
-    def _fit_weighted(self, X: Floats, y: Codes, weight: Floats) -> Any:
+    def _fit_weighted(self, X: Floats, y: Integers, weight: Floats) -> Any:
         estimator = clone(self.estimator)
         if np.ptp(weight) == 0:
             return estimator.fit(X, y)
@@ -66,7 +66,7 @@ class Adapter(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         rows = np.searchsorted(weight.cumsum(), marks).clip(max=len(y) - 1)
         return estimator.fit(X[rows], y[rows])
 
-    def _oversample(self, X: Floats, y: Codes, weight: Floats) -> tuple[Floats, Codes, Floats]:
+    def _oversample(self, X: Floats, y: Integers, weight: Floats) -> tuple[Floats, Integers, Floats]:
         from imblearn.over_sampling import SMOTE
 
         neighbours = min(_NEIGHBOURS, int(np.bincount(y).min()) - 1)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fairgate.models.arrays import Codes, Floats
+from fairgate.metrics.arrays import Floats, Integers
 from fairgate.models.bags import bag_codes, members
 from fairgate.models.mitigation import log_scores
 from fairgate.models.model import Model
@@ -20,7 +20,7 @@ class BagModel(Model):
     def features(self) -> tuple[str, ...]:
         return (self.identifier_, *super().features)
 
-    def bags(self, frame: Any) -> tuple[Codes, list[Floats]]:
+    def bags(self, frame: Any) -> tuple[Integers, list[Floats]]:
         """Each row's bag, and each bag's encoded instances."""
         name = self.identifier_
         codes, X = bag_codes(read(frame, columns=[name], text=[name]), name), self.encode(frame)

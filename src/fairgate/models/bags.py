@@ -5,12 +5,12 @@ import pandas as pd
 
 from fairgate.errors import InputError
 from fairgate.gate.policy import Policy
-from fairgate.models.arrays import Codes
+from fairgate.metrics.arrays import Integers
 from fairgate.project.config import Config
 from fairgate.tables import as_text, encode_labels, find_column, group_frame
 
 
-def bag_codes(frame: pd.DataFrame, identifier: str) -> Codes:
+def bag_codes(frame: pd.DataFrame, identifier: str) -> Integers:
     """Each row's bag, numbered in order of appearance."""
     codes, _ = pd.factorize(as_text(frame[find_column(frame.columns, identifier)]))
     if missing := int((codes < 0).sum()):
@@ -18,12 +18,12 @@ def bag_codes(frame: pd.DataFrame, identifier: str) -> Codes:
     return codes
 
 
-def members(codes: Codes) -> list[Codes]:
+def members(codes: Integers) -> list[Integers]:
     """The rows of each bag."""
     return list(np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum())[:-1])
 
 
-def first_rows(frame: pd.DataFrame, config: Config, policy: Policy) -> Codes:
+def first_rows(frame: pd.DataFrame, config: Config, policy: Policy) -> Integers:
     """One row to stand for each bag. Whatever the gate reads must be the same throughout a bag."""
     assert config.bags is not None
     data, codes = config.data, bag_codes(frame, config.bags.id)

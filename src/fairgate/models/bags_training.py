@@ -7,7 +7,7 @@ import pandas as pd
 
 from fairgate.errors import InputError
 from fairgate.gate import Policy
-from fairgate.models.arrays import Codes
+from fairgate.metrics.arrays import Integers
 from fairgate.models.attention import AttentionMILClassifier
 from fairgate.models.bag_model import BagModel
 from fairgate.models.bags import bag_codes, first_rows, members
@@ -24,7 +24,7 @@ ATTENTION = "attention"
 
 
 def fit_attention(
-    features: pd.DataFrame, codes: Codes, labels: Codes, settings: BagSettings, seed: int
+    features: pd.DataFrame, codes: Integers, labels: Integers, settings: BagSettings, seed: int
 ) -> tuple[Encoder, AttentionMILClassifier]:
     """`codes` gives each row's bag, from 0, and `labels` each bag's class."""
     encoder = Encoder().fit(features, subjects=codes)

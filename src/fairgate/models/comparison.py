@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from fairgate.gate import Decision, Policy, decide
+from fairgate.metrics.arrays import Flags, Integers
 from fairgate.models import modes
-from fairgate.models.arrays import Codes, Mask
 from fairgate.models.model import Model, Trained
 from fairgate.project.config import Config
 from fairgate.records.training import BeforeAndAfter, GroupChange
@@ -43,7 +43,7 @@ def compare(trained: Trained, frame: pd.DataFrame, config: Config, policy: Polic
     )
 
 
-def true_classes(cases: modes.Judged, classes: Sequence[str]) -> Codes:
+def true_classes(cases: modes.Judged, classes: Sequence[str]) -> Integers:
     """Each judged row's place in `classes`; -1 where its label is missing, or is none of them."""
     if not cases.label:
         return np.full(len(cases.rows), -1)
@@ -74,14 +74,14 @@ def decision_on(model: Model, cases: modes.Judged, config: Config, policy: Polic
     return decide(evidence, policy)
 
 
-def _members(groups: pd.DataFrame) -> Iterator[tuple[str, str | None, Mask]]:
+def _members(groups: pd.DataFrame) -> Iterator[tuple[str, str | None, Flags]]:
     for attribute in groups:
         codes, names = pd.factorize(groups[attribute], sort=True)
         for code in np.unique(codes):
             yield str(attribute), None if code < 0 else str(names[code]), codes == code
 
 
-def _fallen(y: Codes, change: Codes, classes: int) -> Iterator[str]:
+def _fallen(y: Integers, change: Integers, classes: int) -> Iterator[str]:
     """The rates that fell by a point or more, and by more than chance would explain in these paired decisions."""
     by_class = [change[y == label] for label in range(classes)]
     rates = {"sensitivity": by_class[1:], "specificity": by_class[:1]} if classes == 2 else {}

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from fairgate.errors import InputError
-from fairgate.models.arrays import Codes, Floats
+from fairgate.metrics.arrays import Floats, Integers
 from fairgate.models.values import Kind, as_keys, as_numbers, kinds_of
 from fairgate.tables import find_column
 
@@ -26,7 +26,12 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """
 
     def fit(
-        self, frame: pd.DataFrame, y: Any = None, *, kinds: dict[str, Kind] | None = None, subjects: Codes | None = None
+        self,
+        frame: pd.DataFrame,
+        y: Any = None,
+        *,
+        kinds: dict[str, Kind] | None = None,
+        subjects: Integers | None = None,
     ) -> Self:
         self.kinds_ = kinds or kinds_of(frame)
         self.categories_: dict[str, list[str]] = {}
@@ -86,7 +91,7 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _width(self, name: str) -> int:
         return 1 + (name in self.flagged_) if name in self.scales_ else len(self.categories_[name])
 
-    def _places(self, name: str, column: pd.Series) -> Codes:
+    def _places(self, name: str, column: pd.Series) -> Integers:
         codes, keys = as_keys(column)
         known = {key: place for place, key in enumerate(self.categories_[name])}
         return np.array([known.get(key, -1) for key in keys])[codes]
@@ -100,7 +105,7 @@ def _columns(frame: pd.DataFrame, names: Iterable[str]) -> Iterator[tuple[str, p
         yield name, frame[by_text[name if name in by_text else find_column(list(by_text), name)]]
 
 
-def _common_categories(column: pd.Series, subjects: Codes | None) -> list[str]:
+def _common_categories(column: pd.Series, subjects: Integers | None) -> list[str]:
     codes, keys = as_keys(column)
     if subjects is not None:
         codes = pd.unique(subjects.astype(np.int64) * len(keys) + codes) % len(keys)

@@ -12,7 +12,7 @@ from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
 from fairgate.errors import InputError
-from fairgate.models.arrays import Codes, Floats
+from fairgate.metrics.arrays import Floats, Integers
 from fairgate.models.encoding import Encoder
 from fairgate.models.mitigation import fit_learner, scores_of
 from fairgate.models.values import Kind
@@ -32,15 +32,15 @@ class Fold:
 
     encoder: Encoder
     X: Floats
-    y: Codes
+    y: Integers
     weight: Floats | None
     groups: pd.DataFrame
-    held: Codes  # positions among all the training rows
+    held: Integers  # positions among all the training rows
     held_X: Floats
     held_groups: pd.DataFrame
 
     @classmethod
-    def of(cls, rows: "TrainingRows", held: Codes, kinds: dict[str, Kind]) -> "Fold":
+    def of(cls, rows: "TrainingRows", held: Integers, kinds: dict[str, Kind]) -> "Fold":
         fitting = np.setdiff1d(np.arange(len(rows.y)), held, assume_unique=True)
         if len(np.unique(rows.y[fitting])) < len(rows.classes):
             raise InputError("A class has too few people to be in every fold. Add rows, or merge it into another.")
@@ -57,7 +57,7 @@ class Fold:
         return scores_of(self.fit(estimator), self.held_X, self.held_groups)
 
 
-def assign_folds(y: Codes, cell: Codes, subjects: Codes | None, count: int, seed: int) -> Codes:
+def assign_folds(y: Integers, cell: Integers, subjects: Integers | None, count: int, seed: int) -> Integers:
     """Each row's fold. Subjects are dealt out in turn, by class and then by group, so every fold has its share."""
     subject = np.arange(len(y)) if subjects is None else np.unique(subjects, return_inverse=True)[1]
     rarity = np.argsort(np.argsort(-np.bincount(y), kind="stable"), kind="stable")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from fairgate.gate import Attribute, Evidence, Policy
-from fairgate.models.arrays import Codes, Floats
+from fairgate.metrics.arrays import Floats, Integers
 from fairgate.models.groups import Groups, distinct_rows
 from fairgate.models.membership import Membership, infer_membership
 from fairgate.models.outlook import Outlook
@@ -42,7 +42,7 @@ class Goal:
 
     def __init__(
         self,
-        y: Codes,
+        y: Integers,
         groups: Groups,
         policy: Policy,
         scores: Sequence[Floats],
@@ -52,7 +52,7 @@ class Goal:
         objective: str = "balanced_accuracy",
         attempt: int = 1,
         weight: Floats | None = None,
-        subjects: Codes | None = None,
+        subjects: Integers | None = None,
     ) -> None:
         self.classes, self.has_rules = tuple(classes), True
         self._y, self._groups, self._subjects = y, groups, subjects
@@ -111,7 +111,7 @@ class Goal:
         )
 
     @classmethod
-    def by_default(cls, y: Codes, groups: Groups, scores: Floats, weight: Floats | None = None) -> "Goal":
+    def by_default(cls, y: Integers, groups: Groups, scores: Floats, weight: Floats | None = None) -> "Goal":
         """Outside a project: the default rules on every pair of groups, after a 70/30 split."""
         policy = Policy(attributes=tuple(Attribute(name=name) for name in groups.levels))
         classes = [str(code) for code in range(scores.shape[1])]
@@ -127,10 +127,10 @@ class Goal:
         plain.has_rules = False
         return plain
 
-    def merit(self, decisions: Codes) -> float:
+    def merit(self, decisions: Integers) -> float:
         return self.assess(decisions).merit
 
-    def assess(self, decisions: Codes, tuned_values: int = 0) -> Assessment:
+    def assess(self, decisions: Integers, tuned_values: int = 0) -> Assessment:
         confusion = self._confusion(decisions)
         right = confusion[0].diagonal()
         objective = float(right @ self._worth)
@@ -165,7 +165,7 @@ class Goal:
         """The shifts of log scores that are best for the objective when the scores are calibrated."""
         return np.asarray(np.log(self._worth / self._worth[0]))
 
-    def on(self, rows: Codes) -> "Goal":
+    def on(self, rows: Integers) -> "Goal":
         """The same goal, judged by some of the rows only."""
         return Goal(
             self._y[rows],
@@ -177,7 +177,7 @@ class Goal:
             **self._terms,
         )
 
-    def doubt(self, decisions: Codes, others: Codes) -> float:
+    def doubt(self, decisions: Integers, others: Integers) -> float:
         """How much of a difference in merit may be chance: two errors of the objective, and a unit of log chance."""
         gain = self._right(decisions) - self._right(others)
         return float(2 * gain.std() * np.sqrt(len(gain)) + PRICE)
@@ -188,16 +188,16 @@ class Goal:
             self._membership = infer_membership(X, self._y, self._groups, self._subjects)
         return self._membership
 
-    def _neutral_decisions(self, scores: Floats) -> Codes:
+    def _neutral_decisions(self, scores: Floats) -> Integers:
         """Decisions for the objective alone, after moving the mean scores to the class shares."""
         predicted = (self._weight @ scores).clip(min=1e-9)
         return np.asarray((scores * self._worth * self._totals / predicted).argmax(axis=1))
 
-    def _right(self, decisions: Codes) -> Floats:
+    def _right(self, decisions: Integers) -> Floats:
         """Each row's part in the objective."""
         return np.asarray((decisions == self._y) * self._weight * self._worth[self._y])
 
-    def _confusion(self, decisions: Codes) -> NDArray[np.float64]:
+    def _confusion(self, decisions: Integers) -> NDArray[np.float64]:
         classes = len(self.classes)
         return self._sum_cells(
             np.bincount(self._key * classes + decisions, self._weight, self._by_key.shape[0] * classes)

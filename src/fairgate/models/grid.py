@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
 
 from fairgate.errors import InputError
+from fairgate.metrics.arrays import Floats, Integers
+from fairgate.metrics.scores import placements
 from fairgate.models.adapter import Adapter
-from fairgate.models.arrays import Codes, Floats
 from fairgate.models.folds import Fold, side_by_side
 from fairgate.models.mitigation import scores_of
 
@@ -39,7 +39,7 @@ class _Fit:
 
 
 def race(
-    name: str, grid: Sequence[Settings], build: Callable[[Settings], Any], folds: Sequence[Fold], y: Codes
+    name: str, grid: Sequence[Settings], build: Callable[[Settings], Any], folds: Sequence[Fold], y: Integers
 ) -> Tuned:
     scores = {at: np.zeros((len(y), y.max() + 1)) for at in range(len(grid))}
     done = 0
@@ -88,7 +88,7 @@ def _first_rounds(fitted: Any, X: Floats, end: int) -> Floats:
     return np.asarray(fitted.predict_proba(X, iteration_range=(0, end)), dtype=float)
 
 
-def _contenders(scores: Mapping[int, Floats], y: Codes) -> list[int]:
+def _contenders(scores: Mapping[int, Floats], y: Integers) -> list[int]:
     """The leader by AUROC, then those that may still beat it: DeLong's paired test, at two standard errors."""
     shares = {at: _auroc_shares(of, y) for at, of in scores.items()}
     leader, *others = sorted(shares, key=lambda at: -shares[at].sum())
@@ -101,14 +101,14 @@ def _contenders(scores: Mapping[int, Floats], y: Codes) -> list[int]:
     return [leader, *filter(may_win, others)]
 
 
-def _auroc_shares(scores: Floats, y: Codes) -> Floats:
+def _auroc_shares(scores: Floats, y: Integers) -> Floats:
     """Each row's part in the mean one-against-rest AUROC. They add up to twice it: once for each side of a pair."""
     shares = np.zeros(len(y))
     labels = [1] if scores.shape[1] == 2 else range(scores.shape[1])
     for label in labels:
         score, inside = scores[:, label], y == label
-        if pairs := inside.sum() * (~inside).sum():
-            ranks = rankdata(score)
-            shares[inside] += (ranks[inside] - rankdata(score[inside])) / pairs
-            shares[~inside] += (inside.sum() - ranks[~inside] + rankdata(score[~inside])) / pairs
+        if inside.any() and not inside.all():
+            distinct, rank = np.unique(score, return_inverse=True)
+            found = placements(*(np.bincount(rank, side, len(distinct)) * 1.0 for side in (inside, ~inside)))
+            shares += np.where(inside, found.beats[rank] / inside.sum(), found.beaten_by[rank] / (~inside).sum())
     return shares / len(labels)

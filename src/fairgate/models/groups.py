@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fairgate.errors import InputError
-from fairgate.models.arrays import Codes, Floats
+from fairgate.metrics.arrays import Floats, Integers
 
 UNKNOWN = -1
 Levels = Mapping[str, Sequence[str]]
@@ -19,9 +19,9 @@ class Groups:
     """Each row's group on each attribute, and its cell: the combination of them all."""
 
     levels: Levels  # the groups of each attribute, sorted
-    codes: Codes  # (rows, attributes), UNKNOWN where the group is missing
-    cells: Codes  # (cells, attributes): the complete combinations seen in training
-    cell: Codes  # (rows,), UNKNOWN where a group is missing or the combination is new
+    codes: Integers  # (rows, attributes), UNKNOWN where the group is missing
+    cells: Integers  # (cells, attributes): the complete combinations seen in training
+    cell: Integers  # (rows,), UNKNOWN where a group is missing or the combination is new
 
     @classmethod
     def learn(cls, sensitive_features: Any) -> "Groups":
@@ -33,7 +33,7 @@ class Groups:
         return cls(levels, codes, cells, _locate(codes, cells))
 
     @classmethod
-    def apply(cls, sensitive_features: Any, levels: Levels, cells: Codes) -> "Groups":
+    def apply(cls, sensitive_features: Any, levels: Levels, cells: Integers) -> "Groups":
         frame = as_text_frame(sensitive_features)
         if frame.shape[1] != len(levels):
             raise InputError(f"sensitive_features must hold {len(levels)} attribute(s), as in training.")
@@ -77,7 +77,7 @@ def refuse_unseen(frame: pd.DataFrame, levels: Levels) -> None:
             )
 
 
-def distinct_rows(codes: Codes) -> tuple[Codes, Codes]:
+def distinct_rows(codes: Integers) -> tuple[Integers, Integers]:
     """The distinct rows of a table of codes, sorted, and the place of each row among them."""
     key = np.zeros(len(codes), dtype=np.int64)
     for column in codes.T:
@@ -87,13 +87,13 @@ def distinct_rows(codes: Codes) -> tuple[Codes, Codes]:
     return distinct, key
 
 
-def _encode(frame: pd.DataFrame, levels: Levels) -> Codes:
+def _encode(frame: pd.DataFrame, levels: Levels) -> Integers:
     return np.column_stack(
         [pd.Index(list(names), dtype="string").get_indexer(pd.Index(frame[name])) for name, names in levels.items()]
     )
 
 
-def _locate(codes: Codes, cells: Codes) -> Codes:
+def _locate(codes: Integers, cells: Integers) -> Integers:
     distinct, place = distinct_rows(np.vstack([cells, codes]))
     cell = np.full(len(distinct), UNKNOWN)
     cell[place[: len(cells)]] = np.arange(len(cells))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from fairgate.models.arrays import Floats
+from fairgate.metrics.arrays import Floats
 
 _COINCIDENCE = 0.5  # a table of parameters may match a row by chance, but not in most of its lines
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from xgboost import XGBClassifier
 
-from fairgate.models.arrays import Codes, Floats
+from fairgate.metrics.arrays import Floats, Integers
 from fairgate.models.folds import assign_folds, side_by_side
 from fairgate.models.groups import Groups
 
@@ -23,7 +23,7 @@ class Membership:
     chances: Floats  # for the training rows, each from models that did not see it
 
 
-def infer_membership(X: Floats, y: Codes, groups: Groups, subjects: Codes | None) -> Membership:
+def infer_membership(X: Floats, y: Integers, groups: Groups, subjects: Integers | None) -> Membership:
     """With a binary label, the chances are learned given the label, since error rates are rates within one label."""
     binary = y.max() == 1
     inputs = np.column_stack([X, y]).astype(np.float32) if binary else X
@@ -47,7 +47,7 @@ def group_chances(models: list[Any], X: Floats) -> Floats:
     return np.column_stack([model.predict_proba(rows)[:, 1] for rows in inputs for model in models]).astype(float)
 
 
-def _targets(groups: Groups, half: Codes) -> list[Any]:
+def _targets(groups: Groups, half: Integers) -> list[Any]:
     """The largest group of each attribute is what the others leave, and needs no model."""
     targets = []
     for codes in groups.codes.T:
@@ -56,6 +56,6 @@ def _targets(groups: Groups, half: Codes) -> list[Any]:
     return [target for target in targets if np.bincount(half[target], minlength=2).min() >= _FEWEST_ROWS / 2]
 
 
-def _fit(inputs: Floats, job: tuple[Codes, Any]) -> Any:
+def _fit(inputs: Floats, job: tuple[Integers, Any]) -> Any:
     rows, target = job
     return XGBClassifier(**_TREES).fit(inputs[rows], target[rows].astype(int))

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fairgate.errors import InputError
-from fairgate.models.arrays import Codes, Floats
+from fairgate.metrics.arrays import Floats, Integers
 from fairgate.models.groups import Groups, only_known
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class Mitigation(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """The rows as `estimator_` receives them."""
         return self._transform(*self._request(X, sensitive_features))
 
-    def _fit(self, X: Floats, y: Codes, groups: Groups, weight: Floats | None) -> None:
+    def _fit(self, X: Floats, y: Integers, groups: Groups, weight: Floats | None) -> None:
         raise NotImplementedError
 
     def _transform(self, X: Floats, groups: Groups | None) -> Floats:
@@ -71,11 +71,11 @@ class Mitigation(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _margins(self, scores: Floats, X: Floats, groups: Groups | None) -> Floats:
         return log_scores(scores)
 
-    def _decide(self, scores: Floats, X: Floats, groups: Groups | None) -> Codes:
-        codes: Codes = self._margins(scores, X, groups).argmax(axis=1)
+    def _decide(self, scores: Floats, X: Floats, groups: Groups | None) -> Integers:
+        codes: Integers = self._margins(scores, X, groups).argmax(axis=1)
         return codes
 
-    def _begin(self, X: Any, y: Any, sensitive_features: Any) -> tuple[Floats, Codes, Groups]:
+    def _begin(self, X: Any, y: Any, sensitive_features: Any) -> tuple[Floats, Integers, Groups]:
         X, y = validate_data(self, X, y, dtype=(np.float64, np.float32))
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
@@ -105,7 +105,7 @@ class PostProcessor(Mitigation):
 
     estimator: Any
 
-    def tune(self, scores: Floats, X: Floats, y: Codes, sensitive_features: Any, goal: "Goal") -> Codes:
+    def tune(self, scores: Floats, X: Floats, y: Integers, sensitive_features: Any, goal: "Goal") -> Integers:
         """Learn from out-of-fold scores, and return the decisions on those rows. `estimator_` is set afterwards."""
         X, codes, groups = self._begin(X, y, sensitive_features)
         return self._tuned_decisions(scores, X, codes, groups, goal)
@@ -119,15 +119,15 @@ class PostProcessor(Mitigation):
         """The fitted rule in figures that a reviewer can read."""
         return {}
 
-    def _tune(self, scores: Floats, X: Floats, y: Codes, groups: Groups, goal: "Goal") -> None:
+    def _tune(self, scores: Floats, X: Floats, y: Integers, groups: Groups, goal: "Goal") -> None:
         """`goal.merit(decisions)` says how good any decisions on these rows are; higher is better."""
         raise NotImplementedError
 
-    def _tuned_decisions(self, scores: Floats, X: Floats, y: Codes, groups: Groups, goal: "Goal") -> Codes:
+    def _tuned_decisions(self, scores: Floats, X: Floats, y: Integers, groups: Groups, goal: "Goal") -> Integers:
         self._tune(scores, X, y, groups, goal)
         return self._decide(scores, X, groups if self.reads_groups else None)
 
-    def _fit(self, X: Floats, y: Codes, groups: Groups, weight: Floats | None) -> None:
+    def _fit(self, X: Floats, y: Integers, groups: Groups, weight: Floats | None) -> None:
         from fairgate.models.folds import assign_folds
         from fairgate.models.goal import Goal
 
@@ -142,7 +142,7 @@ class PostProcessor(Mitigation):
         self.estimator_ = fit_learner(self.estimator, X, y, weight, frame)
 
 
-def fit_learner(estimator: Any, X: Floats, y: Codes, weight: Floats | None = None, groups: Any = None) -> Any:
+def fit_learner(estimator: Any, X: Floats, y: Integers, weight: Floats | None = None, groups: Any = None) -> Any:
     """A fitted copy of `estimator`, or of logistic regression if it is None."""
     fresh = LogisticRegression(max_iter=1000) if estimator is None else clone(estimator)
     extras = {} if weight is None else {"sample_weight": weight}

@@ -12,9 +12,9 @@ from sklearn.base import BaseEstimator
 
 from fairgate.errors import InputError
 from fairgate.gate.policy import Attribute
+from fairgate.metrics.arrays import Floats, Integers
 from fairgate.models import storage
 from fairgate.models.adapter import Adapter
-from fairgate.models.arrays import Codes, Floats
 from fairgate.models.groups import as_text_frame, only_known, refuse_unseen
 from fairgate.models.mitigation import Mitigation
 from fairgate.records.training import TrainingReport
@@ -68,7 +68,7 @@ class Model(BaseEstimator):  # type: ignore[misc]
     def predict(self, frame: Any) -> Any:
         return np.array(self.labels)[self.predict_codes(frame)]
 
-    def predict_codes(self, frame: Any) -> Codes:
+    def predict_codes(self, frame: Any) -> Integers:
         """Each row's place in `classes`."""
         return self._ask("predict", frame).astype(int)
 

@@ -9,7 +9,7 @@ import pandas as pd
 from fairgate.errors import InputError, unknown_name
 from fairgate.gate.label_policy import Proxies
 from fairgate.gate.policy import Attribute, Policy
-from fairgate.models.arrays import Codes
+from fairgate.metrics.arrays import Integers
 from fairgate.models.bags import first_rows
 from fairgate.models.proxy_labels import validated
 from fairgate.project.config import Config
@@ -22,7 +22,7 @@ class Judged:
     """Give `inputs` to the model, take its answers at `positions`, and compare them with `label` in `rows`."""
 
     inputs: pd.DataFrame
-    positions: Codes
+    positions: Integers
     rows: pd.DataFrame
     label: str | None
     basis: Literal["recorded", "proxy-validated", "none"] = "recorded"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -10,13 +11,15 @@ from fairgate.gate.data_checks import data_checks
 from fairgate.gate.findings import Findings, measure
 from fairgate.gate.groups import EVERYONE
 from fairgate.gate.policy import ABOVE_CHANCE
+from fairgate.gate.power import RulePower, Spread, powers_of
 from fairgate.gate.trials import Trial, trials
 from fairgate.metrics.arrays import Flags, Floats, Integers, divide
 from fairgate.metrics.catalogue import METRICS
 from fairgate.metrics.intervals import Rate
 from fairgate.metrics.measures import Measures
-from fairgate.metrics.rates import FN, FP, OUTCOMES, TN, TP, Counts, rates
-from fairgate.models.prospects import Prospect, Spread, prospects_of
+from fairgate.metrics.outcomes import FN, FP, OUTCOMES, TN, TP
+from fairgate.metrics.rates import Counts
+from fairgate.metrics.statistics import Proportion
 
 _FEWEST_PEOPLE = 30  # a smaller group's rates are noise, and must not steer the model
 _REACH = 0.02  # checks are within reach while a perfectly fair model would pass them all this often
@@ -37,15 +40,15 @@ class Forecast:
 class _Aim:
     """Checks that steer the search. `fixed` holds the errors of those beyond reach, so none gains by shrinking them."""
 
-    prospect: Prospect
+    power: RulePower
     fixed: Spread | None = None
 
     def log_chance(self, measures: Measures, members: Integers | None = None) -> Floats:
-        spread = self.prospect.spread(measures, members)
+        spread = self.power.spread(measures, members)
         if self.fixed is None:
-            return self.prospect.log_chance(spread)
-        now, best = self.fixed._replace(value=spread.value), self.prospect.centred(self.fixed)
-        return _BEYOND_REACH * (self.prospect.log_chance(now, 0) - self.prospect.log_chance(best, 0))
+            return self.power.log_chance(spread)
+        now, best = self.fixed._replace(value=spread.value), self.power.centred(self.fixed)
+        return _BEYOND_REACH * (self.power.log_chance(now, 0) - self.power.log_chance(best, 0))
 
 
 class Outlook:
@@ -55,7 +58,7 @@ class Outlook:
         """`plain` holds a plain model's decisions. They show what weights and repeated subjects cost each rate."""
         findings = measure(plain, policy, attempt)
         planned = list(trials(policy, findings[0].layout))
-        steered = [trial for trial in planned if _moves_with_cutoffs(trial) and len(trial.members)]
+        steered = [trial for trial in planned if trial.metric.follows_decisions and len(trial.members)]
         self.notes = _notes(planned)
         alone = any(trial.scope != "group" and trial.lacks_groups for trial in planned)
         self._passable = not alone and not any(check.holds_back for check in data_checks(findings[0]))
@@ -66,12 +69,12 @@ class Outlook:
 
         self._positives = [1] if len(findings) == 1 else list(range(len(findings)))
         self._favourable = findings[0].measures.positive_is_favourable
-        self._sizes = [_held_out_sizes(one, used, held_out_share) for one in findings]
+        self._sizes = [cache(partial(_held_out_size, one, used, held_out_share)) for one in findings]
         tests = len(findings) * sum(trial.tests for trial in planned)
-        self._prospects = [
-            replace(prospect, members=np.searchsorted(used, prospect.members), rule=_title(trial))
+        self._powers = [
+            replace(power, members=np.searchsorted(used, power.members), rule=_title(trial))
             for trial in steered
-            for prospect in prospects_of(trial, findings[0].alpha, tests, held_out_share)
+            for power in powers_of(trial, findings[0].alpha, tests, held_out_share)
         ]
         typical = [self._measures(_alike(one, used), at) for at, one in enumerate(findings)]
         self._aims = self._choose_aims(typical, findings[0].people[used] >= _FEWEST_PEOPLE)
@@ -84,16 +87,16 @@ class Outlook:
             measures = self._measures(self._outcomes(counts, at), at)
             for aim in aims:
                 log_chance += float(aim.log_chance(measures).sum())
-                outside = aim.prospect.excess(aim.prospect.spread(measures)) * aim.prospect.blocking
-                excess[aim.prospect.rule] = max(excess.get(aim.prospect.rule, 0), float(outside.max()))
-            for prospect in self._prospects:
-                spread = prospect.spread(measures)
-                chance *= float(prospect.chance(spread).prod())
-                if prospect.rule and len(values := prospect.unscaled(spread.value)[prospect.blocking]):
-                    room = prospect.limits.room(values)
+                outside = aim.power.excess(aim.power.spread(measures)) * aim.power.blocking
+                excess[aim.power.rule] = max(excess.get(aim.power.rule, 0), float(outside.max()))
+            for power in self._powers:
+                spread = power.spread(measures)
+                chance *= float(power.chance(spread).prod())
+                if power.rule and len(values := power.unscaled(spread.value)[power.blocking]):
+                    room = power.limits.room(values)
                     value = float(values[room.argmin()])
-                    found = (float(room.min()), abs(value) if METRICS[prospect.rule].kind == "largest" else value)
-                    nearest[prospect.rule] = min(nearest.get(prospect.rule, found), found)
+                    found = (float(room.min()), abs(value) if METRICS[power.rule].pool is max else value)
+                    nearest[power.rule] = min(nearest.get(power.rule, found), found)
         worst: dict[str, float | None] = {rule: value for rule, (_, value) in nearest.items()}
         return Forecast(log_chance, chance, sum(excess.values()) / max(len(nearest), 1), worst)
 
@@ -106,7 +109,7 @@ class Outlook:
             versions[2][:, [FN, TP]] += (-_NUDGE, _NUDGE)
             measures, slopes = self._measures(versions.reshape(-1, OUTCOMES), at), np.zeros(3 * groups)
             for aim in aims:
-                members = aim.prospect.members
+                members = aim.power.members
                 moved = np.vstack([np.eye(members.shape[1], dtype=int) * groups * version for version in (1, 2)])
                 stacked = np.concatenate([members[None], members + moved[:, None, :]])
                 logs = aim.log_chance(measures, stacked)
@@ -129,34 +132,31 @@ class Outlook:
     def _measures(self, outcomes: Floats, at: int) -> Measures:
         table = outcomes.copy()
         table[:, [TP, FN, FP, TN]] += _PRIOR
-        copies = len(table) // len(self.members)
-        held_out = {
-            name: Rate(rate.value, rate.size * np.tile(self._sizes[at][name], copies))
-            for name, rate in rates(Counts(table, table, table)).items()
-        }
-        return Measures(table.sum(axis=1), held_out, np.zeros(len(table)), positive_is_favourable=self._favourable)
+        plain = Measures.of(Counts.plain(table), self._favourable)
+
+        def held_out(proportion: Proportion) -> Rate:
+            value, size, _ = plain.rate(proportion)
+            return Rate(value, size * np.tile(self._sizes[at](proportion), len(table) // len(self.members)))
+
+        return replace(plain, rate=held_out)
 
     def _choose_aims(self, typical: list[Measures], large: Flags) -> list[list[_Aim]]:
         """Checks that no model would pass are set apart, so that the search still tries for the rest."""
-        sound = [prospect.only(np.asarray(large[prospect.members].all(axis=1))) for prospect in self._prospects]
-        sound = [prospect for prospect in sound if len(prospect.members)]
+        sound = [power.only(np.asarray(large[power.members].all(axis=1))) for power in self._powers]
+        sound = [power for power in sound if len(power.members)]
         best = [[one.chance(one.centred(one.spread(measures))) for one in sound] for measures in typical]
         easiest_first = -np.sort(-np.concatenate([[1.0], *(chances for by_class in best for chances in by_class)]))
         least = easiest_first[easiest_first.cumprod() >= _REACH][-1]
 
         def aims(measures: Measures, chances: list[Floats]) -> Iterator[_Aim]:
-            for prospect, chance in zip(sound, chances, strict=True):
-                within, beyond = prospect.only(chance >= least), prospect.only(chance < least)
+            for power, chance in zip(sound, chances, strict=True):
+                within, beyond = power.only(chance >= least), power.only(chance < least)
                 if len(within.members):
                     yield _Aim(within)
                 if len(beyond.members):
                     yield _Aim(beyond, beyond.spread(measures))
 
         return [list(aims(measures, chances)) for measures, chances in zip(typical, best, strict=True)]
-
-
-def _moves_with_cutoffs(trial: Trial) -> bool:
-    return "predictions" in trial.metric.needs or "favourable_rate" in trial.metric.parts
 
 
 def _title(trial: Trial) -> str:
@@ -168,12 +168,11 @@ def _notes(planned: list[Trial]) -> list[str]:
     return [f"The search does not aim at the rules on {', '.join(unseen)}; the gate checks them."] if unseen else []
 
 
-def _held_out_sizes(findings: Findings, used: Integers, share: float) -> dict[str, Floats]:
-    """For each rate, the held-out rows' effective size for each unit of training weight."""
-    weight = findings.counts.weight
-    totals = rates(Counts(weight, weight, weight))
-    sizes = {name: divide(findings.measures.rates[name].size, rate.size)[used] for name, rate in totals.items()}
-    return {name: share * np.nan_to_num(size, nan=1, posinf=1) for name, size in sizes.items()}
+def _held_out_size(findings: Findings, used: Integers, share: float, proportion: Proportion) -> Floats:
+    """The held-out rows' effective size, for each unit of training weight."""
+    weight = findings.counts.weight[:, proportion.among].sum(axis=1)
+    size = np.where(weight > 0, divide(findings.measures.rate(proportion).size, weight), np.nan)
+    return np.asarray(share * np.nan_to_num(size[used], nan=1))
 
 
 def _alike(findings: Findings, used: Integers) -> Floats:

@@ -9,8 +9,8 @@ from scipy.special import logit
 from sklearn.utils.validation import check_is_fitted
 
 from fairgate.errors import InputError
+from fairgate.metrics.arrays import Flags, Floats, Integers
 from fairgate.models import positive_unlabeled_steps as steps
-from fairgate.models.arrays import Codes, Floats, Mask
 from fairgate.models.encoding import Encoder
 from fairgate.models.folds import assign_folds, side_by_side
 from fairgate.models.groups import UNKNOWN, Groups
@@ -75,7 +75,7 @@ class PositiveUnlabeledClassifier(Mitigation):
 
     def fit_out_of_fold(
         self, X: Any, y: Any, sensitive_features: Any, sample_weight: Any, proxy: Any, subjects: Any
-    ) -> tuple[Floats, Codes]:
+    ) -> tuple[Floats, Integers]:
         """Fit, and return each row's out-of-fold score and decision."""
         if not (0 <= self.negative_quantile < 1 and 0 <= self.pseudo_label_weight <= 1):
             raise InputError("negative_quantile must be from 0 to below 1, and pseudo_label_weight from 0 to 1.")
@@ -138,12 +138,12 @@ class PositiveUnlabeledClassifier(Mitigation):
         margin = logit(scores[:, 1].clip(1e-6, 1 - 1e-6)) - logit(np.clip(cutoff, 1e-7, 1 - 1e-7))
         return np.column_stack([np.zeros(len(scores)), margin])
 
-    def _decide(self, scores: Floats, X: Floats, groups: Groups | None) -> Codes:
-        decisions: Codes = (scores[:, 1] >= self.cutoffs_[UNKNOWN if groups is None else groups.cell]).astype(int)
+    def _decide(self, scores: Floats, X: Floats, groups: Groups | None) -> Integers:
+        decisions: Integers = (scores[:, 1] >= self.cutoffs_[UNKNOWN if groups is None else groups.cell]).astype(int)
         return decisions
 
     def _hidden_shares(
-        self, groups: Groups, recorded: Mask, validated: Floats, weight: Floats
+        self, groups: Groups, recorded: Flags, validated: Floats, weight: Floats
     ) -> tuple[Floats, Floats]:
         """The share of cases among each group's unlabelled rows, and last among all: for pseudo-labels, and for
         cut-offs. The first prefers the expected prevalence, and the second the proxies."""
@@ -173,7 +173,9 @@ class PositiveUnlabeledClassifier(Mitigation):
         expected, validating = np.vstack([shares, sizes @ shares / sizes.sum()]).T
         return expected, validating.copy()
 
-    def _targets(self, X: Floats, recorded: Mask, cell: Codes, weight: Floats, shares: Floats) -> tuple[Floats, Floats]:
+    def _targets(
+        self, X: Floats, recorded: Flags, cell: Integers, weight: Floats, shares: Floats
+    ) -> tuple[Floats, Floats]:
         """Steps 1 and 2: each row's target from 0 to 1, and its weight."""
         log_odds = steps.linear_log_odds(X, recorded, weight)
         reliable = steps.reliable_negatives(log_odds, recorded, self.negative_quantile)
@@ -194,7 +196,7 @@ class PositiveUnlabeledClassifier(Mitigation):
         }
         return np.where(decided, part * labels + (1 - part) * chances, chances), weight * np.where(decided, 1, 1 - part)
 
-    def _set_cutoffs(self, scores: Floats, cell: Codes, weight: Floats) -> None:
+    def _set_cutoffs(self, scores: Floats, cell: Integers, weight: Floats) -> None:
         """One for each group, and last the pooled one, which serves rows whose group is missing."""
         self.cutoffs_ = np.full(len(self.shares_), steps.benefit_cutoff(scores, weight, self.shares_[UNKNOWN]))
         for code in np.unique(cell[cell != UNKNOWN]).tolist() if self.group_cutoffs else ():

@@ -10,7 +10,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
 from fairgate.errors import InputError
-from fairgate.models.arrays import Codes, Floats, Mask
+from fairgate.metrics.arrays import Flags, Floats, Integers
 from fairgate.models.learners import build
 
 UNDECIDED = -1
@@ -18,20 +18,20 @@ NOBODY = 1.000001  # a cut-off that no probability reaches
 _MOST_ROWS_A_TREE = 20_000
 
 
-def linear_log_odds(X: Floats, recorded: Mask, weight: Floats) -> Floats:
+def linear_log_odds(X: Floats, recorded: Flags, weight: Floats) -> Floats:
     """From a GLM of recorded cases against all other rows. They rise with the gap, 2p - 1, and do not saturate."""
     return np.asarray(LogisticRegression(max_iter=1000).fit(X, recorded, weight).decision_function(X), dtype=float)
 
 
-def reliable_negatives(log_odds: Floats, recorded: Mask, quantile: float) -> Mask:
+def reliable_negatives(log_odds: Floats, recorded: Flags, quantile: float) -> Flags:
     """Step 1: the unlabelled rows below that quantile of the recorded cases."""
-    reliable: Mask = ~recorded & (log_odds < np.quantile(log_odds[recorded], quantile))
+    reliable: Flags = ~recorded & (log_odds < np.quantile(log_odds[recorded], quantile))
     if not reliable.any():
         raise InputError("No row looks less like a case than the recorded cases do. Raise negative_quantile.")
     return reliable
 
 
-def forest_gaps(X: Floats, recorded: Mask, reliable: Mask, weight: Floats, seed: int) -> Floats:
+def forest_gaps(X: Floats, recorded: Flags, reliable: Flags, weight: Floats, seed: int) -> Floats:
     """2p - 1 from a forest of recorded cases against reliable negatives; for those rows themselves, out of bag."""
     known = recorded | reliable
     forest = RandomForestClassifier(
@@ -43,8 +43,8 @@ def forest_gaps(X: Floats, recorded: Mask, reliable: Mask, weight: Floats, seed:
 
 
 def pseudo_labels(
-    gaps: Floats, log_odds: Floats, recorded: Mask, reliable: Mask, weight: Floats, share: float
-) -> Codes:
+    gaps: Floats, log_odds: Floats, recorded: Flags, reliable: Flags, weight: Floats, share: float
+) -> Integers:
     """Step 2, for one group in which `share` of the unlabelled rows are cases: 1, 0 or UNDECIDED for each row."""
     labels = np.select([recorded, reliable], [1, 0], UNDECIDED)
     lowest_positive = gaps[recorded].min() if recorded.any() else 0
@@ -74,7 +74,7 @@ class FinalModel:
     offset: float
     seed: int
 
-    def fit(self, chosen: Mask) -> Any:
+    def fit(self, chosen: Flags) -> Any:
         # XGBoost takes whole classes, so a row with a target between 0 and 1 enters once as each.
         as_class = np.stack([1 - self.target, self.target]) * self.weight * chosen
         classes, rows = np.nonzero(as_class > 0)

@@ -11,8 +11,8 @@ import pandas as pd
 
 from fairgate.errors import InputError, unknown_name
 from fairgate.gate import Attribute, Policy
+from fairgate.metrics.arrays import Flags, Floats, Integers
 from fairgate.models import modes
-from fairgate.models.arrays import Codes, Floats, Mask
 from fairgate.models.encoding import Encoder
 from fairgate.models.model import Model, Trained
 from fairgate.models.positive_unlabeled import PositiveUnlabeledClassifier
@@ -40,7 +40,7 @@ _MITIGATIONS = {
 class Contender:
     model: Model
     scores: Floats  # out of fold, on the rows that it was fitted on
-    decisions: Codes
+    decisions: Integers
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Records:
 
     rows: TrainingRows
     attribute: str
-    proxy: Codes
+    proxy: Integers
     settings: UnderdiagnosisSettings
     group_cutoffs: bool
 
@@ -70,7 +70,7 @@ class Records:
         allowed = policy.protected_attributes_at_decision == "allow"
         return cls(_reading(rows, attribute), attribute.name, validated(frame, proxies)[rows.kept], settings, allowed)
 
-    def contenders(self, chosen: Mask, seed: int) -> dict[str, Contender]:
+    def contenders(self, chosen: Flags, seed: int) -> dict[str, Contender]:
         """The three models, fitted on the chosen rows."""
         rows, settings = self.rows, self.settings
         subjects = None if rows.subjects is None else rows.subjects[chosen]
@@ -133,7 +133,7 @@ def train_underdiagnosis(
     return Trained(model, contenders[PLAIN].model, report)
 
 
-def pseudo_label_finding(with_them: Codes, without: Codes) -> str:
+def pseudo_label_finding(with_them: Integers, without: Integers) -> str:
     """Whether pseudo-labels helped, from two models' decisions on the same unrecorded cases."""
     change = with_them.astype(float) - without
     gain, margin = change.mean(), 1.96 * change.std() / math.sqrt(len(change))
@@ -162,12 +162,12 @@ def _screen(frame: pd.DataFrame, features: list[str], config: Config, policy: Po
     return recorded.model_copy(update={"accepted_leaks": (*recorded.accepted_leaks, *leaks)})
 
 
-def _candidate(name: str, decisions: Codes, truth: Codes, weight: Floats | None) -> Candidate:
+def _candidate(name: str, decisions: Integers, truth: Integers, weight: Floats | None) -> Candidate:
     named = Candidate(name=name, learner="xgboost", mitigation=_MITIGATIONS[name])
     if not (truth == 0).any() or not (truth == 1).any():
         return named
 
-    def accuracy(among: Mask) -> float:
+    def accuracy(among: Flags) -> float:
         return float(np.average((decisions == truth)[among], weights=None if weight is None else weight[among]))
 
     balanced = (accuracy(truth == 0) + accuracy(truth == 1)) / 2

@@ -5,12 +5,12 @@ import pandas as pd
 
 from fairgate.errors import InputError
 from fairgate.gate.label_policy import Proxies, Proxy
-from fairgate.models.arrays import Codes, Mask
+from fairgate.metrics.arrays import Flags, Integers
 from fairgate.tables import as_text, find_column
 from fairgate.values import value_key
 
 
-def validated(frame: pd.DataFrame, proxies: Proxies) -> Codes:
+def validated(frame: pd.DataFrame, proxies: Proxies) -> Integers:
     """1 where any proxy marks the person as a case, -1 where all are missing, and otherwise 0."""
     found = np.full(len(frame), -1)
     for proxy in proxies:
@@ -19,7 +19,7 @@ def validated(frame: pd.DataFrame, proxies: Proxies) -> Codes:
     return found
 
 
-def _marks(proxy: Proxy, values: list[str]) -> Mask:
+def _marks(proxy: Proxy, values: list[str]) -> Flags:
     if proxy.values:
         return np.isin([value_key(value) for value in values], [value_key(value) for value in proxy.values])
     if proxy.at_least is None and proxy.at_most is None:

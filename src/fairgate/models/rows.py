@@ -10,7 +10,7 @@ import pandas as pd
 
 from fairgate.errors import InputError
 from fairgate.gate.policy import Policy
-from fairgate.models.arrays import Codes, Floats, Mask
+from fairgate.metrics.arrays import Flags, Floats, Integers
 from fairgate.models.features import feature_columns
 from fairgate.models.model import Model
 from fairgate.models.values import Kind, as_numbers, kinds_of
@@ -24,10 +24,10 @@ MOST_CLASSES = 50
 @dataclass(frozen=True)
 class TrainingRows:
     features: pd.DataFrame
-    kept: Mask  # which rows of the frame these are
-    y: Codes
+    kept: Flags  # which rows of the frame these are
+    y: Integers
     groups: pd.DataFrame
-    subjects: Codes | None
+    subjects: Integers | None
     weight: Floats | None  # with a mean of one
     classes: tuple[str, ...]
     labels: list[Any]
@@ -80,7 +80,7 @@ def _weights(column: pd.Series) -> Floats:
     return weight
 
 
-def _check_classes(y: Codes, classes: Sequence[str], subjects: Codes | None, label: str) -> None:
+def _check_classes(y: Integers, classes: Sequence[str], subjects: Integers | None, label: str) -> None:
     if len(classes) > MOST_CLASSES:
         raise InputError(
             f"The label {label!r} has {len(classes)} values; at most {MOST_CLASSES} classes are supported."
@@ -96,7 +96,7 @@ def _check_classes(y: Codes, classes: Sequence[str], subjects: Codes | None, lab
             )
 
 
-def _as_written(label: pd.Series, y: Codes, classes: Sequence[str]) -> list[Any]:
+def _as_written(label: pd.Series, y: Integers, classes: Sequence[str]) -> list[Any]:
     """Each class's commonest spelling, in the column's own type. A class made of several values keeps its name."""
     labels = []
     for code in range(len(classes)):

@@ -14,7 +14,8 @@ import pandas as pd
 from fairgate import tables
 from fairgate.errors import InputError
 from fairgate.gate.policy import Policy
-from fairgate.models.arrays import Codes, Floats
+from fairgate.metrics.arrays import Floats, Integers
+from fairgate.metrics.scores import placements
 from fairgate.models.values import Kind, as_keys, as_numbers, kinds_of
 from fairgate.project.config import Config
 from fairgate.records.screening import Association, Screening
@@ -51,8 +52,8 @@ class _Separation:
 @dataclass(frozen=True)
 class _Feature:
     name: str
-    levels: Codes
-    ranks: Codes | None  # of a number without gaps, where plain order can beat coarse bins
+    levels: Integers
+    ranks: Integers | None  # of a number without gaps, where plain order can beat coarse bins
 
     @classmethod
     def of(cls, name: str, column: pd.Series, kind: Kind) -> Self:
@@ -75,7 +76,7 @@ class _Feature:
         few_rows = len(codes) < _MOST_BINS * _ROWS_PER_BIN
         return cls(name, level[codes], codes if ordered and few_rows and not sizes[0] else None)
 
-    def separations(self, target: Codes, folds: Codes, fewest: int) -> list[_Separation]:
+    def separations(self, target: Integers, folds: Integers, fewest: int) -> list[_Separation]:
         """One for each class with at least `fewest` rows on both sides. A target of -1 is unknown."""
         known = target >= 0
         target = target[known]
@@ -99,7 +100,7 @@ class _Feature:
         return found
 
 
-def _tally(cells: Codes, target: Codes, multiple_of: int = 1) -> Floats:
+def _tally(cells: Integers, target: Integers, multiple_of: int = 1) -> Floats:
     height, width = (cells.max() // multiple_of + 1) * multiple_of, target.max() + 1
     return np.bincount(cells * width + target, minlength=height * width).reshape(height, width).astype(float)
 
@@ -112,7 +113,7 @@ def _roc(counts: Floats, code: int, scores: Floats) -> tuple[Floats, Floats]:
 
 
 def _area(hits: Floats, misses: Floats) -> float:
-    return float(np.trapezoid(hits / hits[-1], misses / misses[-1]))
+    return float(placements(np.diff(hits)[::-1], np.diff(misses)[::-1]).auroc)
 
 
 def _settled(hits: Floats, misses: Floats) -> float:
@@ -153,7 +154,7 @@ def screen(frame: pd.DataFrame, features: Sequence[str], config: Config, policy:
     return Screening(proxies=tuple(sorted(proxies, key=lambda one: -one.strength)), accepted_leaks=tuple(leaks))
 
 
-def _folds(frame: pd.DataFrame, subject: str | None) -> Codes:
+def _folds(frame: pd.DataFrame, subject: str | None) -> Integers:
     """A subject's rows share a fold, or anything constant for a subject would seem to predict its label."""
     return np.random.default_rng(0).permutation(len(frame))[people_in(frame, subject)] % _FOLDS
 
@@ -164,7 +165,9 @@ def _is_proxy(found: _Separation) -> bool:
     return bool(found.auroc >= PROXY_AUROC and found.auroc - 3 * error > 0.5)
 
 
-def _leak(column: _Feature, label: str, target: Codes, classes: Sequence[str], folds: Codes) -> Association | None:
+def _leak(
+    column: _Feature, label: str, target: Integers, classes: Sequence[str], folds: Integers
+) -> Association | None:
     found = column.separations(target, folds, _FEWEST_IN_CLASS)
     if not found:
         return None

@@ -9,8 +9,8 @@ import numpy as np
 
 from fairgate.errors import InputError
 from fairgate.gate import Policy
+from fairgate.metrics.arrays import Floats, Integers
 from fairgate.models import learners, mitigations
-from fairgate.models.arrays import Codes, Floats
 from fairgate.models.folds import Fold, assign_folds, side_by_side
 from fairgate.models.goal import Assessment, Goal
 from fairgate.models.grid import Tuned, race
@@ -37,7 +37,7 @@ class Trial:
     parameters: Mapping[str, Any] = field(default_factory=dict)
     rule: PostProcessor | None = None  # tuned; its `estimator` has yet to be fitted on all the rows
     assessment: Assessment | None = None
-    decisions: Codes | None = None
+    decisions: Integers | None = None
     dropped: str | None = None
 
     @property
@@ -137,7 +137,7 @@ class Search:
         decisions = rule.tune(scores[rows], self.whole.X[rows], self.rows.y[rows], self.whole.groups.iloc[rows], goal)
         return replace(trial, rule=rule, assessment=goal.assess(decisions, rule.tuned_values), decisions=decisions)
 
-    def _given_up(self, trial: Trial, scores: Floats, goal: Goal, seen: Codes) -> Trial | None:
+    def _given_up(self, trial: Trial, scores: Floats, goal: Goal, seen: Integers) -> Trial | None:
         """The trial as it stands, if on the rows `seen` it is behind the leader by more than chance."""
         if np.bincount(self.rows.y[seen], minlength=len(self.rows.classes)).min() < _ROWS_TO_JUDGE_EARLY:
             return None
@@ -158,7 +158,7 @@ def _chosen_mitigations(settings: SearchSettings) -> Sequence[str]:
     return mitigations.names() if settings.preset == "full" else _QUICK_MITIGATIONS
 
 
-def _fill(scores: Floats, mitigation: Mitigation, folds: Sequence[Fold]) -> Codes:
+def _fill(scores: Floats, mitigation: Mitigation, folds: Sequence[Fold]) -> Integers:
     for fold, answer in zip(folds, side_by_side(partial(Fold.scores, estimator=mitigation), folds), strict=True):
         scores[fold.held] = answer
     return np.concatenate([np.arange(0), *(fold.held for fold in folds)])

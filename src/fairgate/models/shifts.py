@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.optimize import minimize
 
-from fairgate.models.arrays import Codes, Floats
+from fairgate.metrics.arrays import Floats, Integers
 
 if TYPE_CHECKING:
     from fairgate.models.goal import Goal
@@ -30,7 +30,7 @@ def fit_shifts(logs: Floats, terms: Floats, goal: "Goal") -> Floats:
     shifts: Floats = np.zeros((len(basis), logs.shape[1]))
     shifts[0] = goal.neutral_shifts()
 
-    def decisions(shifts: Floats) -> Codes:
+    def decisions(shifts: Floats) -> Integers:
         return np.asarray((logs + basis.T @ shifts).argmax(axis=1))
 
     best, best_merit = shifts, goal.merit(decisions(shifts))

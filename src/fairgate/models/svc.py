@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.kernel_approximation import RBFSampler
 from sklearn.svm import SVC, LinearSVC
 
-from fairgate.models.arrays import Floats
+from fairgate.metrics.arrays import Floats
 
 EXACT_ROWS = 5_000  # the exact solver's time grows faster than the square of the rows
 MOST_ROWS = 30_000

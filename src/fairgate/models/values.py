@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fairgate.errors import InputError
-from fairgate.models.arrays import Codes, Floats
+from fairgate.metrics.arrays import Floats, Integers
 from fairgate.values import clean, value_key
 
 Kind = Literal["number", "mostly_number", "date", "category"]
@@ -60,7 +60,7 @@ def as_numbers(column: pd.Series, kind: Kind) -> Floats:
     return np.append(_tamed(numbers), nan)[codes]
 
 
-def as_keys(column: pd.Series) -> tuple[Codes, list[str]]:
+def as_keys(column: pd.Series) -> tuple[Integers, list[str]]:
     """Each row's place among the column's category keys: 1, 1.0 and "1" are one, and a missing value is ""."""
     codes, values = _distinct(column)
     places, keys = pd.factorize(np.array([*map(value_key, values), ""], dtype=object))
@@ -71,7 +71,7 @@ def _tamed(numbers: Floats) -> Floats:
     return np.where(np.isfinite(numbers), numbers.clip(-_LARGEST, _LARGEST), nan)
 
 
-def _distinct(column: pd.Series) -> tuple[Codes, list[Any]]:
+def _distinct(column: pd.Series) -> tuple[Integers, list[Any]]:
     try:
         codes, values = pd.factorize(column)
     except TypeError:

@@ -46,7 +46,7 @@ def promotion_claims(scene: Scene, gauges: Sequence[Gauge]) -> list[Claim]:
         _, (low,), (high,) = gauge.measure([side.promoted for side in gauge.sides], alpha)
         least, most = gauge.trial.limits.ends
         # A bound beyond the limit is the limit's to guard, and a group that is better served is no news.
-        better = gauge.metric.ideal if gauge.metric.kind == "group" else None
+        better = gauge.metric.ideal if gauge.metric.contrast is None else None
         claims += gauge.claims(
             low if low > least and better != 0 else None, high if high < most and better != 1 else None
         )
@@ -78,8 +78,7 @@ def _gauge(episode: Episode) -> Gauge:
 def _facing(episode: Episode) -> Episode:
     """Where there is no reference, the alert is about the group that has become worse off."""
     gauge, sign = episode.claim.about
-    figure = METRICS.get(gauge.metric.parts[0])
-    lower_is_better = len(gauge.metric.parts) == 1 and figure is not None and figure.ideal == 0
+    lower_is_better = any((m.parts, m.contrast, m.ideal) == (gauge.metric.parts, None, 0) for m in METRICS.values())
     if not gauge.is_reversible or (sign == 1) != lower_is_better:
         return episode
     return replace(episode, claim=replace(episode.claim, about=(replace(gauge, sides=gauge.sides[::-1]), -sign)))

@@ -1,9 +1,9 @@
 """Each check of the policy as a figure over time, and its limits as claims about rates."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from math import isfinite
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from itertools import combinations
 
 import numpy as np
 from scipy.special import ndtri
@@ -19,21 +19,19 @@ from fairgate.gate.trials import Trial, trials
 from fairgate.gate.wording import metric_title
 from fairgate.metrics import rates
 from fairgate.metrics.arrays import Floats, divide
-from fairgate.metrics.catalogue import Metric
 from fairgate.metrics.evaluation import evaluate
 from fairgate.metrics.intervals import Interval
-from fairgate.metrics.measures import COMPLEMENTS, Measures
-from fairgate.metrics.rates import OUTCOMES, RATES, Counts
+from fairgate.metrics.measures import Measures
+from fairgate.metrics.metric import Metric
+from fairgate.metrics.outcomes import FN, OUTCOMES, TN, UNLABELLED_PASSED_OVER, UNLABELLED_SELECTED
+from fairgate.metrics.rates import Counts
 from fairgate.metrics.scores import CALIBRATION_BINS, tenth_of
+from fairgate.metrics.statistics import Proportion
 from fairgate.monitoring.scene import Scene
 from fairgate.monitoring.sequential import Claim, Series, first_slot
 from fairgate.values import value_key
 
-# A figure of one group as a constant plus weighted rates.
-Sum = tuple[float, tuple[tuple[float, str], ...]]
-
 MAX_CHECKS = 20_000
-_LINEAR_KINDS = ("group", "difference", "ratio", "average", "largest")
 _ROWS_TO_HALF_TRUST_A_CALIBRATION_BIN = 20
 
 
@@ -45,11 +43,11 @@ class Side:
     outcomes: Floats
     estimated: Floats | None  # with the labels that its scores lead one to expect
     promoted: Floats  # the held-out rows, as so many independent ones
-    _series: dict[str, Series] = field(default_factory=dict)
+    _series: dict[Proportion, Series] = field(default_factory=dict)
 
-    def series(self, rate: str) -> Series:
+    def series(self, rate: Proportion) -> Series:
         if rate not in self._series:
-            self._series[rate] = Series(*(self.outcomes[:, among].sum(axis=1) for among in RATES[rate]))
+            self._series[rate] = Series(*(self.outcomes[:, among].sum(axis=1) for among in (rate.hits, rate.among)))
         return self._series[rate]
 
     @cached_property
@@ -87,55 +85,30 @@ class Gauge:
         named = len(self.sides) == 2 and self.sides[0].name is not None
         return named and self.trial.partition.reference is None and self.trial.rule.is_symmetric
 
-    @cached_property
-    def sums(self) -> list[Sum]:
-        return _sums(self.metric, self.positive_is_favourable)
-
     def measure(self, outcomes: Sequence[Floats], alpha: float = 0.025) -> Interval:
         """The figure for each row of the sides' `outcomes`."""
         rows = np.concatenate(outcomes).reshape(-1, OUTCOMES)
-        measures = replace(Measures.of(Counts(rows, rows, rows)), positive_is_favourable=self.positive_is_favourable)
+        measures = Measures.of(Counts.plain(rows), self.positive_is_favourable)
         return evaluate(self.metric, measures, np.arange(len(rows)).reshape(len(outcomes), -1).T, alpha)
 
     def fewest_rows(self, outcomes: Sequence[Floats]) -> Floats:
         """The smallest number of rows that any rate behind the figure rests on."""
-        among = [RATES[rate].among for _, terms in self.sums for _, rate in terms]
+        among = [rate.among for rate in _proportions(self.metric)]
         return np.asarray(np.min([rows[..., each].sum(axis=-1) for rows in outcomes for each in among], axis=0))
 
     def claims(self, low: float | None, high: float | None) -> Iterator[Claim]:
         """That the figure is at least `low` and at most `high`. Each is about this gauge and 1 or -1, for which."""
-        least, most = self.metric.range
-        if self.metric.kind == "largest":  # of absolute gaps, so each gap is held on both sides
-            least, low = -most, None if high is None else -high
-        for sign, limit in ((1, low), (-1, high)):
-            if limit is None or not isfinite(limit) or (limit <= least if sign == 1 else limit >= most):
-                continue
-            weights, floor = ((1, -limit), 0) if self.metric.kind == "ratio" else ((1, -1), limit)
-            sides = list(zip(weights, self.sides, strict=False))
-            for constant, terms in self.sums:
-                weighted = tuple((sign * w * part, side.series(rate)) for w, side in sides for part, rate in terms)
-                yield Claim((self, sign), weighted, sign * (floor - constant * sum(w for w, _ in sides)), self.opens)
+        for form, sign in self.metric.constraints(low, high, self.positive_is_favourable):
+            terms = tuple((weight, self.sides[side].series(rate)) for (side, rate), weight in form.terms.items())
+            yield Claim((self, sign), terms, -form.constant, self.opens)
 
 
-def _sum(figure: str, favourable: bool) -> Sum | None:
-    if figure in RATES:
-        return 0, ((1, figure),)
-    if figure in COMPLEMENTS:
-        return 1, ((-1, COMPLEMENTS[figure]),)
-    if figure in ("favourable_rate", "favourable_label_rate"):
-        rate = "selection_rate" if figure == "favourable_rate" else "prevalence"
-        return (0, ((1, rate),)) if favourable else (1, ((-1, rate),))
-    return (0.5, ((0.5, "sensitivity"), (-0.5, "false_positive_rate"))) if figure == "balanced_accuracy" else None
-
-
-def _sums(metric: Metric, favourable: bool) -> list[Sum]:
-    """Empty for a metric that is not made of rates in that way."""
-    sums = [found for part in metric.parts if (found := _sum(part, favourable))]
-    if len(sums) < len(metric.parts) or metric.kind not in _LINEAR_KINDS:
-        return []
-    if metric.kind == "average":
-        return [(0, tuple((weight / len(sums), rate) for _, terms in sums for weight, rate in terms))]
-    return sums
+@cache
+def _proportions(metric: Metric) -> set[Proportion]:
+    """Those behind a metric. None unless its limits are linear in proportions of separate rows, as a bet needs."""
+    forms = metric.constraints(None, min(metric.range[1], 1) - 1e-3, True)
+    found = {rate for form, _ in forms for _, rate in form.terms}
+    return found if all(set(one.among).isdisjoint(other.among) for one, other in combinations(found, 2)) else set()
 
 
 def build_gauges(scene: Scene) -> tuple[list[Gauge], list[str]]:
@@ -144,7 +117,7 @@ def build_gauges(scene: Scene) -> tuple[list[Gauge], list[str]]:
     evidence = _every_group(scene)
     layout = Layout(evidence, scene.policy)
     planned, single = list(trials(scene.policy, layout)), [layout.partition([name]) for name in layout.attributes]
-    followed = [trial for trial in planned if _sums(trial.metric, True)]
+    followed = [trial for trial in planned if _proportions(trial.metric)]
     favoured, binary = favourable_class(evidence, scene.policy), len(history.classes) == 2
     if sum(len(trial.members) for trial in followed) * (1 if binary else len(history.classes)) > MAX_CHECKS:
         raise InputError(
@@ -204,8 +177,8 @@ def _held_out(result: GroupResult | None) -> Floats:
     if result is None or not result.rows:
         return np.zeros(OUTCOMES)
     rows = Counts.from_confusion(np.array([[result.tp, result.fn, result.fp, result.tn]])).rows[0]
-    rows[rates.UNLABELLED_SELECTED] = result.selected - result.tp - result.fp
-    rows[rates.UNLABELLED_PASSED_OVER] = result.rows - rows.sum()
+    rows[UNLABELLED_SELECTED] = result.selected - result.tp - result.fp
+    rows[UNLABELLED_PASSED_OVER] = result.rows - rows.sum()
     return np.asarray(rows * result.people / result.rows)  # as if a subject's rows all said the same
 
 
@@ -237,6 +210,6 @@ def _estimated(scene: Scene, partition: Partition, promoted: Sequence[GroupResul
     chance = np.clip(mean_score + errors[partition.of_cell[history.cell], history.score_bin], 0, 1)
     negative, positive = (
         history.sums(partition.of_cell, first + (history.prediction == 1), OUTCOMES, history.rows * scored * share)
-        for first, share in ((rates.TN, 1 - chance), (rates.FN, chance))
+        for first, share in ((TN, 1 - chance), (FN, chance))
     )
     return negative + positive

@@ -10,7 +10,7 @@ import numpy as np
 from fairgate.gate.decision import Comparison
 from fairgate.gate.findings import Bounded, plain
 from fairgate.metrics.arrays import Floats, Integers, divide
-from fairgate.metrics.rates import BLANK, UNLABELLED_PASSED_OVER, UNLABELLED_SELECTED
+from fairgate.metrics.outcomes import BLANK, UNLABELLED_PASSED_OVER, UNLABELLED_SELECTED
 from fairgate.monitoring.breaches import UNEVEN_LABELS, comparison
 from fairgate.monitoring.gauges import Gauge
 from fairgate.monitoring.history import History

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairgate.models.arrays import Floats, Mask
+from fairgate.metrics.arrays import Flags, Floats
 from fairgate.records.study import StudyTable
 from fairgate.studies.reports import Cell, table
 from fairgate.studies.statistics import aucpr
@@ -28,10 +28,10 @@ class Answers:
     """One model's answer for each person, from a fit that did not see them."""
 
     scores: Floats
-    flagged: Mask
+    flagged: Flags
 
 
-def measure(case: Mask, answers: Answers, among: Mask, fewest: int) -> dict[str, float]:
+def measure(case: Flags, answers: Answers, among: Flags, fewest: int) -> dict[str, float]:
     case, scores, flagged = case[among], answers.scores[among], answers.flagged[among]
     sensitivity, specificity = flagged[case].mean(), 1 - flagged[~case].mean()
     return {
@@ -45,11 +45,11 @@ def measure(case: Mask, answers: Answers, among: Mask, fewest: int) -> dict[str,
     }
 
 
-def large_enough(case: Mask, members: Mask, fewest: int) -> bool:
+def large_enough(case: Flags, members: Flags, fewest: int) -> bool:
     return bool(min((members & case).sum(), (members & ~case).sum()) >= fewest)
 
 
-def performance(case: Mask, models: Mapping[str, Answers], groups: Mapping[str, Mask], fewest: int) -> StudyTable:
+def performance(case: Flags, models: Mapping[str, Answers], groups: Mapping[str, Flags], fewest: int) -> StudyTable:
     parts = {ALL: np.logical_or.reduce(list(groups.values())), **groups}
     rows: list[tuple[Cell, ...]] = [
         (name, group, int((case & among).sum()), *measure(case, answers, among, fewest).values())
@@ -60,9 +60,9 @@ def performance(case: Mask, models: Mapping[str, Answers], groups: Mapping[str, 
 
 
 def parity_loss(
-    case: Mask,
+    case: Flags,
     models: Mapping[str, Answers],
-    groups: Mapping[str, Mask],
+    groups: Mapping[str, Flags],
     reference: str,
     metrics: Sequence[str],
     fewest: int,
@@ -77,7 +77,9 @@ def parity_loss(
     return table(f"Parity loss against {reference}", columns, rows)
 
 
-def without_each_set(labels: Mapping[str, tuple[Mask, Mask]], models: Mapping[str, Answers], fewest: int) -> StudyTable:
+def without_each_set(
+    labels: Mapping[str, tuple[Flags, Flags]], models: Mapping[str, Answers], fewest: int
+) -> StudyTable:
     """`labels` gives, for each set of proxies left out, who is a case by the others and whom they cover."""
     shown = ("sensitivity", "precision", "aucpr", "balanced_accuracy")
     rows = (

@@ -14,8 +14,8 @@ from fairgate import __version__
 from fairgate.errors import InputError, unknown_name
 from fairgate.files import write_whole
 from fairgate.gate import Attribute
+from fairgate.metrics.arrays import Floats, Integers
 from fairgate.models import modes
-from fairgate.models.arrays import Codes, Floats
 from fairgate.models.bags import bag_codes, first_rows, members
 from fairgate.models.bags_training import ATTENTION, fit_attention
 from fairgate.models.learners import build, chosen_learners, make_learner
@@ -39,7 +39,7 @@ class Composition:
     learner: str
     parameters: Mapping[str, object]
     features: pd.DataFrame
-    rows_of: list[Codes]  # each person's rows of `features`: one row, or a bag
+    rows_of: list[Integers]  # each person's rows of `features`: one row, or a bag
     bags: BagSettings | None
 
     @classmethod
@@ -93,7 +93,7 @@ class Composition:
             )
         return self.design.measure(scores)
 
-    def _rows(self, people: Codes) -> tuple[pd.DataFrame, Codes]:
+    def _rows(self, people: Integers) -> tuple[pd.DataFrame, Integers]:
         places = [self.rows_of[person] for person in people]
         return self.features.iloc[np.concatenate(places)], np.repeat(np.arange(len(people)), list(map(len, places)))
 
@@ -153,7 +153,7 @@ def _attribute(project: Project, frame: pd.DataFrame, settings: CompositionSetti
     return Attribute(name=str(column.name), bins=tuple(sorted({float(f"{cut:.2g}") for cut in cuts})))
 
 
-def _one_for_each_person(rows_of: list[Codes], rows: TrainingRows, attribute: str) -> list[Codes]:
+def _one_for_each_person(rows_of: list[Integers], rows: TrainingRows, attribute: str) -> list[Integers]:
     """Those whose group is known. Of a subject's rows or bags only the first, since the placebos shuffle people."""
     first = [places[0] for places in rows_of]
     wanted = rows.groups[attribute].notna().to_numpy()[first]
@@ -170,7 +170,7 @@ def _in_order(attribute: Attribute, found: "pd.Series[str]") -> tuple[str, ...]:
     return tuple(name for name in order if name in present)
 
 
-def _varied(settings: CompositionSettings, names: tuple[str, ...], groups: Codes) -> int:
+def _varied(settings: CompositionSettings, names: tuple[str, ...], groups: Integers) -> int:
     if settings.group is None:
         return int(np.bincount(groups).argmin())
     keys = [value_key(name) for name in names]

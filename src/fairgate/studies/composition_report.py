@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from fairgate.models.arrays import Floats
+from fairgate.metrics.arrays import Floats
 from fairgate.pages import Figure, charts
 from fairgate.project import Project
 from fairgate.records.study import StudyReport, StudyTable

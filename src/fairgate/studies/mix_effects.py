@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from fairgate.models.arrays import Codes, Floats
+from fairgate.metrics.arrays import Floats, Integers
 from fairgate.studies.mixes import Design, Fit
 from fairgate.studies.statistics import kruskal_wallis
 
@@ -60,7 +60,7 @@ def _series(design: Design, results: Mapping[Fit, Floats]) -> Iterator[tuple[int
         if len(design.sizes) == 2:
             defined = defined[defined == 1]
         cases = np.bincount(design.labels[design.testing & (design.groups == group)], minlength=len(design.sizes))
-        reported: dict[int | None, Codes] = {None: defined} if len(defined) > 1 else {}
+        reported: dict[int | None, Integers] = {None: defined} if len(defined) > 1 else {}
         reported |= {int(design.classes[place]): np.array([place]) for place in defined}
         for label, places in reported.items():
             placebo_noise = math.sqrt(np.square((most - least)[:, places].mean(axis=1)).mean())

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairgate.errors import InputError
-from fairgate.models.arrays import Codes, Floats, Mask
+from fairgate.metrics.arrays import Flags, Floats, Integers
 from fairgate.project.study_settings import CompositionSettings
 from fairgate.studies.statistics import aucpr
 
@@ -20,7 +20,7 @@ class Arm:
 
     name: str
     group: int
-    counts: Codes
+    counts: Integers
     dose: float  # the group's share of the set; or, where it is thinned, of its usual number
 
 
@@ -33,10 +33,10 @@ class Fit:
 
 @dataclass(frozen=True)
 class Design:
-    labels: Codes
-    groups: Codes
-    testing: Mask
-    sizes: Codes  # of each class in every training set; 0 for a class that is too rare to be studied
+    labels: Integers
+    groups: Integers
+    testing: Flags
+    sizes: Integers  # of each class in every training set; 0 for a class that is too rare to be studied
     arms: tuple[Arm, ...]
     ladders: dict[int, tuple[int, ...]]  # for each tested group, the arms from its least data to its most
     repeats: int
@@ -44,7 +44,7 @@ class Design:
     seed: int
 
     @property
-    def classes(self) -> Codes:
+    def classes(self) -> Integers:
         return np.flatnonzero(self.sizes)
 
     @property
@@ -58,7 +58,7 @@ class Design:
             *(Fit(arm, repeat, placebo=True) for arm in ends for repeat in range(self.placebos)),
         ]
 
-    def draw(self, fit: Fit) -> tuple[Codes, int]:
+    def draw(self, fit: Fit) -> tuple[Integers, int]:
         """The people that a fit trains on, and its learner's seed."""
         arm = self.arms[fit.arm]
         shuffle = np.random.default_rng([self.seed, 1, fit.repeat])  # one shuffle serves all arms of a placebo
@@ -83,8 +83,8 @@ class Design:
 
 
 def vary_share(
-    labels: Codes,
-    groups: Codes,
+    labels: Integers,
+    groups: Integers,
     names: Sequence[str],
     varied: int,
     settings: CompositionSettings,
@@ -107,7 +107,7 @@ def vary_share(
 
 
 def leave_out(
-    labels: Codes, groups: Codes, names: Sequence[str], settings: CompositionSettings, fewest: int, seed: int
+    labels: Integers, groups: Integers, names: Sequence[str], settings: CompositionSettings, fewest: int, seed: int
 ) -> Design:
     """Training sets with each group in turn left out, and thinned, beside one drawn from all groups."""
     testing, pool, tested = _set_aside(labels, groups, settings.test_share, fewest, seed)
@@ -122,7 +122,9 @@ def leave_out(
     return Design(labels, groups, testing, sizes, tuple(arms), ladders, settings.repeats, settings.placebos, seed)
 
 
-def _set_aside(labels: Codes, groups: Codes, share: float, fewest: int, seed: int) -> tuple[Mask, Codes, list[int]]:
+def _set_aside(
+    labels: Integers, groups: Integers, share: float, fewest: int, seed: int
+) -> tuple[Flags, Integers, list[int]]:
     """Who is tested on, the count by group and class of those left to train on, and the groups to test."""
     random = np.random.default_rng([seed, 0])
     pool = np.zeros((groups.max() + 1, labels.max() + 1), dtype=int)
@@ -143,7 +145,7 @@ def _set_aside(labels: Codes, groups: Codes, share: float, fewest: int, seed: in
     return testing, pool, tested
 
 
-def _sizes(most: Codes, wanted: int | None) -> Codes:
+def _sizes(most: Integers, wanted: int | None) -> Integers:
     if wanted is not None and wanted > most.sum():
         raise InputError(f"training_size is {wanted:,}, but not every arm can be given more than {most.sum():,}.")
     sizes = most if wanted is None else _portions(most * wanted / most.sum())
@@ -153,8 +155,8 @@ def _sizes(most: Codes, wanted: int | None) -> Codes:
     return sizes
 
 
-def _portions(exact: Floats) -> Codes:
+def _portions(exact: Floats) -> Integers:
     """Whole numbers, each the one just below or above its exact value, whose sum is the exact sum rounded."""
-    whole: Codes = np.floor(exact + 1e-9).astype(int)
+    whole: Integers = np.floor(exact + 1e-9).astype(int)
     whole[np.argsort(whole - exact, kind="stable")[: round(exact.sum()) - whole.sum()]] += 1
     return whole

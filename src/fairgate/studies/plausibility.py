@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import stats
 from sklearn.decomposition import FactorAnalysis
 
-from fairgate.models.arrays import Floats, Mask
+from fairgate.metrics.arrays import Flags, Floats
 from fairgate.models.encoding import Encoder
 from fairgate.pages import Figure, charts
 from fairgate.records.explanations import Attribution
@@ -38,7 +38,7 @@ def directions(by_group: Sequence[Attribution], features: Sequence[str]) -> tupl
 
 
 def factors(
-    features: pd.DataFrame, standings: Mapping[str, Mask], groups: Mapping[str, Mask], fewest: int
+    features: pd.DataFrame, standings: Mapping[str, Flags], groups: Mapping[str, Flags], fewest: int
 ) -> tuple[Figure, StudyTable]:
     """Two factors of the features. A point is the centre of a group of people, never one person."""
     encoder = Encoder().fit(features)
@@ -66,7 +66,7 @@ def factors(
 
 
 def marker(
-    name: str, values: Floats, standings: Mapping[str, Mask], groups: Mapping[str, Mask], fewest: int
+    name: str, values: Floats, standings: Mapping[str, Flags], groups: Mapping[str, Flags], fewest: int
 ) -> StudyTable:
     """The marker's mean by standing, and a Mann-Whitney test of flagged against not flagged, Bonferroni-adjusted."""
     rows = []

@@ -10,8 +10,8 @@ import pandas as pd
 
 from fairgate.errors import InputError
 from fairgate.gate import Attribute
+from fairgate.metrics.arrays import Flags, Integers
 from fairgate.models import modes
-from fairgate.models.arrays import Codes, Mask
 from fairgate.pages import Figure, charts
 from fairgate.project import Project
 from fairgate.records.study import StudyReport, StudyTable
@@ -69,10 +69,10 @@ def recode(project: Project, frame: pd.DataFrame, predict: Predict, attribute: A
     if len(groups) > _MOST_GROUPS:
         raise InputError(f"{attribute.name!r} has {len(groups)} groups; recoding takes at most {_MOST_GROUPS}.")
 
-    def decisions(rows: pd.DataFrame) -> Codes:
+    def decisions(rows: pd.DataFrame) -> Integers:
         return _codes(pd.Series(np.asarray(predict(rows)).reshape(len(rows))), classes)[cases.positions]
 
-    def sensitivity(decided: Codes, among: Mask) -> float:
+    def sensitivity(decided: Integers, among: Flags) -> float:
         """With more than two classes, the mean over those with enough people."""
         codes = [1] if len(classes) == 2 else range(len(classes))
         parts = {code: among & (truth == code) for code in codes}
@@ -115,7 +115,7 @@ def recoding_finding(shifts: Sequence[Shift], attribute: str) -> str:
     )
 
 
-def _codes(labels: "pd.Series[Any]", classes: Sequence[str]) -> Codes:
+def _codes(labels: "pd.Series[Any]", classes: Sequence[str]) -> Integers:
     """Each label's place among the classes. With two, anything but the positive one is negative."""
     places, values = pd.factorize(labels)
     known = {value_key(name): code for code, name in enumerate(classes)}

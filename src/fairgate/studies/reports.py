@@ -9,7 +9,7 @@ import pandas as pd
 
 from fairgate import pages
 from fairgate.files import write_whole
-from fairgate.models.arrays import Codes, Mask
+from fairgate.metrics.arrays import Flags, Integers
 from fairgate.project import Project
 from fairgate.records.study import StudyReport, StudyTable
 
@@ -34,7 +34,7 @@ def table(title: str, columns: Sequence[str], rows: Iterable[Sequence[Cell]]) ->
     return StudyTable(title=title, columns=tuple(columns), rows=tuple(tuple(map(_rounded, row)) for row in rows))
 
 
-def groups_shown(membership: "pd.Series[str]", people: Codes, fewest: int) -> dict[str, Mask]:
+def groups_shown(membership: "pd.Series[str]", people: Integers, fewest: int) -> dict[str, Flags]:
     """The rows of each group that has at least `fewest` people."""
     sizes = pd.Series(people).groupby(membership.to_numpy()).nunique()
     return {str(name): (membership == name).to_numpy() for name in sizes.index[sizes >= fewest]}

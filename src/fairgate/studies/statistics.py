@@ -7,10 +7,10 @@ from itertools import combinations
 import numpy as np
 from scipy import stats
 
-from fairgate.models.arrays import Floats, Mask
+from fairgate.metrics.arrays import Flags, Floats
 
 
-def aucpr(positive: Mask, scores: Floats) -> float:
+def aucpr(positive: Flags, scores: Floats) -> float:
     """The area under the precision-recall curve, by the trapezoid rule, from recall 0 at precision 1."""
     if positive.all() or not positive.any():
         return math.nan

@@ -10,8 +10,8 @@ import pandas as pd
 from fairgate.errors import InputError
 from fairgate.explain import explain_model
 from fairgate.gate.label_policy import LabelPolicy
+from fairgate.metrics.arrays import Flags
 from fairgate.models import Model, modes
-from fairgate.models.arrays import Mask
 from fairgate.models.folds import assign_folds
 from fairgate.models.positive_unlabeled_training import (
     PLAIN,
@@ -88,7 +88,7 @@ class _Trial:
     def __post_init__(self) -> None:
         rows, self.fewest = self.records.rows, self.project.policy.card.min_group_size
         self.attribute = modes.chosen_attribute(self.project.policy, self.records.attribute)
-        self.recorded: Mask = rows.y == 1
+        self.recorded: Flags = rows.y == 1
         groups = groups_shown(rows.groups[self.attribute.name], np.arange(len(rows.y)), self.fewest)
         self.groups = {name: among for name, among in groups.items() if (among & ~self.recorded).sum() >= self.fewest}
         if not self.groups:

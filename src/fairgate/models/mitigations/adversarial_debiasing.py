@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from fairgate.errors import InputError
-from fairgate.models.arrays import Codes, Floats
+from fairgate.metrics.arrays import Floats, Integers
 from fairgate.models.groups import Groups
 from fairgate.models.mitigation import Mitigation
 
@@ -51,7 +51,7 @@ class AdversarialDebiasing(Mitigation):
         self.restart = restart
         self.random_state = random_state
 
-    def _fit(self, X: Floats, y: Codes, groups: Groups, weight: Floats | None) -> None:
+    def _fit(self, X: Floats, y: Integers, groups: Groups, weight: Floats | None) -> None:
         if self.constraint not in ("equalized_odds", "demographic_parity"):
             raise InputError(f"constraint must be 'equalized_odds' or 'demographic_parity', not {self.constraint!r}.")
         sizes = (self.hidden_units, self.epochs, self.max_steps, self.batch_size, self.learning_rate)
@@ -81,7 +81,7 @@ class AdversarialDebiasing(Mitigation):
         return np.column_stack([1 - chance, chance])
 
 
-def _batches(rows: int, size: int, random: np.random.Generator) -> Iterator[Codes]:
+def _batches(rows: int, size: int, random: np.random.Generator) -> Iterator[Integers]:
     while True:
         yield from np.array_split(random.permutation(rows), -(-rows // size))
 
@@ -121,7 +121,7 @@ class _Adversary:
         self._weights = self.parameters[:-1].reshape(5, len(owner))
         self._weights[-1] = np.log((self._truth.sum(axis=0) + 1) / (len(self._truth) + 1))
 
-    def gradients(self, odds: Floats, y: Codes, rows: Codes, share: Floats) -> tuple[Floats, Floats]:
+    def gradients(self, odds: Floats, y: Integers, rows: Integers, share: Floats) -> tuple[Floats, Floats]:
         """Of its loss: by its own parameters, and by the classifier's log-odds."""
         c = self.parameters[-1]
         s = expit((1 + abs(c)) * odds)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from fairgate.errors import InputError
-from fairgate.models.arrays import Codes, Floats
+from fairgate.metrics.arrays import Floats, Integers
 from fairgate.models.groups import Groups
 from fairgate.models.membership import group_chances
 from fairgate.models.mitigation import PostProcessor
@@ -62,10 +62,10 @@ class Cutoffs(PostProcessor):
             for name, value in zip(self.class_names_, shift, strict=True)
         }
 
-    def _tune(self, scores: Floats, X: Floats, y: Codes, groups: Groups, goal: "Goal") -> None:
+    def _tune(self, scores: Floats, X: Floats, y: Integers, groups: Groups, goal: "Goal") -> None:
         self._tuned_decisions(scores, X, y, groups, goal)
 
-    def _tuned_decisions(self, scores: Floats, X: Floats, y: Codes, groups: Groups, goal: "Goal") -> Codes:
+    def _tuned_decisions(self, scores: Floats, X: Floats, y: Integers, groups: Groups, goal: "Goal") -> Integers:
         if self.by == "group":
             indicators = groups.indicators()
             sizes, owners = indicators.sum(axis=0), self._owners()
@@ -82,7 +82,7 @@ class Cutoffs(PostProcessor):
         self.class_names_ = list(goal.classes)
         logs = super()._margins(scores, X, groups)
         self.shifts_ = fit_shifts(logs, terms, goal)
-        decisions: Codes = (logs + self._shift(terms)).argmax(axis=1)
+        decisions: Integers = (logs + self._shift(terms)).argmax(axis=1)
         return decisions
 
     def _margins(self, scores: Floats, X: Floats, groups: Groups | None) -> Floats:
@@ -105,6 +105,6 @@ class Cutoffs(PostProcessor):
         has_own = own @ (owners[:, None] == owners)
         return np.asarray((own - has_own * self.centre_)[:, self.adjusted_])
 
-    def _owners(self) -> Codes:
+    def _owners(self) -> Integers:
         """The attribute of each group."""
         return np.repeat(np.arange(len(self.levels_)), [len(names) for names in self.levels_.values()])

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fairgate.errors import InputError
-from fairgate.models.arrays import Codes, Floats
+from fairgate.metrics.arrays import Floats, Integers
 from fairgate.models.groups import Groups
 from fairgate.models.mitigation import Mitigation, fit_learner
 
@@ -31,7 +31,7 @@ class DisparateImpactRemover(Mitigation):
     def reads_groups(self) -> bool:
         return True
 
-    def _fit(self, X: Floats, y: Codes, groups: Groups, weight: Floats | None) -> None:
+    def _fit(self, X: Floats, y: Integers, groups: Groups, weight: Floats | None) -> None:
         if not 0 <= self.repair_level <= 1:
             raise InputError(f"repair_level must be between 0 and 1, not {self.repair_level}.")
         self.repaired_columns_ = np.flatnonzero(((X.min(axis=0) < X) & (X.max(axis=0) > X)).any(axis=0))

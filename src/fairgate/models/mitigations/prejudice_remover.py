@@ -5,7 +5,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from fairgate.errors import InputError
-from fairgate.models.arrays import Codes, Floats
+from fairgate.metrics.arrays import Floats, Integers
 from fairgate.models.groups import Groups
 from fairgate.models.mitigation import Mitigation
 
@@ -30,7 +30,7 @@ class PrejudiceRemover(Mitigation):
     def reads_groups(self) -> bool:
         return self.per_group
 
-    def _fit(self, X: Floats, y: Codes, groups: Groups, weight: Floats | None) -> None:
+    def _fit(self, X: Floats, y: Integers, groups: Groups, weight: Floats | None) -> None:
         if not (self.eta >= 0 and self.l2 > 0):
             raise InputError(f"eta must be 0 or more and l2 above 0, not {self.eta} and {self.l2}.")
         weight = np.ones(len(y)) if weight is None else weight / weight.mean()
@@ -43,7 +43,7 @@ class PrejudiceRemover(Mitigation):
             own = self._solve([design[part] for part in members], y[rows], groups.codes[rows], weight[rows], start)
             self.weights_ = np.vstack([own, self.weights_])
 
-    def _solve(self, blocks: list[Floats], y: Codes, codes: Codes, weight: Floats, start: Floats) -> Floats:
+    def _solve(self, blocks: list[Floats], y: Integers, codes: Integers, weight: Floats, start: Floats) -> Floats:
         """One weight vector for each block of rows."""
         edges = np.cumsum([len(block) for block in blocks])[:-1]
 
@@ -70,7 +70,7 @@ class PrejudiceRemover(Mitigation):
         return np.column_stack([1 - chance, chance])
 
 
-def _prejudice(chance: Floats, attribute: Codes, weight: Floats) -> tuple[float, Floats]:
+def _prejudice(chance: Floats, attribute: Integers, weight: Floats) -> tuple[float, Floats]:
     """The prejudice index over the rows whose group is known, and its derivative by each row's weighted chance."""
     sizes, sums = (np.bincount(attribute + 1, part)[1:] for part in (weight, weight * chance))
     rates = np.clip(sums / np.maximum(sizes, _TINY), _TINY, 1 - _TINY)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fairgate.errors import InputError
-from fairgate.models.arrays import Codes, Floats
+from fairgate.metrics.arrays import Floats, Integers
 from fairgate.models.groups import Groups
 from fairgate.models.mitigation import PostProcessor
 
@@ -42,7 +42,7 @@ class RejectOption(PostProcessor):
         cells = [", ".join(known[code] for known, code in zip(titles, cell, strict=True)) for cell in self.cells_]
         return dict(zip([*cells, "pooled"], self.cutoffs_.tolist(), strict=True))
 
-    def _tune(self, scores: Floats, X: Floats, y: Codes, groups: Groups, goal: "Goal") -> None:
+    def _tune(self, scores: Floats, X: Floats, y: Integers, groups: Groups, goal: "Goal") -> None:
         if not (0 <= (self.threshold or 0) <= 1 and 0 <= (self.margin or 0) <= 0.5):
             raise InputError("Reject option needs a threshold between 0 and 1, and a margin between 0 and 0.5.")
         # Among three or more groups the gap may lie on one side only, and moving the other would open a new one.

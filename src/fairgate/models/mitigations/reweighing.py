@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairgate.models.arrays import Codes, Floats
+from fairgate.metrics.arrays import Floats, Integers
 from fairgate.models.groups import Groups
 from fairgate.models.mitigation import Mitigation, fit_learner
 
@@ -20,11 +20,11 @@ class Reweighing(Mitigation):
     def __init__(self, estimator: Any = None) -> None:
         self.estimator = estimator
 
-    def _fit(self, X: Floats, y: Codes, groups: Groups, weight: Floats | None) -> None:
+    def _fit(self, X: Floats, y: Integers, groups: Groups, weight: Floats | None) -> None:
         self.estimator_ = fit_learner(self.estimator, X, y, independence_weights(y, groups.cell, weight))
 
 
-def independence_weights(y: Codes, cell: Codes, weight: Floats | None) -> Floats:
+def independence_weights(y: Integers, cell: Integers, weight: Floats | None) -> Floats:
     """P(cell) P(label) / P(cell, label) for each row, times its own weight."""
     rows = pd.DataFrame(index=pd.Index(cell, name="cell"), data={"row": 0})
     with np.errstate(divide="ignore", invalid="ignore"):  # AIF360 also divides for cells that no row is in
