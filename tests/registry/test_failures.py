@@ -12,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import fairgate
+from fairgate import cards
 from fairgate.errors import InputError, RefusedError
 from fairgate.registry import dossier, people
 from fairgate.registry.keys import Key
@@ -43,7 +44,8 @@ def test_a_kinder_file_does_not_undo_a_failure_and_the_card_shows_both(team, mod
         with pytest.raises(RefusedError, match="The same model failed"):
             attempt()
     assert [past.verdict for past in dossier(team.project).evaluations] == ["pass", "fail", "pass"]
-    assert (team.root / f"model_cards/{team.name}/v1/card.md").read_text().count("It counts.") == 3
+    assert (team.root / f"model_cards/{team.name}/v1/card.md").read_text().count("does not undo") == 2
+    assert "fail, for an earlier failure" in command("history", "--project", team.root).out
 
 
 def test_it_follows_the_model_into_other_files_names_and_spellings(team, tmp_path):
@@ -141,7 +143,7 @@ def test_the_only_live_version_can_be_withdrawn(any_team, models, command):
         fairgate.load(project=team.root)
     with pytest.raises(MlflowException, match="fairgate promote"):
         team.client.set_registered_model_alias(team.name, "champion", "1")
-    assert "It was withdrawn" in (team.root / f"model_cards/{team.name}/v1/card.md").read_text()
+    assert "Withdrawn on" in (team.root / f"model_cards/{team.name}/v1/card.md").read_text()
     team.release(models.fair[1])
     with pytest.raises(RefusedError, match="No earlier version"):
         team.registry.rollback()
@@ -214,3 +216,23 @@ def test_a_gated_model_cannot_be_marked_as_a_prompt(any_team, models):
     with pytest.raises(MlflowException, match="prompt"):
         team.client._get_registry_client().set_registered_model_tag(team.name, "mlflow.prompt.is_prompt", "true")
     assert verify(team.project) == []
+
+
+def test_a_nudged_cut_off_keeps_the_failure_and_any_other_shows_it(team, models, tmp_path):
+    model = mlflow.sklearn.load_model(models.fair[0])
+    mlflow.sklearn.save_model(model, tmp_path / "scores", pyfunc_predict_fn="predict_proba", pip_requirements=[])
+    assert team.gate(models.fair[0], unfair()).decision.verdict == "fail"
+    assert is_remembered(team.gate(tmp_path / "scores", threshold=0.497))
+    moved = team.gate(tmp_path / "scores", threshold=0.25)
+    assert moved.decision.verdict == "pass"
+    assert "has failed the gate" in cards.files(dossier(team.project, moved.version))["card.md"]
+
+
+def test_a_withdrawn_version_comes_back_only_by_name(team, models):
+    team.release(models.fair[0])
+    team.registry.withdraw("It harms women at two sites.")
+    for attempt in (team.registry.promote, lambda: fairgate.load(f"models:/{team.name}/1", project=team.root)):
+        with pytest.raises(RefusedError, match="withdrawn"):
+            attempt()
+    team.registry.promote("1")
+    assert "has been put back" in cards.files(dossier(team.project))["card.md"]

@@ -184,7 +184,7 @@ def test_a_model_that_reads_a_recoding_of_a_forbidden_attribute_fails(team, tmp_
 
 
 def test_copied_rows_are_no_evidence(team, models):
-    with pytest.raises(InputError, match="exact copies"):
+    with pytest.raises(InputError, match="are copies"):
         team.gate(models.fair[0], pd.concat([too_few()] * 100, ignore_index=True).assign(age=lambda r: r.index % 80))
 
 

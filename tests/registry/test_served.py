@@ -196,7 +196,7 @@ def test_encoded_labels_are_decoded_where_that_is_known_and_else_asked_for(team,
     rows, decisions = rows.assign(ill=names[rows.ill]), names[model.predict(rows[["signal"]])]
     team.configure(f'positive = "{positive}"')
     if classes:
-        with pytest.raises(InputError, match="--classes bad,good"):
+        with pytest.raises(InputError, match="order is bad,good"):
             gate(team, tmp_path / "model", rows)
     assert judged(gate(team, tmp_path / "model", rows, classes=classes)) == counts(rows, decisions, positive)
     team.registry.promote()

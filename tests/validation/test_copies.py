@@ -54,7 +54,7 @@ COPYING = {
 @pytest.mark.parametrize("stamp", STAMPS)
 @pytest.mark.parametrize("copying", COPYING)
 def test_copies_are_refused_whatever_they_carry(copying, stamp):
-    with pytest.raises(InputError, match="exact copies"):
+    with pytest.raises(InputError, match="are copies"):
         originals(STAMPS[stamp](COPYING[copying](people(200)).reset_index(drop=True)))
 
 
@@ -68,12 +68,12 @@ def test_copies_under_new_subjects_are_refused_and_under_their_own_are_not():
 def test_columns_that_the_model_does_not_read_hide_no_copies():
     rows = pd.concat([people(200)] * 10, ignore_index=True)
     rows[["site", "clerk"]] = np.random.default_rng(0).integers(0, 30, (2000, 2))
-    with pytest.raises(InputError, match="exact copies"):
+    with pytest.raises(InputError, match="are copies"):
         originals(rows, inputs=["x"])
 
 
 def test_a_stacked_table_of_few_values_is_refused():
-    with pytest.raises(InputError, match="exact copies"):
+    with pytest.raises(InputError, match="are copies"):
         originals(pd.concat([coarse(200)] * 40, ignore_index=True))
 
 

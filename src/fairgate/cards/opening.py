@@ -3,9 +3,9 @@
 from fairgate.cards import phrases
 from fairgate.cards.record import Card, Standing
 from fairgate.cards.served import worst_served
-from fairgate.gate.near_perfect import NEAR_PERFECT, is_near_perfect
-from fairgate.gate.wording import EARLIER_FAILURE, verdict_sentence
-from fairgate.pages import Banner, Block, Facts, Heading, Status
+from fairgate.gate.near_perfect import near_perfect_check
+from fairgate.gate.wording import DOUBTS_ON_THE_DATA, EARLIER_FAILURE, verdict_sentence
+from fairgate.pages import Banner, Block, Facts, Heading, Status, Text
 
 STANDINGS: dict[Standing, Status] = {
     "live": Status("pass", "Live"),
@@ -23,7 +23,7 @@ _VERDICTS = {
     "inconclusive": "it is not shown to meet the fairness policy",
 }
 _OBSTACLES_SHOWN = 3
-_TOLD_AT_ONCE = (EARLIER_FAILURE, NEAR_PERFECT, "label_coverage")
+_TOLD_AT_ONCE = (EARLIER_FAILURE, *DOUBTS_ON_THE_DATA)
 INFERRED = (
     "It has no single cut-off. It estimates each person's group from their other details, and moves the cut-off by "
     "that, so people with the same score can get different decisions."
@@ -44,8 +44,14 @@ def opening(card: Card) -> list[Block]:
         *warnings(card),
         Facts(facts),
         Heading("Whom does it serve worst?"),
+        *_caveat(card),
         *worst_served(card),
     ]
+
+
+def _caveat(card: Card) -> list[Block]:
+    is_doubted = any(check.metric in _TOLD_AT_ONCE for check in card.evaluation.decision.open_checks)
+    return [Text(f"These figures are from {card.evaluation.data.name} alone, and may mislead.", "aside")] * is_doubted
 
 
 def verdict(card: Card) -> Banner:
@@ -64,15 +70,15 @@ def verdict(card: Card) -> Banner:
         ]
     if card.standing == "retired":
         last = max(place for place, move in enumerate(card.moves) if move.version == card.evaluation.version)
-        if is_withdrawn := card.moves[last].kind == "withdrawal":
-            lines.append(f"It was withdrawn on {phrases.day(card.moves[last].time)}: {card.moves[last].reason}")
+        if (move := card.moves[last]).kind == "withdrawal":
+            judged = f"When it was judged, its verdict was {decision.verdict}."
+            return Banner("fail", f"Withdrawn on {phrases.day(move.time)}: not to be used", [move.reason or "", judged])
         lines += [
             f"A {move.kind} to version {move.version} replaced it on {phrases.day(move.time)}."
             for move in card.moves[last + 1 : last + 2]
-            if not is_withdrawn
         ]
     tone = "inconclusive" if (card.standing, decision.verdict) == ("blocked", "inconclusive") else standing.tone
-    return Banner(tone, f"{standing.text}: {_VERDICTS[decision.verdict]}", lines)
+    return Banner(tone, f"{standing.text}: {_VERDICTS[decision.verdict]}", [line.replace("`", "") for line in lines])
 
 
 def warnings(card: Card) -> list[Banner]:
@@ -84,13 +90,17 @@ def warnings(card: Card) -> list[Banner]:
         title = f"{phrases.plural(len(alerts), 'unresolved alert')} since release ({phrases.listed(kinds)})"
         gravest = max(alerts, key=lambda alert: (alert.kind == "breach", alert.window))
         found.append(Banner("fail" if "breach" in kinds else "inconclusive", title, [gravest.message]))
-    failed = [past for past in card.evaluations if past.verdict == "fail" and past.effect != "other_cut_off"]
+    failed = [past for past in card.evaluations if past.verdict == "fail"]
     if failed and evaluation.decision.verdict != "fail":
         title = f"This model has failed the gate {phrases.plural(len(failed), 'time')}"
         found.append(
             Banner("inconclusive", title, [f"On {p.data}. {phrases.effect(p)}" for p in failed[-_OBSTACLES_SHOWN:]])
         )
-    if evaluation.policy.accept_near_perfect and is_near_perfect(evaluation.decision):
+    withdrawals = [move for move in card.moves if (move.kind, move.version) == ("withdrawal", evaluation.version)]
+    if card.live and withdrawals:
+        title = f"It was withdrawn on {phrases.day(withdrawals[-1].time)}, and has been put back"
+        found.append(Banner("inconclusive", title, [withdrawals[-1].reason or ""]))
+    if evaluation.policy.accept_near_perfect and near_perfect_check(evaluation.decision):
         line = "The policy accepts that. It often comes from training rows, or from inputs that leak the label."
         found.append(Banner("inconclusive", "It is almost never wrong on these rows", [line]))
     if evaluation.data.synthetic:

@@ -120,6 +120,7 @@ def for_class(text: str, class_: str | None) -> str:
 def effect(past: PastEvaluation) -> str:
     return {
         "counts": "It counts.",
+        "overruled": "It does not undo the failure.",
         "set_aside": f"Set aside as faulty data by {past.signer}: {past.reason}",
         "lifted": "Lifted: the policy was loosened, or the champion that it lagged behind has gone.",
         "other_cut_off": "At another cut-off, so it does not count for this version.",

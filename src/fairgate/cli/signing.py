@@ -12,6 +12,7 @@ from fairgate.cli.standing import print_standing
 from fairgate.cli.tables import print_table, say
 from fairgate.errors import InputError
 from fairgate.gate import wording
+from fairgate.gate.near_perfect import NEAR_PERFECT
 from fairgate.project import Project
 from fairgate.records.evaluation import Evaluation
 from fairgate.records.sharing import share
@@ -111,6 +112,9 @@ def _list_waivable(evaluation: Evaluation) -> None:
     say(f"{name} is held back by these inconclusive checks:")
     rows = [(check.id, wording.figure(check), wording.allowed(check)) for check in decision.open_checks]
     print_table(("Check", "Value (interval)", "Allowed"), rows, words=3)
+    if any(check.id == NEAR_PERFECT for check in decision.open_checks):
+        say("No waiver covers a near-perfect result. Only accept_near_perfect in the policy lifts it.")
+        return
     say("To sign, add --reason and --expires, with --check ID or --group COL=VALUE for each.")
 
 

@@ -8,6 +8,7 @@ from fairgate.metrics.catalogue import FAVOURABLE_LABEL_RATE, FAVOURABLE_RATE, M
 from fairgate.values import name_key, value_key
 
 READS_GROUPS, INFERS_GROUPS, KEEPS_ROWS = "protected_attributes_at_decision", "inferred_groups", "support_vectors"
+BLANK_INPUT = "blank_input"
 _ON_THE_FAVOURABLE_SIDE = {FAVOURABLE_RATE, FAVOURABLE_LABEL_RATE, SCORING_RATE}
 
 

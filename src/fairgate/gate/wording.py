@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from fairgate.gate.decision import Check, Comparison, Conflict, Decision, Estimate
-from fairgate.gate.failures import INFERS_GROUPS, KEEPS_ROWS, READS_GROUPS
+from fairgate.gate.failures import BLANK_INPUT, INFERS_GROUPS, KEEPS_ROWS, READS_GROUPS
 from fairgate.gate.near_perfect import NEAR_PERFECT
 from fairgate.gate.shared import SharedCheck
 from fairgate.metrics.catalogue import METRICS
@@ -16,7 +16,8 @@ _OTHER_TITLES = {
     "near_perfect": "near-perfect result",
 }
 EARLIER_FAILURE = "earlier_failure"
-_NO_FIGURE = (EARLIER_FAILURE, NEAR_PERFECT, INFERS_GROUPS, KEEPS_ROWS, READS_GROUPS, "repeatable_decisions")
+_NO_FIGURE = (EARLIER_FAILURE, BLANK_INPUT, INFERS_GROUPS, KEEPS_ROWS, READS_GROUPS, "repeatable_decisions")
+DOUBTS_ON_THE_DATA = (NEAR_PERFECT, BLANK_INPUT, "label_coverage")
 OUTCOMES = {"pass": "passes", "fail": "fails", "inconclusive": "is inconclusive"}
 UNKNOWN = "(unknown)"
 CHECK_COLUMNS = ("Status", "Rule", "Worst case", "Value (interval)", "Allowed")
@@ -182,7 +183,7 @@ def _after_failure(decision: Decision) -> Iterator[str]:
         elif check.against_champion:
             yield "Keep the champion, or improve the model where it has fallen behind."
         elif check.attribute is None:
-            yield "Improve the model as a whole, and confirm that the right value is declared as positive."
+            yield "Improve the model as a whole, and confirm that `positive` and any --classes are the right way round."
         else:
             yield (
                 "Change the model: retrain it with a mitigation, or with better data on the groups that it serves "
@@ -199,6 +200,8 @@ def _to_settle(decision: Decision) -> Iterator[str]:
         yield "Add the true labels. If there are none, use a policy whose rules need none, such as disparate impact."
     if not decision.has_predictions:
         yield "Add a model's predictions: labels alone cannot show that a model meets these rules."
+    if doubts := [check for check in checks if check.metric in DOUBTS_ON_THE_DATA]:  # more such rows would not help
+        checks = doubts
     for attribute in dict.fromkeys(check.attribute for check in checks if check.rows_needed):
         yield _rows_to_collect([check for check in checks if check.rows_needed and check.attribute == attribute])
     for check in checks:

@@ -1,7 +1,5 @@
 """Which columns a model may learn from."""
 
-import re
-
 import pandas as pd
 
 from fairgate.errors import InputError
@@ -9,8 +7,8 @@ from fairgate.gate.policy import Policy
 from fairgate.models import modes
 from fairgate.project.config import Config
 from fairgate.tables import find_column, recodings
+from fairgate.tables.names import NAMED_LIKE_A_KEY
 
-_IDENTIFIER_NAME = re.compile(r"(^|[\W_])(?i:id|nbr|no|num|number|key|mrn|ssn|seqn|index|row)$|[a-z]I[dD]$")
 _ROWS_TO_TELL = 50
 
 
@@ -51,4 +49,4 @@ def _is_identifier(column: pd.Series) -> bool:
     """Whole numbers that never repeat, and are either named like a key or in order. Trees would keep them."""
     if len(column) < _ROWS_TO_TELL or not pd.api.types.is_integer_dtype(column) or not column.is_unique:
         return False
-    return bool(_IDENTIFIER_NAME.search(str(column.name))) or column.is_monotonic_increasing
+    return bool(NAMED_LIKE_A_KEY.search(str(column.name))) or column.is_monotonic_increasing

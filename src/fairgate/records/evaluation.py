@@ -74,7 +74,7 @@ class PastEvaluation(Record):
     data: str
     threshold: float | None
     verdict: Verdict
-    effect: Literal["counts", "set_aside", "lifted", "other_cut_off"]
+    effect: Literal["counts", "set_aside", "lifted", "other_cut_off", "overruled"]
     signer: str | None = None  # who set it aside
     reason: str | None = None
 

@@ -47,6 +47,7 @@ class Fingerprint(Record):
     """Entered once for each version. Versions that decide alike have the same subject, and share their failures."""
 
     probe: Probe | None
+    kin: tuple[str, ...] = ()  # the subjects of versions with the same scores, and another cut-off
 
 
 class Copied(Record):

@@ -19,6 +19,7 @@ from fairgate.registry.contents import Copied, Seal
 from fairgate.registry.digests import folder_digest, substance_digest
 from fairgate.registry.keys import Key
 from fairgate.registry.locations import mlflow_uris, open_ledger
+from fairgate.registry.moves import last_move_of
 from fairgate.registry.policies import adopt
 from fairgate.registry.promotion import Mover
 from fairgate.registry.reading import gated_as, judged_version, read_standing
@@ -155,6 +156,8 @@ class Registry:
         number = (
             judged_version(self.ledger, name, None) if version is None else gated_as(self.ledger, name, str(version))
         )
+        if version is None and last_move_of(self.ledger, name, number) == "withdrawal":
+            raise RefusedError(f"Version {number} was withdrawn. To put it back, name it: `fairgate promote {number}`.")
         with self.ledger.writing(self.key) as writer:
             return Mover(self.project, writer, self.tracking).promote(number)
 

@@ -15,6 +15,7 @@ from fairgate.registry.ledger import Ledger
 from fairgate.registry.moves import live_move
 from fairgate.registry.policies import accepted_policies
 from fairgate.registry.standing import live_standing
+from fairgate.registry.track_record import TrackRecord
 
 AnyWaiver = TypeVar("AnyWaiver", Waiver, SignedWaiver)
 _BOOKKEEPING = ("attempt", "probe", "failure", "seal", "intent", "monitoring")
@@ -98,7 +99,10 @@ def _summary(ledger: Ledger, entry: Entry) -> str:
     match entry.kind:
         case "evaluation":
             evaluation = entry.read(Evaluation)
-            return f"{evaluation.decision.verdict} on {evaluation.data.name}, attempt {evaluation.decision.attempt}"
+            verdict, then = str(evaluation.decision.verdict), ledger.before(entry.number + 1)
+            if verdict != "fail" and then.last("failure") and TrackRecord(then, entry).failures:
+                verdict = f"fail, for an earlier failure; {verdict}"
+            return f"{verdict} on {evaluation.data.name}, attempt {evaluation.decision.attempt}"
         case "policy":
             return f"policy {entry.read(Policy).digest()[:12]}"
         case "consent":

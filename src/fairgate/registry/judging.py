@@ -16,14 +16,14 @@ import fairgate
 from fairgate import gate, tables, validation
 from fairgate.errors import InputError
 from fairgate.gate import Check, Decision
-from fairgate.gate.near_perfect import near_perfect_checks
+from fairgate.gate.near_perfect import near_perfect_check
 from fairgate.metrics.arrays import Flags
 from fairgate.models import modes
 from fairgate.project import Project
 from fairgate.records.data import DataVersion
 from fairgate.records.evaluation import Champion, Evaluation
 from fairgate.registry.attempts import Source, next_attempt
-from fairgate.registry.contents import Attempt, Fingerprint, Seal
+from fairgate.registry.contents import Attempt, Seal
 from fairgate.registry.ledger import Ledger, Writer
 from fairgate.registry.model_inputs import Sample
 from fairgate.registry.packaging import installed_versions
@@ -91,6 +91,8 @@ class Trial:
             if values is not None
         }
         flaws = tuple(predictor.flaws(project, sample, given, answers)) if only is None else ()
+        if only is None and data.training_rows is None:  # a run's held-out rows are like those it was trained on
+            flaws += tuple(predictor.blank_inputs(given))
         classes = predictor.classes if predictor.is_ours else ()
         return cls(project, data, cases, cases.rows.assign(**answered), classes, predictor.interface.threshold, flaws)
 
@@ -128,7 +130,7 @@ class Trial:
         if rival:
             beside = {"champion": rival.champion.decision, "champion_meets_policy": rival.meets_policy}
         decision = gate.decide(evidence, policy, attempt=attempt, **beside)
-        checks = [*self.flaws, *near_perfect_checks(decision, policy)]
+        checks = [*self.flaws, *filter(None, [None if policy.accept_near_perfect else near_perfect_check(decision)])]
         checks += decision.checks if paired else map(_in_doubt, decision.checks)
         if not decision.has_labels and not any(check.id.startswith(_UNLABELLED.id) for check in decision.open_checks):
             checks.append(_UNLABELLED)
@@ -213,7 +215,7 @@ def enter(
         counted = Attempt(number=attempt, blocked=blocked, data=trial.data.sha256, sketches=source.sketches())
         writer.append("attempt", name, version, counted, subject=trial.digest)
     if not ledger.last("probe", model=name, version=version):
-        writer.append("probe", name, version, Fingerprint(probe=interface.probe), submission.identity(ledger, name))
+        writer.append("probe", name, version, *submission.identity(ledger, name))
     if decision.verdict == "fail":  # so that failed models are found without reading every evaluation
         writer.append("failure", name, version, Record())
     writer.append("seal", name, version, seal.model_copy(update={"outline": outline(evaluation)}), subject=location)

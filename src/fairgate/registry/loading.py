@@ -18,7 +18,7 @@ from fairgate.registry.ledger import Ledger
 from fairgate.registry.locations import mlflow_uris, open_ledger
 from fairgate.registry.model_inputs import ask_through, declared_inputs, own_inputs
 from fairgate.registry.model_outputs import as_labels
-from fairgate.registry.moves import chosen_versions, is_withdrawn
+from fairgate.registry.moves import chosen_versions, is_withdrawn, last_move_of
 from fairgate.registry.packaging import LOADER, is_wrapped
 from fairgate.registry.reading import gated_as
 from fairgate.registry.standing import standing_now
@@ -54,6 +54,8 @@ def verified(model_uri: str | None, project: Project) -> tuple[Evaluation, Copy]
         raise InputError(f"Only a registered version has a decision. Give models:/NAME@{alias}, not {model_uri}.")
     is_judged = ledger.last("evaluation", model=model, version=version)
     standing = standing_now(ledger, model, version if is_judged else gated_as(ledger, model, version)).require()
+    if version not in chosen and last_move_of(ledger, model, standing.entry.version) == "withdrawal":
+        raise RefusedError(f"Version {version} of {model} was withdrawn. `fairgate history` says why.")
     means_live = model_uri.lower().endswith(
         (f"@{alias.lower()}", f"@{standing.evaluation.alias.lower()}", "/production")
     )

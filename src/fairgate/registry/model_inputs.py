@@ -193,10 +193,15 @@ class _Inquiry:
         unsigned = [place for place, each in enumerate(inputs) if each.name not in specs and not each.categories]
         doubts = [place for place in unsigned if inputs[place].kind == "number" and self._doubtful_rows(inputs[place])]
         as_text = [_as_text(each) if place in doubts else each for place, each in enumerate(inputs)]
+        self._rows = np.union1d(self._rows, [row for each in inputs for row in self._text_among_numbers(each)]).astype(
+            int
+        )
         for start in (inputs, as_text) if doubts else (inputs,):
             for reading in self._readings(start, unsigned):
                 if self._outputs(reading) is not None:
                     return reading, doubts if start is inputs else []
+        if mixed := next((each.name for each in inputs if self._text_among_numbers(each)), None):
+            raise InputError(f"Column {mixed!r} holds numbers, and also text that the model cannot read.")
         raise InputError(f"{self._error} {_ADVICE}")
 
     def _readings(self, inputs: list[Input], unsigned: Sequence[int]) -> Iterator[list[Input]]:
@@ -217,6 +222,13 @@ class _Inquiry:
         yield from [dated] * (dated != inputs)
         yield [as_category(each) if each.categories else each for each in dated]
         yield list(map(as_category, dated))
+
+    def _text_among_numbers(self, each: Input) -> list[int]:
+        """The first row, if there is one."""
+        column = self._sample.clean[self._sample.require(each.name)]
+        if pd.api.types.is_numeric_dtype(column) or pd.to_numeric(column.head(99), errors="coerce").count() < 50:
+            return []
+        return np.flatnonzero(pd.to_numeric(column, errors="coerce").isna() & column.notna())[:1].tolist()  # type: ignore[no-any-return]
 
     def _doubtful_rows(self, each: Input) -> list[int]:
         """Where a file's text is not what pandas would have read as a number, such as 02134 or a question mark."""

@@ -104,5 +104,5 @@ def _decoded(answers: Sequence[str], are_all: bool, values: Sequence[str], class
     example = ",".join(values) if len(values) <= len(classes) else ",".join(classes)
     raise InputError(
         "The model answers with codes, and does not record which of the label's values each stands for. Name them, "
-        f"from code 0 up, with --classes. scikit-learn's LabelEncoder would give: --classes {example}"
+        f"from code 0 up, with --classes, as your training code numbered them. LabelEncoder's order is {example}."
     )

@@ -28,3 +28,9 @@ def unfinished_move(ledger: Ledger, model: str) -> Entry | None:
 def chosen_versions(ledger: Ledger, model: str) -> set[str]:
     """Where the alias may be: on the live version, or on the one that it is being moved to."""
     return {move.version for move in (unfinished_move(ledger, model), live_move(ledger, model)) if move}
+
+
+def last_move_of(ledger: Ledger, model: str, version: str) -> str | None:
+    """Its kind."""
+    last = ledger.last(*_MOVES, model=model, version=version)
+    return last.kind if last else None

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairgate.errors import InputError
 from fairgate.gate import Check
-from fairgate.gate.failures import INFERS_GROUPS, KEEPS_ROWS, READS_GROUPS
+from fairgate.gate.failures import BLANK_INPUT, INFERS_GROUPS, KEEPS_ROWS, READS_GROUPS
 from fairgate.project import Project
 from fairgate.quiet import quiet_libraries
 from fairgate.records.interface import Interface
@@ -20,6 +21,7 @@ from fairgate.values import value_key
 _PROBED_ROWS = 20_000
 _PROBED_VALUES = 12
 _REORDERED_ROWS = 2000
+_SOME_NUMBERS, _FELT = (0, 1, 10, 1000), 0.01
 
 
 class Predictor:
@@ -76,6 +78,26 @@ class Predictor:
                     reason = f"The model's answers change when {called} alone is changed; the policy forbids it."
                     yield _flaw(READS_GROUPS, reason, column)
 
+    def blank_inputs(self, inputs: pd.DataFrame) -> Iterator[Check]:
+        """Inputs that the model acts on, and that are empty or filled with one value, as after a failed join."""
+        few = inputs.head(_REORDERED_ROWS)
+        for each in (each for each in self.interface.inputs if each.name in inputs and _is_blank(inputs, each.name)):
+            others = each.categories[:_PROBED_VALUES] or (() if each.kind in ("text", "datetime") else _SOME_NUMBERS)
+            if not others or any(self._moved_by(few, each.name, value) >= _FELT for value in others):
+                reason = (
+                    f"The model acts on {each.name}, which is empty or the same in all of these rows, so they do not "
+                    "show what it will do in use. Give it the real values."
+                )
+                yield _flaw(BLANK_INPUT, reason, str(each.name)).model_copy(update={"status": "inconclusive"})
+
+    def _moved_by(self, inputs: pd.DataFrame, column: Any, value: Any) -> float:
+        changed = inputs.copy()
+        changed[column] = value
+        try:
+            return float(np.mean(self.ask(self.model.inputs(changed)).decisions != self.ask(inputs).decisions))
+        except InputError:
+            return 0
+
     def _keeps_rows(self) -> bool:
         parts = training_types.parts(training_types.innermost(self.model.model))
         return any({"support_vectors_", "_fit_X"} & getattr(part, "__dict__", {}).keys() for part in parts)
@@ -101,6 +123,22 @@ class Predictor:
         values = inputs[column].dropna().drop_duplicates().sort_values()
         places = np.unique(np.linspace(0, len(values) - 1, min(len(values), _PROBED_VALUES)).astype(int))
         return any(not _same(self.ask(with_values(few, values.iloc[[place] * len(few)])), usual) for place in places)
+
+
+def _is_blank(inputs: pd.DataFrame, name: Any) -> bool:
+    """A year that is the same for everyone is no gap, and nor is one of a category's flags that nobody has."""
+    column = inputs[name]
+    if column.head(100).nunique() > 1 or column.nunique() > 1 or len(column) < 100:
+        return False
+    if not column.count():
+        return True
+    value, family = column.dropna().iloc[0], str(name).rpartition("_")[0]
+    if column.hasnans or not pd.api.types.is_numeric_dtype(column):
+        return not column.hasnans and value_key(value) in ("", "unknown", "missing", "none")
+    flags = (other for other in inputs.columns if other != name and family and str(other).startswith(f"{family}_"))
+    if value == 0 and any(inputs[other].isin([0, 1]).all() and inputs[other].any() for other in flags):
+        return False
+    return bool(value <= 0 or value % 1 or set(value_key(value)) == {"9"})
 
 
 def _protected_columns(project: Project, frame: pd.DataFrame, read: list[str]) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """Made-up rows by which a model is known again: under other libraries, or saved anew under another name."""
 
-from collections.abc import Iterator
-from typing import Any
+from operator import ne
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ from fairgate.registry.packaging import installed_versions
 _MOST_VALUES = 64
 _MOST_MEANS = 32
 _MADE_UP_TEXT = tuple(f"made-up {number}" for number in range(16))
+_NUDGE = 0.05  # of the rarer decision
 _FEWEST_OF_A_DECISION = 16  # two models that say no to every made-up row need not be alike
 
 
@@ -75,24 +76,31 @@ def _means(numbers: Any, fewest: int) -> list[float]:
     return [float(part.mean()) for part in np.array_split(np.sort(numbers), min(len(numbers) // fewest, _MOST_MEANS))]
 
 
-def likeness(model: GatedModel, own: Probe, other: Probe) -> tuple[bool, bool]:
-    """Whether the model makes the other probe's decisions on all of its rows, and whether it gives its scores too."""
+class Likeness(NamedTuple):
+    same_answers: bool = False
+    decides_alike: bool = False  # whatever its scores; or with the same scores, at a cut-off that was only nudged
+    same_scores: bool = False
+
+
+def likeness(model: GatedModel, own: Probe, other: Probe) -> Likeness:
+    """Of the model to the one that answered the other probe."""
     theirs = {column_key(column.name): column for column in other.columns}
     if theirs.keys().isdisjoint(column_key(column.name) for column in own.columns):
-        return False, False
+        return Likeness()
     columns = [theirs.get(column_key(c.name), c).model_copy(update={"name": c.name}).model_dump() for c in own.columns]
     recorded = other.model_dump()
 
-    def agreements() -> Iterator[tuple[bool, bool]]:
-        for part in (FIRST_PROBE, WHOLE_PROBE):
-            yield agreement(recorded, model.probe_answers(columns, part), part)
-
-    try:
-        found = agreements()
-        same_decisions, same_scores = next(found)
-        same_decisions = same_decisions and next(found)[0]
-    except InputError:
-        return False, False
     minority = len(other.decisions) - max(map(other.decisions.count, set(other.decisions)))
-    is_telling = minority >= _FEWEST_OF_A_DECISION or (same_scores and bool(own.scores) and len(set(other.scores)) > 1)
-    return same_decisions and is_telling, same_scores
+    try:
+        first = model.probe_answers(columns, FIRST_PROBE)
+        same_decisions, same_scores = agreement(recorded, first, FIRST_PROBE)
+        is_kin = same_scores and bool(own.scores) and len(set(other.scores)) > 1
+        if not (same_decisions or is_kin):
+            return Likeness()
+        answers = [*first.decisions.tolist(), *model.probe_answers(columns, WHOLE_PROBE).decisions.tolist()]
+    except InputError:
+        return Likeness()
+    theirs_decided = (other.classes[ord(letter) - ord("0")] for letter in other.decisions)
+    changed = sum(map(ne, map(as_text, answers), theirs_decided))
+    same_decisions = not changed and (minority >= _FEWEST_OF_A_DECISION or is_kin)
+    return Likeness(same_decisions and same_scores, same_decisions or (is_kin and changed < _NUDGE * minority), is_kin)

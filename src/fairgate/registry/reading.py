@@ -104,7 +104,9 @@ def _past_evaluations(standing: Standing) -> Iterator[PastEvaluation]:
     standing_failures, same = {failure.entry for failure in record.failures}, set(record.same_cut_off)
     for entry, evaluation in record.evaluations.items():
         ruling, verdict = record.set_aside(entry), evaluation.decision.verdict
-        is_lifted = verdict == "fail" and entry not in standing_failures
+        effect: Any = "lifted" if verdict == "fail" and entry not in standing_failures else "counts"
+        effect = "overruled" if verdict != "fail" and standing_failures else effect
+        effect = "set_aside" if ruling else effect if entry in same else "other_cut_off"
         yield PastEvaluation(
             entry=entry.number,
             time=entry.when,
@@ -113,13 +115,7 @@ def _past_evaluations(standing: Standing) -> Iterator[PastEvaluation]:
             data=evaluation.data.name,
             threshold=evaluation.threshold,
             verdict=verdict,
-            effect="set_aside"
-            if ruling
-            else "other_cut_off"
-            if entry not in same
-            else "lifted"
-            if is_lifted
-            else "counts",
+            effect=effect,
             signer=standing.rules.policy.approval.signer(ruling.key) if ruling else None,
             reason=ruling.read(SetAside).reason if ruling else None,
         )

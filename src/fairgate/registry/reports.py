@@ -29,7 +29,7 @@ def summary(dossier: Dossier) -> str:
     evaluation = share(dossier.evaluation)
     decision = evaluation.decision
     rows = [_row(check) for check in wording.worst_checks(decision)]
-    steps = [*dossier.obstacles, *wording.next_steps(decision)]
+    steps = list(dict.fromkeys([*dossier.obstacles, *wording.next_steps(decision)]))
     blocks: list[pages.Block] = [
         pages.Text(wording.verdict_sentence(decision)),
         pages.Table("The worst case under each rule", wording.CHECK_COLUMNS, rows),

@@ -7,7 +7,7 @@ from functools import cached_property
 from fairgate.errors import RefusedError
 from fairgate.gate.decision import Check, Decision
 from fairgate.gate.near_perfect import NEAR_PERFECT
-from fairgate.gate.wording import EARLIER_FAILURE, check_title, listed
+from fairgate.gate.wording import EARLIER_FAILURE, capitalized, check_title, figure, listed, subject_of
 from fairgate.records.evaluation import Approval, Evaluation, Waiver
 from fairgate.records.prose import CardProse
 from fairgate.registry.contents import Binding, Seal, SignedApproval, SignedWaiver, Step
@@ -16,6 +16,8 @@ from fairgate.registry.ledger import Ledger
 from fairgate.registry.moves import live_move
 from fairgate.registry.policies import InForce, accepted_policies, in_force, judges_alike
 from fairgate.registry.track_record import Failure, TrackRecord, current_evaluation, has_lapsed
+
+_LAPSED = "It was held back for being behind a champion. That version is no longer live, so the check has lapsed."
 
 
 def today() -> date:
@@ -83,6 +85,8 @@ class Standing:
         own = self.evaluation.decision
         others = [_remembered(failure) for failure in self.failures if failure.entry != self.entry]
         kept = [check for check in own.checks if not has_lapsed(self.ledger, check, self.evaluation)]
+        if len(kept) < len(own.checks):
+            own = own.model_copy(update={"notes": (*own.notes, _LAPSED)})
         return own if not others and len(kept) == len(own.checks) else own.with_checks([*others, *kept])
 
     def unfit_signer(self, key: str) -> str | None:
@@ -169,6 +173,11 @@ class Standing:
 def _remembered(failure: Failure) -> Check:
     number, evaluation = failure.entry.number, failure.evaluation
     topics = listed(f"{check_title(c)}{f' by {c.attribute}' if c.attribute else ''}" for c in failure.checks)
+    first = failure.checks[0]
+    if first.value is not None and all(
+        g.people >= evaluation.policy.card.min_group_size for g in evaluation.decision.groups
+    ):
+        topics += f". {capitalized(subject_of(first))} was {figure(first)}"
     reason = (
         f"The same model failed the gate on {evaluation.data.name}, as version {evaluation.version} of "
         f"{evaluation.model} (entry {number} of the ledger): {topics}. Other data cannot undo that. Change the model "

@@ -84,23 +84,24 @@ class Submission:
         require_same_answers(gated)
         return True
 
-    def identity(self, ledger: Ledger, model: str) -> str:
-        """What it shares with any version that decides as it does, if that one has failed or is a recent one."""
+    def identity(self, ledger: Ledger, model: str) -> tuple[Fingerprint, str]:
+        """With the subject that it shares with any version that decides as it does, and has failed or is recent."""
         if (own := self.predictor.interface.probe) is None:
-            return uuid4().hex
+            return Fingerprint(probe=None), uuid4().hex
         failed = {(entry.model, entry.version) for entry in ledger.find("failure")}
         earlier = [
             entry for name, version in sorted(failed) for entry in ledger.find("probe", model=name, version=version)
         ]
         earlier += ledger.newest(_RECENT_VERSIONS, "probe", model=model)
-        alike = []
+        alike, kin = [], []
         for entry in {entry.subject: entry for entry in earlier}.values():
             if probe := entry.read(Fingerprint).probe:
                 with quiet_libraries():
-                    same_decisions, same_scores = likeness(self.predictor.model, own, probe)
-                fails = same_decisions and _failed_on_decisions(ledger, entry.subject)
-                alike += [(not fails, entry.subject)] if fails or (same_decisions and same_scores) else []
-        return min(alike)[1] if alike else uuid4().hex
+                    found = likeness(self.predictor.model, own, probe)
+                fails = found.decides_alike and _failed_on_decisions(ledger, entry.subject)
+                alike += [(not fails, entry.subject)] * (fails or found.same_answers)
+                kin += [entry.subject] * found.same_scores
+        return Fingerprint(probe=own, kin=tuple(kin)), min(alike)[1] if alike else uuid4().hex
 
 
 def offered_to_models(project: Project, sample: Sample) -> Sample:

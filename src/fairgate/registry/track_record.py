@@ -8,7 +8,7 @@ from typing import NamedTuple
 from fairgate.gate import Check, loosened
 from fairgate.gate.failures import still_fails
 from fairgate.records.evaluation import Evaluation
-from fairgate.registry.contents import SetAside
+from fairgate.registry.contents import Fingerprint, SetAside
 from fairgate.registry.entries import Entry
 from fairgate.registry.ledger import Ledger
 from fairgate.registry.moves import live_move
@@ -105,6 +105,9 @@ class TrackRecord:
                 twins = self.ledger.find("probe", subject=probe.subject)
                 linked += [e for t in twins for e in look_up(model=t.model, version=t.version) if e.format > 1]
                 asked.add(probe.subject)
+                for kin in probe.read(Fingerprint).kin:
+                    for twin in self.ledger.find("probe", subject=kin):
+                        look_up(model=twin.model, version=twin.version)
             asked.add(files)
             waiting += set(linked) - same
             same.update(linked)

@@ -161,7 +161,10 @@ class Tracking:
         if location is None:
             raise RefusedError(f"MLflow no longer holds {subject}.")
         copy = self.copy(location)
-        require_gated_files(copy.folder, evaluation)
+        try:
+            require_gated_files(copy.folder, evaluation)
+        except RefusedError as refusal:
+            raise RefusedError(f"{refusal} They were read from {without_password(self.registry_uri)}.") from None
         return copy
 
     def _explained(self, error: Exception) -> FairgateError:

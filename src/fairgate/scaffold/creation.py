@@ -80,7 +80,7 @@ def create(root: Path, data: Path, answers: Answers, card: Mapping[str, object] 
     frame = tables.read_with_notes(data, text=identifying, required=required).frame
     answers = answers.spelt_as_in(frame)
     _require_favourable(answers, frame)
-    subject = None if answers.subject else likely_subject(frame.drop(columns=[answers.label, *answers.groups]))
+    subject = None if answers.subject else likely_subject(frame, answers.groups)
     if subject:
         answers = replace(answers, subject=subject, drop=[name for name in answers.drop if name != subject])
     identifiers = answers.identifiers(frame)
@@ -107,6 +107,11 @@ def create(root: Path, data: Path, answers: Answers, card: Mapping[str, object] 
     _install(root, data, contents)
 
     notes = [f"{name!r} looks like an identifier, so it is under `drop` in {CONFIG_FILE}." for name in identifiers]
+    if len(classes := tables.encode_labels(frame[answers.label], answers.positive)[1]) > 2:
+        notes.append(
+            f"{answers.label!r} has {len(classes)} values, so each is judged against the rest. If some are slips or "
+            "codes for unknown, empty those cells and start again."
+        )
     if subject:
         notes.append(f"{subject!r} seems to name people, who repeat, so it is the `subject` in {CONFIG_FILE}.")
     notes += [

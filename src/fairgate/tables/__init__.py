@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from fairgate.tables.names import find_column, matching_columns
     from fairgate.tables.opening import EmptyTableError, open_table
     from fairgate.tables.people import one_row_each, people_in
-    from fairgate.tables.redundancy import recodings
+    from fairgate.tables.redundancy import determines, recodings
     from fairgate.tables.scan import Columns
     from fairgate.tables.table import Table
     from fairgate.tables.values import joined_spellings
@@ -40,6 +40,7 @@ __all__ = [
     "as_text",
     "codes_among",
     "count",
+    "determines",
     "encode_labels",
     "find_classes",
     "find_column",
@@ -83,7 +84,7 @@ _HOMES = {
     "names": ("find_column", "matching_columns"),
     "opening": ("EmptyTableError", "open_table"),
     "people": ("one_row_each", "people_in"),
-    "redundancy": ("recodings",),
+    "redundancy": ("determines", "recodings"),
     "scan": ("Columns",),
     "table": ("Table",),
     "values": ("joined_spellings",),

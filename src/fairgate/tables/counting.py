@@ -169,8 +169,11 @@ def _classes(
     if label and not (label.names() or prediction or columns.score):
         raise InputError(f"The label {label.column!r} is missing in every row.")
     classes = find_classes(label, prediction, positive, known)
-    if columns.score and len(classes.names) > 2:
-        raise InputError(f"The label has {len(classes.names)} classes. Say which the score is for, with --positive.")
+    if columns.score and len(classes.names) > 2 and (source := label or prediction):
+        raise InputError(
+            f"The label has {len(classes.names)} classes: {source.holds()}. Empty any "
+            "that are slips, or say which the score is for: with --positive, or `positive` in fairgate.toml."
+        )
     for observed in filter(None, (label, prediction)):
         notes += joined_spellings(observed.column, _fit_to_show(observed, classes))
     codes = {raw: classes.code(raw) for raw in {*labels, *(predictions if prediction else ())}}

@@ -1,9 +1,12 @@
 """Finding a column by the name that a person typed."""
 
+import re
 from collections.abc import Iterable
 
 from fairgate.errors import InputError, unknown_name
 from fairgate.values import name_key, tidy
+
+NAMED_LIKE_A_KEY = re.compile(r"(^|[\W_])(?i:u?u?id|nbr|no|num|number|key|mrn|ssn|seqn|index|row)$|[a-z]I[dD]$")
 
 
 def matching_columns(names: Iterable[str], wanted: str) -> list[str]:

@@ -11,6 +11,7 @@ from fairgate.errors import InputError
 from fairgate.gate.wording import listed
 from fairgate.metrics.arrays import Flags
 from fairgate.project import Project
+from fairgate.tables.names import NAMED_LIKE_A_KEY
 from fairgate.validation.copies import find_copies
 
 _MOST_REPEATS = 0.01
@@ -20,12 +21,15 @@ _PERSON = "patient|subject|person|participant|customer|applicant|candidate|emplo
 _NAMES_A_PERSON = re.compile(rf"({_PERSON})[\W_]?(id|nbr|no|num|number|key)|mrn|ptid", re.IGNORECASE)
 
 
-def likely_subject(frame: pd.DataFrame) -> str | None:
-    """A column that is named like a person's identifier, and whose values repeat."""
-    for name in filter(_NAMES_A_PERSON.fullmatch, frame.columns):
-        people = frame[name].dropna()
-        if people.nunique() >= _FEWEST_PEOPLE and people.duplicated().mean() > _MOST_REPEATS:
-            return name
+def likely_subject(frame: pd.DataFrame, attributes: Sequence[str]) -> str | None:
+    """A column whose values repeat, and that is named like a person's identifier, or like any and acts as one."""
+    for name in frame.columns.drop(list(attributes)):
+        is_person = _NAMES_A_PERSON.fullmatch(name)
+        if is_person or NAMED_LIKE_A_KEY.search(name):
+            people = frame[name].dropna()
+            repeats = people.nunique() >= _FEWEST_PEOPLE and people.duplicated().mean() > _MOST_REPEATS
+            if repeats and (is_person or any(tables.determines(frame[name], frame[each]) for each in attributes)):
+                return name
     return None
 
 
@@ -40,15 +44,16 @@ def originals(project: Project, frame: pd.DataFrame, inputs: Sequence[str] = ())
     `inputs` are the columns that the model reads.
     """
     subject = project.subject and tables.find_column(frame.columns, project.subject)
-    if (name := likely_subject(frame)) and not (subject and frame[subject].dropna().duplicated().any()):
+    attributes = project.policy.attributes
+    names = [project.config.data.label, *(attribute.name for attribute in attributes)]
+    roles = [tables.find_column(frame.columns, name) for name in names]
+    if (name := likely_subject(frame, roles[1:])) and not (subject and frame[subject].dropna().duplicated().any()):
         raise InputError(
             f"{name!r} repeats, so some people seem to have several rows, which would each count as a person. "
             "Name it as `subject` under [data] in fairgate.toml."
         )
-    attributes = project.policy.attributes
     groups = [pd.factorize(column)[0] + 1 for _, column in tables.group_frame(frame, attributes).items()]
-    names = [project.config.data.label, *(attribute.name for attribute in attributes)]
-    roles, people = [tables.find_column(frame.columns, name) for name in names], tables.people_in(frame, subject)
+    people = tables.people_in(frame, subject)
     copies = find_copies(frame.drop(columns=subject) if subject else frame, groups, people, roles, inputs)
     if not (count := int(copies.rows.sum())):
         return ~copies.rows, []
@@ -56,7 +61,7 @@ def originals(project: Project, frame: pd.DataFrame, inputs: Sequence[str] = ())
     if max(share.max() for share in shares) > _MOST_REPEATS:
         but = f", apart from {listed(map(repr, copies.ignored))}" if copies.ignored else ""
         raise InputError(
-            f"{count:,} of {len(frame):,} rows are exact copies of other rows{but}: far more than chance explains. "
+            f"{count:,} of {len(frame):,} rows are copies of other rows{but}: far more than chance explains. "
             "Remove them or, if people do repeat, name the column that identifies them as the subject."
         )
     if project.config.bags:  # a bag is judged whole

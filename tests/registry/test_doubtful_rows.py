@@ -1,0 +1,83 @@
+"""Held-out files that ordinary mistakes have spoilt. All synthetic."""
+
+import mlflow.xgboost
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+from sklearn.linear_model import LogisticRegression
+
+from fairgate.errors import InputError
+from tests.registry.world import cohort
+
+pytestmark = pytest.mark.slow
+
+
+def open_checks(evaluation):
+    return [check.id for check in evaluation.decision.open_checks]
+
+
+@pytest.mark.parametrize("filler", [np.nan, 0, -999, 1.37])
+def test_an_input_that_a_failed_join_left_blank_cannot_pass_a_model(team, tmp_path, filler):
+    def people(seed):
+        rows = cohort(6000, seed)
+        return rows.assign(trade=np.random.default_rng(seed + 50).integers(0, 2, 6000) + 2 * (rows.sex == "F"))
+
+    train = people(0)
+    recorded = train.ill * ((train.trade < 2) | (train.age > 70))
+    model = xgboost.XGBClassifier(n_estimators=20, max_depth=2).fit(train[["signal", "trade"]], recorded)
+    mlflow.xgboost.save_model(model, tmp_path / "m", pip_requirements=[])
+    assert "blank_input:trade" in open_checks(team.gate(tmp_path / "m", people(1).assign(trade=filler)))
+
+
+def test_a_year_or_a_flag_that_is_the_same_for_everyone_is_no_gap(team, tmp_path):
+    def people(seed):
+        rows, random = cohort(6000, seed), np.random.default_rng(seed + 50)
+        place = pd.get_dummies(random.choice(["a", "b", "c"], 6000), prefix="place", dtype=int)
+        return rows.join(place).assign(year=random.integers(2020, 2024, 6000))
+
+    train, inputs = people(0), ["signal", "year", "place_a", "place_b", "place_c"]
+    mlflow.xgboost.save_model(
+        xgboost.XGBClassifier().fit(train[inputs], train.ill), tmp_path / "m", pip_requirements=[]
+    )
+    assert not open_checks(team.gate(tmp_path / "m", people(1).assign(year=2024, place_c=0)))
+
+
+@pytest.mark.parametrize("decided", [0, 1])
+def test_labels_that_were_filled_in_from_the_decision_cannot_pass_a_model(team, models, decided):
+    rows = cohort(6000, seed=2)
+    flagged = mlflow.pyfunc.load_model(models.fair[0]).predict(rows[["signal"]])
+    (check,) = team.gate(
+        models.fair[0], rows.assign(ill=rows.ill.mask(flagged == decided, decided))
+    ).decision.open_checks
+    assert (check.id, check.value) == ("near_perfect", 1) and "filled in" in check.reason
+
+
+@pytest.mark.parametrize("name", ["id", "case_no", "loanID"])
+def test_people_who_repeat_are_noticed_under_any_identifier_and_clinics_are_not_people(team, models, name):
+    people, random = cohort(300, seed=3), np.random.default_rng(0)
+    visits = people.loc[people.index.repeat(20)].reset_index(names=name)
+    with pytest.raises(InputError, match="subject"):
+        team.gate(models.fair[0], visits.assign(signal=visits.signal + random.normal(0, 0.1, 6000)))
+    assert not open_checks(team.gate(models.fair[0], cohort(6000, 4).assign(**{name: random.integers(0, 60, 6000)})))
+
+
+def test_a_recoding_with_a_slip_or_a_finer_column_reveals_the_attribute(team, tmp_path):
+    rows = cohort(6000, seed=5)
+    flag = ((rows.sex == "F") ^ (rows.index == 0)).astype(int)
+    rows = rows.assign(
+        flag=flag,
+        title=2 * (rows.sex == "F") + rows.age % 2,
+        exact=(rows.sex == "F") + rows.age / 91 + rows.signal / 1e4,
+    )
+    for column in ("flag", "title", "exact"):
+        model = LogisticRegression().fit(rows[["skewed", column]], rows.ill)
+        mlflow.sklearn.save_model(model, tmp_path / column, pip_requirements=[])
+        assert f"protected_attributes_at_decision:{column}" in open_checks(team.gate(tmp_path / column, rows))
+
+
+def test_text_among_numbers_is_named(team, models):
+    rows = cohort(600, seed=6).astype({"signal": object})
+    rows.loc[3, "signal"] = "see note"
+    with pytest.raises(InputError, match="'signal'"):
+        team.gate(models.fair[0], rows)
