@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import FAIRGATE, report, run_process
-from fairgate.project import Project
+from fairgate.project import ProjectFiles
 from fairgate.quiet import quiet_libraries
 from fairgate.records.data import DataVersion
 from fairgate.registry import Registry
@@ -20,7 +20,7 @@ CASES = {
 }
 
 
-def judged_project(folder: Path, attributes: dict[str, int], rows: int) -> Project:
+def judged_project(folder: Path, attributes: dict[str, int], rows: int) -> ProjectFiles:
     import mlflow.sklearn
     from sklearn.linear_model import LogisticRegression
 
@@ -35,7 +35,7 @@ def judged_project(folder: Path, attributes: dict[str, int], rows: int) -> Proje
     (folder / "governance").mkdir()
     (folder / "fairgate.toml").write_text('name = "benchmark"\n[data]\nlabel = "ill"\n')
     (folder / "governance/policy.toml").write_text("".join(f'[[attribute]]\nname = "{name}"\n' for name in attributes))
-    project = Project.open(folder)
+    project = ProjectFiles.open(folder)
     data = DataVersion(name="synthetic", sha256="0" * 64, rows=rows, synthetic=True)
     Registry(project).evaluate(folder / "model", frame, data=data)
     return project

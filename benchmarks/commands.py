@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import FAIRGATE, Cost, has_torch, real_data, report, run_process
-from fairgate.registry.keys import Key
+from fairgate.registry.ledger.keys import Key
 
 SIZES = (2_000, 20_000, 200_000)
 NHANES_NOT_FEATURES = (

@@ -20,9 +20,10 @@ from threadpoolctl import threadpool_limits
 from benchmarks import debiasing_peers as peers
 from benchmarks.debiasing_data import ADULT, NHANES, Task, adult, nhanes
 from benchmarks.harness import FAIRGATE, real_data, report, run_process
-from fairgate import models
 from fairgate.gate import Evidence, decide
-from fairgate.models.learners import build
+from fairgate.models.learners.catalogue import build
+from fairgate.tasks import task_of
+from fairgate.training.task import TrainingContext
 
 OURS, PLAIN = "fairgate", "no mitigation"
 Results = dict[str, np.ndarray]  # by method: whether it passed, and its objective, for each split
@@ -30,7 +31,7 @@ Results = dict[str, np.ndarray]  # by method: whether it passed, and its objecti
 
 def one_split(task: Task, rivals: Callable[[peers.Split], peers.Decisions], seed: int) -> dict[str, tuple[bool, float]]:
     training, held_out = task.split(seed)
-    trained = models.train(training, task.config, task.policy, seed=seed, held_out_rows=len(held_out))
+    trained = task_of(task.config, task.policy).train(training, TrainingContext(seed=seed, held_out_rows=len(held_out)))
     model, name = trained.model, task.attribute.name
     decisions = {OURS: model.predict_codes(held_out), PLAIN: trained.baseline.predict_codes(held_out)}
 

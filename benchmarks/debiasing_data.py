@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairgate import tables
-from fairgate.gate import Attribute, Policy, Rule
+from fairgate.policy import Attribute, Policy, Rule
 from fairgate.project.config import Config
 from fairgate.validation.holdout import choose_held_out, unit_keys
 

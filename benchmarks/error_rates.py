@@ -16,9 +16,9 @@ from benchmarks.simulation import (
     ranking_passes,
     verdicts,
 )
-from fairgate.gate.judging import FAIL, PASS, Limits
-from fairgate.gate.policy import DEFAULT_RULES
+from fairgate.gate.status import FAIL, PASS, Limits
 from fairgate.metrics.catalogue import METRICS
+from fairgate.policy.model import DEFAULT_RULES
 
 SEED = 0
 SIZES = (10, 30, 100, 1000, 10_000)

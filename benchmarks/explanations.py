@@ -10,9 +10,11 @@ from fairgate import explain, models, tables
 from fairgate.explain.inputs import contrasts, inputs_of
 from fairgate.explain.local import lime_weights, neighbours_needed
 from fairgate.explain.shapley import FEWEST_BACKGROUND_ROWS, exact_shap, sampled_shap
-from fairgate.gate import Policy
-from fairgate.models.screening import screen
+from fairgate.policy import Policy
 from fairgate.project.config import Config
+from fairgate.tasks import task_of
+from fairgate.training.screening import screen
+from fairgate.training.task import TrainingContext
 
 
 def main(quick: bool = False) -> None:
@@ -29,9 +31,15 @@ def main(quick: bool = False) -> None:
     report(f"screening {len(frame):,} rows", screening, "s")
     report("screening, over reading the file", screening / best_time(lambda: tables.read(path)), "x", at_most=2)
 
-    trained = models.train(training, config, policy, seed=0, held_out_rows=len(held_out), all_groups=frame)
-    explained = explain.explain_model(trained, held_out, config, policy, seed=0)
-    report("SHAP and LIME", best_time(lambda: explain.explain_model(trained, held_out, config, policy, seed=0), 2), "s")
+    trained = task_of(config, policy).train(
+        training, TrainingContext(seed=0, held_out_rows=len(held_out), all_groups=frame)
+    )
+    explained = explain.explain_model(trained, held_out, task_of(config, policy), seed=0)
+    report(
+        "SHAP and LIME",
+        best_time(lambda: explain.explain_model(trained, held_out, task_of(config, policy), seed=0), 2),
+        "s",
+    )
     report("plots", best_time(lambda: explain.plots(explained), 2), "s")
 
     inputs = inputs_of(held_out[:500], trained.baseline)

@@ -15,8 +15,9 @@ import pandas as pd
 
 from benchmarks.debiasing_data import NHANES, nhanes
 from benchmarks.harness import real_data, report, run_process
-from fairgate import models
-from fairgate.models import learners
+from fairgate.models.learners import catalogue
+from fairgate.tasks import task_of
+from fairgate.training.task import TrainingContext
 
 _QUICK_ROWS = 2_000
 
@@ -24,7 +25,9 @@ _QUICK_ROWS = 2_000
 def with_fairgate(path: Path, rows: int) -> None:
     task = nhanes(path, "full")
     training, held_out = task.split(0)
-    trained = models.train(training[:rows], task.config, task.policy, seed=0, held_out_rows=len(held_out))
+    trained = task_of(task.config, task.policy).train(
+        training[:rows], TrainingContext(seed=0, held_out_rows=len(held_out))
+    )
     print(trained.report.chosen)
 
 
@@ -52,11 +55,11 @@ def with_a_script(path: Path, rows: int) -> None:
     ]
 
     tried = []
-    for name, grid in learners.GRIDS["full"].items():
+    for name, grid in catalogue.GRIDS["full"].items():
         steps = [("impute", SimpleImputer(strategy="median", add_indicator=True)), ("scale", StandardScaler())]
         prefix = "learn__estimator__" if name == "svc" else "learn__"
         settings = {prefix + setting: list(values) for setting, values in grid.items()}
-        pipeline = Pipeline([*steps, ("learn", learners.build(name, 0))])
+        pipeline = Pipeline([*steps, ("learn", catalogue.build(name, 0))])
         best = GridSearchCV(pipeline, settings, scoring="roc_auc", cv=5, n_jobs=2).fit(X, y).best_estimator_
         for features, params in [(X, {}), (X, {"learn__sample_weight": weights}), *((one, {}) for one in repaired)]:
             scores = cross_val_predict(best, features, y, cv=5, n_jobs=2, method="predict_proba", params=params)

@@ -9,8 +9,8 @@ import fairgate
 from benchmarks.harness import FAIRGATE, report, run_process
 from fairgate.quiet import quiet_libraries
 from fairgate.records.monitoring import Alert
-from fairgate.registry.contents import Seal, Step
-from fairgate.registry.keys import Key
+from fairgate.registry.ledger.keys import Key
+from fairgate.registry.ledger.payloads import AliasChange, Seal
 from tests.registry.world import Team, save_model
 
 _ENTRIES_A_RELEASE = 200  # an evaluation and a promotion, then alerts
@@ -29,7 +29,7 @@ def fill(team: Team, entries: int) -> None:
             evaluation = real.evaluation.model_copy(update={"model": name, "version": version})
             writer.append("seal", name, version, Seal(trial=version), subject=f"mlflow-artifacts:/{version}")
             judged = writer.append("evaluation", name, version, evaluation, subject=version)
-            step = Step(rollback=False, alias="champion", evaluation=judged.number, replaces=None)
+            step = AliasChange(rollback=False, alias="champion", evaluation=judged.number, replaces=None)
             writer.append("intent", name, version, step)
             writer.append("promotion", name, version, step)
             for number in range(_ENTRIES_A_RELEASE - 4):

@@ -12,17 +12,19 @@ from scipy.special import ndtri
 
 from benchmarks.harness import report
 from fairgate import gate
-from fairgate.monitoring.baseline import CODES, Baseline, Spread
-from fairgate.monitoring.breaches import alerts_of, limit_claims, promotion_claims
-from fairgate.monitoring.columns import watched_columns
-from fairgate.monitoring.coverage import coverage_claims
-from fairgate.monitoring.data_drift import drift_claims
-from fairgate.monitoring.faults import fault_alerts
-from fairgate.monitoring.gauges import build_gauges
-from fairgate.monitoring.history import NO_SCORE, History
-from fairgate.monitoring.scene import Scene
-from fairgate.monitoring.sequential import Episode, find_episodes
-from fairgate.monitoring.windows import DAY, YEAR, Window
+from fairgate.monitoring.detectors.context import DetectorContext
+from fairgate.monitoring.detectors.data_drift import drift_claims
+from fairgate.monitoring.detectors.data_quality import fault_alerts
+from fairgate.monitoring.detectors.drift_columns import watched_columns
+from fairgate.monitoring.detectors.e_process import Episode, find_episodes
+from fairgate.monitoring.detectors.fairness import alerts_of, limit_hypotheses, promotion_hypotheses
+from fairgate.monitoring.detectors.label_coverage import coverage_claims
+from fairgate.monitoring.detectors.metric_series import build_series
+from fairgate.monitoring.ingest.baseline import CODES, Baseline, TrainingSpread
+from fairgate.monitoring.ingest.window_counts import NO_SCORE, WindowCounts
+from fairgate.monitoring.ingest.windows import DAY, YEAR, Window
+from fairgate.policy.attribute import Attribute
+from fairgate.policy.model import Policy
 
 PREVALENCE = 0.4
 # Sensitivity and false positive rate. AT_LIMITS against BEST is exactly at all three limits of the default policy.
@@ -97,7 +99,7 @@ def _chances(rates: np.ndarray) -> np.ndarray:
     return np.concatenate([positive, (1 - PREVALENCE) * np.stack([false_positives, 1 - false_positives], -1)], -1)
 
 
-def simulate(world: World, rng: np.random.Generator) -> Scene:
+def simulate(world: World, rng: np.random.Generator) -> DetectorContext:
     """One year of logs, with the samples that the model was trained and promoted on."""
     window, names = Window.parse(world.window), [f"g{place}" for place in range(len(world.rows))]
     days = np.arange(round(YEAR / window.seconds)) * window.seconds / DAY
@@ -112,64 +114,58 @@ def simulate(world: World, rng: np.random.Generator) -> Scene:
     labelled = rng.binomial(everyone, coverage[:, None])
     counts = np.concatenate([labelled, everyone - labelled], axis=-1)[sizes.any(axis=1)]
     slot, cell, outcome = np.nonzero(counts)
-    history = History(
-        window=window,
-        numbers=window.number(datetime(2026, 1, 1, tzinfo=UTC)) + np.flatnonzero(sizes.any(axis=1)),
-        attributes=("group",),
-        cells=[(name,) for name in names],
-        classes=("0", "1"),
-        slot=slot,
-        cell=cell,
-        label=np.array([1, 1, 0, 0, *[gate.MISSING] * 4])[outcome],
-        prediction=1 - outcome % 2,
-        score_bin=np.full(len(slot), NO_SCORE),
-        rows=counts[slot, cell, outcome].astype(float),
-        score_sum=np.zeros(len(slot)),
-    )
-    policy = gate.Policy(attributes=[gate.Attribute(name="group", reference=None if world.every_pair else names[0])])
+    label, prediction = np.array([1, 1, 0, 0, *[gate.MISSING] * 4])[outcome], 1 - outcome % 2
+    tallies = cell, label, prediction, counts[slot, cell, outcome]
+    scores = {"score_bin": np.full(len(slot), NO_SCORE), "score_sum": np.zeros(len(slot))}
+    evidence = gate.Evidence(("group",), tuple((name,) for name in names), ("0", "1"), *tallies, **scores, window=slot)
+    first = window.number(datetime(2026, 1, 1, tzinfo=UTC))
+    history = WindowCounts(window, first + np.flatnonzero(sizes.any(axis=1)), evidence)
+    policy = Policy(attributes=[Attribute(name="group", reference=None if world.every_pair else names[0])])
     quiet = not (world.seasonal or world.after)
-    return Scene(history, policy, _baseline(world, history, policy, rng) if quiet else Baseline())
+    return DetectorContext(history, policy, _baseline(world, history, policy, rng) if quiet else Baseline())
 
 
-def _baseline(world: World, history: History, policy: gate.Policy, rng: np.random.Generator) -> Baseline:
+def _baseline(world: World, history: WindowCounts, policy: Policy, rng: np.random.Generator) -> Baseline:
     """Also gives the history two features: one that stays as it was, and one at the tolerance."""
-    names, mix = [name for (name,) in history.cells], np.array(world.rows) / sum(world.rows)
+    names, mix = [name for (name,) in history.evidence.cells], np.array(world.rows) / sum(world.rows)
     sizes = np.maximum(rng.multinomial(HELD_OUT * len(names), mix), 1)
     held_out = rng.multinomial(sizes, _chances(np.array(world.rates)))
     decision = gate.decide(gate.Evidence.from_confusion("group", dict(zip(names, held_out, strict=True))), policy)
     spreads = {}
     for name, rows, share in zip(names, history.by_group("group").values(), mix, strict=True):
         trained_on = int(TRAINING * len(names) * share)
-        spreads["group", name] = [Spread(f, True, rng.multinomial(trained_on, TENTHS)) for f in ("still", "moved")]
+        spreads["group", name] = [
+            TrainingSpread(f, True, rng.multinomial(trained_on, TENTHS)) for f in ("still", "moved")
+        ]
         sampled = np.minimum(rows, 5000).astype(int)
         history.profiles["group", name] = rng.multinomial(sampled, [TENTHS, SHIFTED]).astype(float)
     groups = {"group": dict(zip(names, sizes.tolist(), strict=True))}
     return Baseline("1", decision, groups=groups, spreads=spreads)
 
 
-def years_of(world: World, years: int, seed: int, every_kind: bool) -> Iterator[tuple[Scene, list[Episode]]]:
+def years_of(world: World, years: int, seed: int, every_kind: bool) -> Iterator[tuple[DetectorContext, list[Episode]]]:
     """Years go through the statistic in batches, which changes no result."""
     rng = np.random.default_rng(seed)
     batch = 10 if len(world.rows) > 3 or world.window == "1h" else 50
     for start in range(0, years, batch):
         scenes = [simulate(world, rng) for _ in range(min(batch, years - start))]
         owners, by_length = {}, {}
-        for scene in scenes:
-            gauges, _ = build_gauges(scene)
-            claims = limit_claims(scene, gauges)
+        for context in scenes:
+            all_series, _ = build_series(context)
+            hypotheses = limit_hypotheses(context, all_series)
             if every_kind:
-                claims += promotion_claims(scene, gauges) + coverage_claims(scene)
-                claims += drift_claims(scene, watched_columns(scene, None))
-            owners |= dict.fromkeys(map(id, claims), scene)
-            by_length.setdefault(len(scene.history), []).extend(claims)
-        episodes = [episode for claims in by_length.values() for episode in find_episodes(claims)]
-        for scene in scenes:
-            yield scene, [episode for episode in episodes if owners[id(episode.claim)] is scene]
+                hypotheses += promotion_hypotheses(context, all_series) + coverage_claims(context)
+                hypotheses += drift_claims(context, watched_columns(context, None))
+            owners |= dict.fromkeys(map(id, hypotheses), context)
+            by_length.setdefault(len(context.history), []).extend(hypotheses)
+        episodes = [episode for hypotheses in by_length.values() for episode in find_episodes(hypotheses)]
+        for context in scenes:
+            yield context, [episode for episode in episodes if owners[id(episode.hypothesis)] is context]
 
 
-def simple_alarms(scene: Scene) -> np.ndarray:
+def simple_alarms(context: DetectorContext) -> np.ndarray:
     """For each simple method, the days on which it calls the second group's disparate impact too low."""
-    by_group = scene.history.by_group("group", scene.history.prediction, 2)
+    by_group = context.history.by_group("group", context.history.evidence.prediction, 2)
     (rate, rows), (best, best_rows) = (
         (n[:, 1] / n.sum(axis=1), n.sum(axis=1)) for n in (by_group["g1"], by_group["g0"])
     )
@@ -180,15 +176,15 @@ def simple_alarms(scene: Scene) -> np.ndarray:
 def false_alarm_share(world: World, years: int, seed: int = 0) -> float:
     """The share of years with an alarm of any kind."""
     simulated = years_of(world, years, seed, every_kind=True)
-    return float(np.mean([bool(found or list(fault_alerts(scene, None, None))) for scene, found in simulated]))
+    return float(np.mean([bool(found or list(fault_alerts(context, None, None))) for context, found in simulated]))
 
 
 def delays(world: World, years: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each year: days of data until the alert, the error of its start in days, and the number of alerts."""
     results = []
-    for scene, episodes in years_of(world, years, seed, every_kind=False):
-        day = {scene.history.name(slot): slot - CHANGE_DAY for slot in range(len(scene.history))}
-        alerts = alerts_of(scene, episodes, [])
+    for context, episodes in years_of(world, years, seed, every_kind=False):
+        day = {context.history.name(slot): slot - CHANGE_DAY for slot in range(len(context.history))}
+        alerts = alerts_of(context, episodes, [])
         right = [alert for alert in alerts if alert.group == "g1" and day[alert.window] >= 0]
         results.append((day[right[0].window] + 1, day[right[0].since], len(alerts)) if right else (np.inf, np.inf, 0))
     return tuple(np.array(results).T)

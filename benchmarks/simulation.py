@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 from scipy.stats import betabinom, binom, norm
 
-from fairgate.gate import Evidence, Policy
-from fairgate.gate.groups import EVERYONE
-from fairgate.gate.judging import FAIL, PASS, Limits, judge
-from fairgate.gate.trials import pairs
+from fairgate.gate import Evidence
+from fairgate.gate.bound_rules import pairs
+from fairgate.gate.group_index import EVERYONE
+from fairgate.gate.status import FAIL, PASS, Limits, judge
 from fairgate.metrics.catalogue import METRICS
 from fairgate.metrics.evaluation import evaluate
 from fairgate.metrics.intervals import rate_interval
@@ -17,6 +17,7 @@ from fairgate.metrics.measures import Measures
 from fairgate.metrics.outcomes import FN, FP, OUTCOMES, TN, TP
 from fairgate.metrics.rates import Counts
 from fairgate.metrics.scores import ranking
+from fairgate.policy import Policy
 
 POLICY = Policy()
 ALPHA = POLICY.alpha()

@@ -18,6 +18,10 @@ class InputError(FairgateError, ValueError):
     """A file, column, setting or argument cannot be used as given."""
 
 
+class UnavailableError(InputError):
+    """A server or a database does not answer. The same call may work later."""
+
+
 class RefusedError(FairgateError):
     """The gate stays shut: there is no valid decision, or the evidence or the model was altered."""
 

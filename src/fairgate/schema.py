@@ -21,6 +21,10 @@ def _as_text(value: object) -> object:
 Value = Annotated[str, BeforeValidator(_as_text)]
 
 
+class NewerFormatError(ValueError):
+    pass
+
+
 class Record(BaseModel):
     model_config = ConfigDict(
         frozen=True,
@@ -40,6 +44,21 @@ class Record(BaseModel):
             raise InputError(f"{source}: {problems}") from None
 
     @classmethod
+    def from_stored(cls, text: str) -> Self:
+        """A later release may have added fields. They are passed over, but not one that is in use in a `Terms`."""
+        try:
+            return cls.model_validate_json(text)
+        except ValidationError as error:
+            if any(problem["type"] != "extra_forbidden" for problem in error.errors()):
+                raise
+            for problem in error.errors():
+                if problem["input"] and (issubclass(cls, Terms) or "policy" in problem["loc"]):
+                    raise NewerFormatError(
+                        f"sets {problem['loc'][-1]!r}, which only a newer fairgate can judge. Upgrade."
+                    ) from None
+        return cls.model_validate_json(text, extra="ignore")
+
+    @classmethod
     def from_toml(cls, path: Path | str) -> Self:
         try:
             content = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
@@ -53,6 +72,10 @@ class Record(BaseModel):
         """SHA-256 of the content. Defaults are left out, so a new optional field changes no stored digest."""
         content = self.model_dump(mode="json", exclude_defaults=True)
         return hashlib.sha256(json.dumps(content, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+class Terms(Record):
+    """A record of what is allowed. A reader that passed over a part of it could allow too much."""
 
 
 def _describe(problem: Any) -> str:

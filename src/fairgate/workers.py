@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
+from threading import RLock
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -10,6 +11,16 @@ Result = TypeVar("Result")
 Mapper = Callable[[Callable[[Any], Any], list[Any]], list[Any]]
 
 _lent: ContextVar[Mapper | None] = ContextVar("fairgate_workers", default=None)
+_limiting = RLock()
+
+
+@contextmanager
+def one_thread_each() -> Iterator[None]:
+    """For the numerical libraries. The limit is the process's, so threads that set it take turns."""
+    from threadpoolctl import threadpool_limits
+
+    with _limiting, threadpool_limits(1):
+        yield
 
 
 @contextmanager
@@ -25,7 +36,7 @@ def has_workers() -> bool:
     return _lent.get() is not None
 
 
-def spread(work: Callable[[Item], Result], items: Iterable[Item], *, threads: int = 1) -> list[Result]:
+def parallel_map(work: Callable[[Item], Result], items: Iterable[Item], *, threads: int = 1) -> list[Result]:
     """`work` on each item, in order. It may run on another machine, or twice: keep it picklable and pure."""
     if mapper := _lent.get():
         return mapper(work, list(items))
@@ -34,4 +45,5 @@ def spread(work: Callable[[Item], Result], items: Iterable[Item], *, threads: in
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, items))
+        futures = [pool.submit(copy_context().run, work, item) for item in items]
+        return [future.result() for future in futures]

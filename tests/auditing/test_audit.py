@@ -10,7 +10,7 @@ import pytest
 
 import fairgate
 from fairgate.errors import InputError
-from fairgate.gate import Attribute, Policy
+from fairgate.policy import Attribute, Policy
 from tests.auditing.rows import FAIR, UNFAIR, rows_from
 
 COLUMNS = {"label": "y", "prediction": "p"}

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 import fairgate
-from fairgate.gate import Attribute, Policy
+from fairgate.policy import Attribute, Policy
 from fairgate.records.data import DataVersion, ExpectationResult
-from fairgate.records.evaluation import Approval, Champion, Dossier, Evaluation, Move, Waiver
+from fairgate.records.evaluation import Approval, Champion, Evaluation, Move, VersionRecord, Waiver
 from fairgate.records.explanations import Attribution, CorrectedCases, Explanations, FeatureEffect, FeatureShift
 from fairgate.records.monitoring import Alert, MonitoringSummary
 from fairgate.records.prose import CardProse
@@ -78,7 +78,7 @@ def dossier_of(frame, policy, *, evaluation=None, **history):
         "live": False,
         "obstacles": () if decision.verdict == "pass" else (f"Its verdict is {decision.verdict}.",),
     }
-    return Dossier(
+    return VersionRecord(
         evaluation=Evaluation(**facts | (evaluation or {})),
         ledger_entries=9,
         ledger_head="ab" * 32,

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
+from fairgate.cards.card import card_of
 from fairgate.cards.index import index
-from fairgate.cards.record import card_of
 from fairgate.pages import Link, to_html
 from tests.cards.dossiers import TODAY
 from tests.conftest import require, require_program

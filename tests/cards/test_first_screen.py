@@ -7,8 +7,9 @@ import pytest
 
 import fairgate
 from fairgate import cards
-from fairgate.gate import Attribute, Check
-from fairgate.gate.label_policy import LabelPolicy
+from fairgate.gate import Check
+from fairgate.policy import Attribute
+from fairgate.policy.sections import LabelPolicy
 from fairgate.records.monitoring import Alert
 from fairgate.records.prose import CardProse
 from tests.cards.dossiers import TODAY, decide, dossier_of, from_counts, policy_on, promoted, waived

@@ -11,12 +11,12 @@ from huggingface_hub import ModelCard
 from markdown_it import MarkdownIt
 
 from fairgate import cards
-from fairgate.cards.chai import NAMESPACE
+from fairgate.cards.card import card_of
+from fairgate.cards.formats.chai import NAMESPACE
 from fairgate.cards.index import index
-from fairgate.cards.record import card_of
 from fairgate.errors import InputError
-from fairgate.gate import Attribute
 from fairgate.pages import Link, to_markdown
+from fairgate.policy import Attribute
 from fairgate.records.prose import CardProse, template
 from tests.cards.dossiers import HOSTILE, TODAY, dossier_of, from_counts, policy_on, scored, waived
 

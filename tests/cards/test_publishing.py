@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from fairgate import cards
-from fairgate.cards.forms import TITLES
+from fairgate.cards.formats.forms import TITLES
 from fairgate.quiet import quiet_libraries
 from tests.registry.world import Team, cohort, save_model
 
@@ -56,8 +56,8 @@ def test_a_past_card_is_rebuilt_from_the_ledger_with_no_heavy_library(team):
         if not item.name.startswith("ledger"):
             shutil.rmtree(item) if item.is_dir() else item.unlink()
     script = (
-        "import sys; from fairgate import cards; from fairgate.project import Project;"
-        "cards.publish(Project.open(), 1);"
+        "import sys; from fairgate import cards; from fairgate.project import ProjectFiles;"
+        "cards.publish(ProjectFiles.open(), 1);"
         "print(*{'mlflow', 'sklearn', 'prefect', 'pandas', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=team.root, text=True).strip() == ""

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 from fairgate import registry
-from fairgate.project import Project
+from fairgate.project import ProjectFiles
 from tests.guides import REPOSITORY, blocks, run_page, run_script
 
 pytestmark = pytest.mark.slow
@@ -22,10 +22,10 @@ def test_a_model_from_elsewhere_is_gated_and_its_alerts_answered(tmp_path, real_
     pages = ("docs/guides/gate-in-ci.md", "docs/guides/answer-an-alert.md")
     environment = {"ADULT": str(real_data / "adult.csv.gz"), "EXAMPLES": str(REPOSITORY / "examples")}
     printed = run_script("".join(block for page in pages for block in blocks(page, "sh")), tmp_path, environment)
-    project = Project.open(tmp_path / "income")
+    project = ProjectFiles.open(tmp_path / "income")
 
     assert "conflict with the labels" in printed
-    plain, debiased = (registry.dossier(project, version) for version in ("1", "2"))
+    plain, debiased = (registry.read_version(project, version) for version in ("1", "2"))
     assert [check.id for check in plain.evaluation.decision.checks if check.status == "fail"] == [
         "protected_attributes_at_decision:sex"
     ]
@@ -40,7 +40,7 @@ def test_a_model_from_elsewhere_is_gated_and_its_alerts_answered(tmp_path, real_
 
 def test_a_reviewer_excludes_waives_and_approves(tmp_path, real_data):
     printed = run_page("docs/guides/review-and-sign.md", tmp_path, {"DIABETES": str(real_data / "diabetes130.csv.gz")})
-    dossier = registry.dossier(Project.open(tmp_path / "readmission"), "live")
+    dossier = registry.read_version(ProjectFiles.open(tmp_path / "readmission"), "live")
 
     assert "Unknown/Invalid (3 rows)" in printed and "The bundle is intact" in printed
     assert dossier.evaluation.decision.verdict == "inconclusive"

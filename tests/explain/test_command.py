@@ -2,9 +2,11 @@ import json
 
 import pytest
 
-from fairgate import explain, models, registry, validation
+from fairgate import explain, registry, validation
 from fairgate.files import digest
-from fairgate.project import Project
+from fairgate.project import ProjectFiles
+from fairgate.tasks import task_of
+from fairgate.training.task import TrainingContext
 from fairgate.validation.versions import track
 from tests.conftest import require_module
 from tests.explain.conftest import plain
@@ -32,7 +34,7 @@ def project(tmp_path_factory, trained):
     )
     Repo.init(str(root), no_scm=True).close()
     track(root)
-    opened = Project.open(root)
+    opened = ProjectFiles.open(root)
     store, (frame, data) = registry.Registry(opened), validation.load(opened)
     store.prepare()
     for model in (trained.model, plain("random_forest")):
@@ -100,12 +102,13 @@ def test_a_missing_feature_is_named(project, command, tmp_path):
 def test_a_model_of_bags_is_explained_by_its_attention(project, command, tmp_path, monkeypatch):
     require_module("torch")
     bags, cells = project_in(None, BAG_SETTINGS, BAG_POLICY), cell_table(60)
-    trained = models.train(cells, bags.config, bags.policy, seed=0, held_out_rows=len(cells))
-    files = explain.plots(explain.explain_model(trained, cells, bags.config, bags.policy, seed=0))
+    trained = task_of(bags.config, bags.policy).train(cells, TrainingContext(seed=0, held_out_rows=len(cells)))
+    files = explain.plots(task_of(bags.config, bags.policy).explain(trained, cells, 0))
     assert list(files) == ["attention_bar.png", "attention_bar_by_sex.png"]
 
     cells.to_csv(tmp_path / "cells.csv", index=False)
     monkeypatch.setattr("fairgate.flows.explain._model", lambda *given: trained.model)
+    monkeypatch.setattr("fairgate.flows.explain.task_of", lambda *given: task_of(bags.config, bags.policy))
     arguments = ("explain", tmp_path / "cells.csv", "--project", project, "--where", "patient=0003")
     rows = json.loads(command(*arguments, "--json").out)["rows"]
     assert (len(rows), sum(row["attention"]["ill"] for row in rows)) == (20, pytest.approx(1, abs=1e-5))

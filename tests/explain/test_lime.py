@@ -6,10 +6,11 @@ from lime.lime_tabular import LimeTabularExplainer
 from scipy.special import softmax
 from scipy.stats import ttest_1samp
 
-from fairgate import models
 from fairgate.explain import explain_model
 from fairgate.explain.corrected import adjusted_p_values, likeness
 from fairgate.explain.local import lime_weights
+from fairgate.tasks import task_of
+from fairgate.training.baseline_comparison import compare
 from tests.explain.conftest import CONFIG, POLICY, fitted
 from tests.explain.people import clinic
 
@@ -45,8 +46,8 @@ def test_convergence_tells_alike_from_unrelated_and_opposed(other, expected):
 
 
 def test_the_corrected_cases_owe_their_correction_to_the_groups_cutoff(trained):
-    found = explain_model(trained, HELD_OUT, CONFIG, POLICY, seed=0).corrected
-    assert found.cases == models.compare(trained, HELD_OUT, CONFIG, POLICY).corrected
+    found = explain_model(trained, HELD_OUT, task_of(CONFIG, POLICY), seed=0).corrected
+    assert found.cases == compare(trained, HELD_OUT, task_of(CONFIG, POLICY)).corrected
     assert (found.explained, found.caveat) == (80, None)
     shifts = [shift for shift in found.shifts if shift.feature == "sex"]
     assert [shift.group for shift in shifts] == ["F", "M"]
@@ -61,7 +62,7 @@ def test_the_corrected_cases_owe_their_correction_to_the_groups_cutoff(trained):
 
 @pytest.mark.parametrize(("rows", "shown"), [(60, False), (260, True)])
 def test_a_few_cases_support_no_conclusion(trained, rows, shown):
-    found = explain_model(trained, HELD_OUT[:rows], CONFIG, POLICY, seed=0).corrected
+    found = explain_model(trained, HELD_OUT[:rows], task_of(CONFIG, POLICY), seed=0).corrected
     assert found.cases > 0
     assert bool(found.shifts) == shown
     assert "support a conclusion" in found.caveat
@@ -71,11 +72,11 @@ def test_the_plain_model_has_no_corrected_cases(trained):
     unmitigated = replace(
         trained, model=trained.baseline, report=trained.report.model_copy(update={"chosen": trained.report.baseline})
     )
-    assert explain_model(unmitigated, HELD_OUT, CONFIG, POLICY, seed=0).corrected is None
+    assert explain_model(unmitigated, HELD_OUT, task_of(CONFIG, POLICY), seed=0).corrected is None
 
 
 def test_lime_is_left_out_of_a_very_wide_model_and_says_so(trained, monkeypatch):
     monkeypatch.setattr("fairgate.explain.corrected._MOST_INPUTS", 4)
-    found = explain_model(trained, HELD_OUT, CONFIG, POLICY, seed=0)
+    found = explain_model(trained, HELD_OUT, task_of(CONFIG, POLICY), seed=0)
     assert found.attributions
     assert (found.corrected.shifts, found.corrected.caveat) == ((), "LIME is left out of models with over 4 inputs.")

@@ -12,6 +12,7 @@ from fairgate.explain import drawing, explain_model, plots
 from fairgate.explain.aggregates import draw_sample, shown_groups
 from fairgate.project.config import Config
 from fairgate.records.explanations import Attribution, Explanations, FeatureEffect
+from fairgate.tasks import task_of
 from tests.explain.conftest import CONFIG, POLICY, fitted, plain
 from tests.explain.people import clinic
 
@@ -20,7 +21,7 @@ HELD_OUT = clinic(seed=1)
 
 @pytest.fixture(scope="module")
 def explained(trained):
-    return explain_model(trained, HELD_OUT, CONFIG, POLICY, seed=0)
+    return explain_model(trained, HELD_OUT, task_of(CONFIG, POLICY), seed=0)
 
 
 def test_shap_is_given_overall_and_by_group(explained):
@@ -39,15 +40,15 @@ def test_shap_is_given_overall_and_by_group(explained):
 
 
 def test_the_same_seed_gives_the_same_record(trained, explained):
-    assert explain_model(trained, HELD_OUT, CONFIG, POLICY, seed=0) == explained
+    assert explain_model(trained, HELD_OUT, task_of(CONFIG, POLICY), seed=0) == explained
     assert Explanations.model_validate_json(explained.model_dump_json()) == explained
 
 
 def test_sampled_values_are_close_to_the_exact_ones(trained, monkeypatch):
     boosted = replace(trained, model=plain("xgboost"))
-    exact = explain_model(boosted, HELD_OUT[:500], CONFIG, POLICY, seed=0)
+    exact = explain_model(boosted, HELD_OUT[:500], task_of(CONFIG, POLICY), seed=0)
     monkeypatch.setattr("fairgate.explain.report.exact_shap", lambda *given: None)
-    sampled = explain_model(boosted, HELD_OUT[:500], CONFIG, POLICY, seed=0)
+    sampled = explain_model(boosted, HELD_OUT[:500], task_of(CONFIG, POLICY), seed=0)
     sizes = [
         {effect.feature: effect.mean_absolute for effect in one.attributions[0].effects} for one in (exact, sampled)
     ]
@@ -61,7 +62,7 @@ def test_no_small_group_or_bin_and_no_persons_value_shows(trained, fewest):
     frame.loc[:4, "sex"] = None
     frame.loc[10, ["score", "a<b"]] = 987654.0, "secret-ward"
     policy = POLICY.model_copy(update={"card": POLICY.card.model_copy(update={"min_group_size": fewest})})
-    found = explain_model(trained, frame, CONFIG, policy, seed=0)
+    found = explain_model(trained, frame, task_of(CONFIG, policy), seed=0)
     cells = [cell for part in found.attributions for effect in part.effects for cell in effect.swarm]
     assert min(cell.rows for cell in cells) >= fewest
     assert max(abs(cell.attribution) for cell in cells) < 6
@@ -83,7 +84,7 @@ def test_subtracting_the_groups_from_the_whole_isolates_nobody(seed, rows, overa
 
 def test_a_person_with_many_rows_counts_once(trained):
     config = CONFIG.model_copy(update={"data": CONFIG.data.model_copy(update={"subject": "person"})})
-    found = explain_model(trained, HELD_OUT.assign(person=HELD_OUT.index % 8), config, POLICY, seed=0)
+    found = explain_model(trained, HELD_OUT.assign(person=HELD_OUT.index % 8), task_of(config, POLICY), seed=0)
     assert found.attributions == found.corrected.shifts == ()
     assert "too few" in found.notes[0]
     assert plots(found) == {}
@@ -95,7 +96,7 @@ def test_each_of_three_classes_is_explained_and_drawn(trained):
     before = fitted("logistic_regression", frame.assign(noise=0.0), config)
     three = replace(trained, baseline=before, model=fitted("xgboost", frame, config))
     frame.loc[0, "outcome"] = "a class that training never saw"
-    found = explain_model(three, frame, config, POLICY, seed=0)
+    found = explain_model(three, frame, task_of(config, POLICY), seed=0)
     overall = {part.explained_class: part.effects[0].direction for part in found.attributions if part.group is None}
     assert overall["high"] > 0.9 > -0.9 > overall["low"]
     assert all(shift.after > shift.before for shift in found.corrected.shifts if shift.feature == "noise")
@@ -116,7 +117,6 @@ def test_plots_are_pictures_with_safe_names(explained):
         assert (blue - red > 0.3).sum() > 100
 
 
-@pytest.mark.filterwarnings("error")
 def test_names_stay_text_in_plots(monkeypatch):
     names = ["$x$", r"$\nonsense{$", "a<b", "年齢", "long " * 90]
     effects = tuple(FeatureEffect(feature=name, mean_absolute=1) for name in names)

@@ -10,13 +10,13 @@ from scipy.special import logit
 from fairgate.explain import explain_rows, shapley
 from fairgate.explain.inputs import inputs_of
 from fairgate.explain.permutation import shapley_values
-from fairgate.gate.policy import Policy
 from fairgate.models.mitigations.adversarial_debiasing import AdversarialDebiasing
 from fairgate.models.mitigations.cutoffs import Cutoffs
 from fairgate.models.mitigations.disparate_impact_remover import DisparateImpactRemover
 from fairgate.models.mitigations.prejudice_remover import PrejudiceRemover
 from fairgate.models.mitigations.reject_option import RejectOption
 from fairgate.models.mitigations.reweighing import Reweighing
+from fairgate.policy.model import Policy
 from fairgate.project.config import Config
 from tests.explain.conftest import fitted, learner, plain
 from tests.explain.people import clinic

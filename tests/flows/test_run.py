@@ -1,11 +1,13 @@
 import json
 import os
+import re
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -13,9 +15,10 @@ import pytest
 
 import fairgate
 from benchmarks.commands import NHANES_NOT_FEATURES
-from fairgate import example, models, registry, validation
+from fairgate import example, registry, validation
 from fairgate.errors import InputError
-from fairgate.project import Project
+from fairgate.project import ProjectFiles
+from fairgate.tasks.classification import Classification
 from fairgate.telemetry import SWITCHES
 
 pytestmark = pytest.mark.slow
@@ -59,7 +62,7 @@ def test_the_plain_model_fails_and_the_debiased_one_is_promoted(first_run):
     assert (result["verdict"], result["promoted"], str(result["version"])) == ("pass", True, "1")
     assert "synthetic" in Path(result["card"]).read_text().lower()
     assert Path(result["card"]).with_suffix(".md").exists()
-    evaluation = registry.dossier(Project.open(first_run.root), "live").evaluation
+    evaluation = registry.read_version(ProjectFiles.open(first_run.root), "live").evaluation
     assert evaluation.before_and_after.baseline.verdict == "fail"
     assert evaluation.data.training_rows + result["rows"] == example.ROWS
 
@@ -98,6 +101,22 @@ def test_it_is_a_prefect_flow(first_run):
     assert prefect_rows(first_run.root, "select state_name from flow_run") == [("Completed",)]
     tasks = [name for (name,) in prefect_rows(first_run.root, "select name from task_run")]
     assert any(name.startswith("Validating") for name in tasks)
+    names = dict(prefect_rows(first_run.root, "select id, name from task_run"))
+    (inputs,) = prefect_rows(first_run.root, "select task_inputs from task_run where name like 'Gating%'")[0]
+    upstream = {re.match("[A-Za-z]+", names[each["id"]])[0] for each in json.loads(inputs)["wait_for"]}
+    assert upstream == {"Logging", "Comparing", "Explaining"}
+    artifacts = dict(prefect_rows(first_run.root, "select key, data from artifact where type = 'markdown'"))
+    assert "version 1: pass" in artifacts["fairgate-synthetic-memory-clinic-verdict"]
+    assert "Whom does it serve worst?" in artifacts["fairgate-synthetic-memory-clinic-card"]
+
+
+def test_the_saved_model_is_small_and_names_no_module_of_fairgate(first_run):
+    (folder,) = (path.parent for path in first_run.root.rglob("interface.json"))
+    contents = [path.read_bytes() for path in folder.rglob("*") if path.is_file()]
+    contents.append(ZipFile(folder / "model/model/model.skops").read("schema.json"))
+    assert not any(re.search(rb"\bfairgate\.[a-z]|(import|from) fairgate\b(?!\.\n)", content) for content in contents)
+    code = b"".join(path.read_bytes() for path in folder.rglob("*.py"))
+    assert len(code) < 120_000 and b"import duckdb" not in code
 
 
 def test_mlflow_holds_the_run_its_candidates_and_its_plots(first_run):
@@ -126,7 +145,7 @@ def test_nhanes_is_promoted_and_plain_mlflow_serves_what_was_gated(tmp_path, rea
     result = json.loads(outcome.out)
     assert outcome.code == 0 and result["promoted"] and result["overall"]["balanced_accuracy"] >= 0.76
 
-    project, rows = Project.open(tmp_path / "p"), tmp_path / "held_out.csv"
+    project, rows = ProjectFiles.open(tmp_path / "p"), tmp_path / "held_out.csv"
     validation.split(project, validation.load(project)[0], 0)[1].to_csv(rows, index=False)
     arguments = [result["tracking_uri"], result["registry_uri"], result["model"], rows]
     subprocess.run([sys.executable, "-c", PREDICT, *arguments], cwd=tmp_path, check=True)
@@ -143,7 +162,7 @@ def test_a_small_study_is_not_promoted_and_hears_what_would_settle_it(tmp_path, 
     assert outcome.code == 4
     assert "Not promoted" in outcome.out and "more rows" in outcome.out
     assert Path(outcome.out.rpartition("Card: ")[2].strip()).is_file()
-    assert not registry.dossier(Project.open(tmp_path)).live
+    assert not registry.read_version(ProjectFiles.open(tmp_path)).live
 
 
 @pytest.fixture
@@ -178,7 +197,7 @@ def test_a_value_in_an_unexpected_error_does_not_reach_prefect(project, command,
     def crash(*_, **__):
         raise ValueError(f"could not convert {secret}")
 
-    monkeypatch.setattr(models, "train", crash, raising=False)
+    monkeypatch.setattr(Classification, "train", crash)
     with pytest.raises(ValueError, match=secret):
         command("run", "--project", project)
     assert "ValueError in the step 'Training'" in str(prefect_rows(project, "select message from flow_run_state"))

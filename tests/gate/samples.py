@@ -4,7 +4,8 @@ import tomllib
 
 import numpy as np
 
-from fairgate.gate import Evidence, Policy, decide
+from fairgate.gate import Evidence, decide
+from fairgate.policy import Policy
 
 FAIR = (510, 90, 270, 1530)  # (tp, fn, fp, tn): 2,400 rows, a quarter positive, sensitivity and specificity 0.85
 

@@ -6,8 +6,9 @@ import pytest
 from scipy.optimize import linprog
 
 from fairgate.errors import InputError
-from fairgate.gate import Decision, Evidence, Policy, decide, wording
+from fairgate.gate import Decision, Evidence, decide, wording
 from fairgate.metrics.catalogue import METRICS
+from fairgate.policy import Policy
 from tests.gate.samples import FAIR, group_of, judged, one, policy, rule, selections, times
 
 BLIND = (300, 300, 270, 1530)  # sensitivity 0.5

@@ -5,8 +5,9 @@ import pytest
 
 from benchmarks.error_rates import COUNTED_METRICS, at_the_limits, coverage_grid, policy_grid, whole_policy, worst
 from benchmarks.simulation import DESIGNS, Population, as_evidence, ranking_passes, verdicts
-from fairgate.gate import Policy, decide
-from fairgate.gate.judging import STATUSES
+from fairgate.gate import decide
+from fairgate.gate.status import STATUSES
+from fairgate.policy import Policy
 
 
 def test_on_a_limit_passes_and_failures_are_both_rare_and_a_point_gates_passes_are_not():

@@ -2,8 +2,9 @@
 
 import pytest
 
-from fairgate.gate import Evidence, Policy, decide
+from fairgate.gate import Evidence, decide
 from fairgate.gate.failures import still_fails
+from fairgate.policy import Policy
 
 FAIR = (850, 150, 100, 900)
 EVIDENCE = Evidence.from_confusion("race", {"A": FAIR, "B": (450, 550, 100, 900), "C": FAIR, "D": FAIR})

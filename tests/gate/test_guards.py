@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fairgate.gate import MISSING, Evidence, Policy, Rule, decide, loosened
-from fairgate.gate.policy import Guards
+from fairgate.gate import MISSING, Evidence, decide
+from fairgate.policy import Policy, Rule, loosened
+from fairgate.policy.model import Guards
 
 
 def crossed(first, second):

@@ -9,7 +9,8 @@ from benchmarks.error_rates import whole_policy
 from benchmarks.simulation import DESIGNS, Population
 from fairgate import tables
 from fairgate.errors import InputError
-from fairgate.gate import Attribute, Evidence, Policy, foresee, plan
+from fairgate.gate import Evidence, plan, preflight
+from fairgate.policy import Attribute, Policy
 from tests.gate.samples import policy, rule
 
 G = '[[attribute]]\nname = "g"\n'
@@ -69,46 +70,46 @@ def test_the_command_names_bad_input(command, arguments, cause):
 
 
 def test_ample_groups_with_like_base_rates_meet_no_obstacle():
-    assert foresee(labels({"a": (1000, 4000), "b": (1050, 4000)}), Policy()) == []
+    assert preflight(labels({"a": (1000, 4000), "b": (1050, 4000)}), Policy()) == []
 
 
 def test_each_choice_offered_for_a_tiny_group_clears_the_obstacle():
     evidence = labels({"a": (1000, 4000), "b": (1000, 4000), 'say "é"\\': (0, 3)})
-    (obstacle,) = foresee(evidence, policy(G))
+    (obstacle,) = preflight(evidence, policy(G))
     assert "ever to pass" in obstacle.message
-    assert [foresee(evidence, policy(G + lines)) for lines in obstacle.policy_lines] == [[], []]
+    assert [preflight(evidence, policy(G + lines)) for lines in obstacle.policy_lines] == [[], []]
 
 
 def test_a_range_is_merged_with_its_neighbour():
     evidence = labels({"0-9": (2, 8), "10-39": (1500, 6000), "40-79": (1000, 4000), "80+": (2, 8)})
-    merges = policy(G + foresee(evidence, Policy())[0].policy_lines[-1]).attributes[0].merge
+    merges = policy(G + preflight(evidence, Policy())[0].policy_lines[-1]).attributes[0].merge
     assert [merge.groups for merge in merges] == [("0-9", "10-39"), ("40-79", "80+")]
 
 
 def test_only_the_held_out_share_counts_and_no_choice_leaves_one_group():
     evidence = labels({"a": (1000, 4000), "b": (200, 800)})
-    (obstacle,) = foresee(evidence, Policy(), share=0.3)
-    assert (foresee(evidence, Policy()), obstacle.policy_lines) == ([], ())
+    (obstacle,) = preflight(evidence, Policy(), share=0.3)
+    assert (preflight(evidence, Policy()), obstacle.policy_lines) == ([], ())
     assert "b (800 rows)" in obstacle.message
 
 
 def test_a_conflict_comes_with_rule_lists_to_choose_between():
     evidence = labels({"a": (400, 4000), "b": (1200, 4000)})
-    (obstacle,) = foresee(evidence, Policy())
+    (obstacle,) = preflight(evidence, Policy())
     errors, outcomes, both = map(policy, obstacle.policy_lines)
     assert (errors.rules, outcomes.rules, both) == (Policy().rules[1:], Policy().rules[:1], Policy())
-    assert foresee(evidence, errors) == []
+    assert preflight(evidence, errors) == []
 
 
 def test_too_many_unknown_rows_and_a_lone_group_are_foreseen():
-    unknown, alone = foresee(labels({"a": (1000, 4000), None: (100, 400)}), Policy())
+    unknown, alone = preflight(labels({"a": (1000, 4000), None: (100, 400)}), Policy())
     assert policy(unknown.policy_lines[0]).max_unknown_share > 400 / 4400
     assert "nothing to compare" in alone.message
 
 
 def test_an_exclusion_must_name_a_group_of_the_whole_data():
     with pytest.raises(InputError, match="Did you mean 'other'"):
-        foresee(labels({"a": (9, 20), "other": (9, 20)}), policy(G + 'exclude = [{group = "othr", reason = "few"}]'))
+        preflight(labels({"a": (9, 20), "other": (9, 20)}), policy(G + 'exclude = [{group = "othr", reason = "few"}]'))
 
 
 @pytest.mark.parametrize(
@@ -121,5 +122,5 @@ def test_an_exclusion_must_name_a_group_of_the_whole_data():
 def test_the_obstacles_of_public_data(real_data, file, label, positive, attribute, words):
     attributes = [Attribute(name=attribute)]
     evidence = tables.count(real_data / f"{file}.csv.gz", tables.Columns(label=label), attributes, positive=positive)
-    (obstacle,) = foresee(evidence, Policy(attributes=attributes), share=0.3)
+    (obstacle,) = preflight(evidence, Policy(attributes=attributes), share=0.3)
     assert words in obstacle.message

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from fairgate.gate import Policy, decide
+from fairgate.gate import decide
+from fairgate.policy import Policy
 from tests.conftest import require
 from tests.gate.samples import group_of, judged, one, rule, selections
 

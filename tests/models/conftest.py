@@ -2,11 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairgate import models
-from fairgate.gate import Attribute, Policy
-from fairgate.models import modes
-from fairgate.models.comparison import decision_on
+from fairgate.policy import Attribute, Policy
 from fairgate.project.config import Config
+from fairgate.tasks import task_of
+from fairgate.training.baseline_comparison import decision_on
+from fairgate.training.task import TrainingContext
+from tests.studies.conftest import records, torch  # noqa: F401
 
 
 def people(rows, seed=0):
@@ -39,12 +40,12 @@ def rules(at_decision="allow", attributes=("sex",), **others):
 
 def train(frame, config=None, policy=None, **options):
     options = {"seed": 0, "held_out_rows": len(frame) * 3 // 7} | options
-    return models.train(frame, config or settings(), policy or rules(), **options)
+    return task_of(config or settings(), policy or rules()).train(frame, TrainingContext(**options))
 
 
 def verdict(model, frame, config=None, policy=None):
     config, policy = config or settings(), policy or rules()
-    return decision_on(model, modes.judged(frame, config, policy), config, policy)
+    return decision_on(model, task_of(config, policy).evaluation_set(frame), task_of(config, policy))
 
 
 def chosen(trained):

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from fairgate.errors import InputError
 from fairgate.models import mitigations, storage
-from fairgate.models.kept_rows import holds_rows
+from fairgate.models.learners.memorization import holds_rows
 
 VARIANTS = {
     "-".join([name, *map(str, variant.values())]): mitigations.find(name)(**variant)

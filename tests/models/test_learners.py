@@ -11,15 +11,18 @@ from sklearn.datasets import make_circles
 from sklearn.metrics import roc_auc_score
 
 from fairgate.errors import InputError
-from fairgate.models import Model, make_learner
-from fairgate.models.folds import Fold, assign_folds
-from fairgate.models.grid import _auroc_shares, race
-from fairgate.models.kept_rows import holds_rows
-from fairgate.models.learners import build
+from fairgate.models import Model
+from fairgate.models.folds import assign_folds
+from fairgate.models.learners.catalogue import build, make_learner
+from fairgate.models.learners.memorization import holds_rows
 from fairgate.models.mitigations.reweighing import independence_weights
-from fairgate.models.rows import TrainingRows
-from fairgate.models.search import Search
 from fairgate.tables import people_in
+from fairgate.tasks import task_of
+from fairgate.training.cross_validation import Fold
+from fairgate.training.dataset import TrainingRows
+from fairgate.training.racing import _auroc_shares, race
+from fairgate.training.search import Search
+from fairgate.training.task import TrainingContext
 from tests.models.conftest import people, rules, settings, train
 
 FRAME, REQUEST = people(600), people(600, seed=1)
@@ -111,8 +114,8 @@ def test_a_subject_is_one_person_in_any_spelling_and_unknown_ones_are_apart():
 
 @pytest.fixture(scope="module")
 def search():
-    rows = TrainingRows.of(people(4000), settings(), rules())
-    return Search(rows, settings().search, rules(), 0, print)
+    rows = TrainingRows.of(people(4000), task_of(settings(), rules()))
+    return Search(rows, settings().search, rules(), TrainingContext(0, 1000))
 
 
 def test_preprocessing_sees_only_its_own_folds_rows(search):

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from fairgate.errors import InputError
-from fairgate.gate import Attribute
 from fairgate.models import Model, storage
+from fairgate.policy import Attribute
 from tests.models.conftest import people, rules, settings, train
 
 REQUEST = people(400, seed=5)
@@ -135,11 +135,11 @@ def test_only_known_types_and_formats_load(allowed, tmp_path):
         Model.load(tmp_path)
     with pytest.raises(InputError, match=r"does not load: .*json\.loads"):
         Model.load(storage.save({"call": json.loads}, tmp_path))
-    with pytest.raises(InputError, match=r"does not load: .*storage\.save"):
+    with pytest.raises(InputError, match=r"does not load: component\.save"):
         Model.load(storage.save({"call": storage.save}, tmp_path))
     (tmp_path / "model.skops").write_bytes(b"cut short")
     with pytest.raises(InputError, match="damaged"):
         Model.load(tmp_path)
-    (allowed.model.save(tmp_path) / "model.json").write_text('{"format": 2}')
-    with pytest.raises(InputError, match="has format 2"):
+    (allowed.model.save(tmp_path) / "model.json").write_text('{"format": 3}')
+    with pytest.raises(InputError, match="has format 3"):
         Model.load(tmp_path)

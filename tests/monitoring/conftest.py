@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from fairgate.monitoring import webhook
+from fairgate.monitoring.alerting import webhook
 from tests.monitoring import projects
 
 

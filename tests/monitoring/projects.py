@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 
 from fairgate import example, monitoring
-from fairgate.project import Project
+from fairgate.project import ProjectFiles
+from fairgate.tasks import task_of
+from fairgate.training.task import TrainingContext
 from tests.monitoring.logs import START
 
 DAYS, ROWS_A_DAY = 12, 1000
@@ -15,12 +17,14 @@ NOW = (START + pd.Timedelta(days=DAYS)).to_pydatetime().replace(tzinfo=UTC)
 
 def judge(root, trained=None, rows=None):
     """Train unless given a model, and judge it on the held-out rows or on the first so many."""
-    from fairgate import models, registry, validation
+    from fairgate import registry, validation
 
-    project = Project.open(root)
+    project = ProjectFiles.open(root)
     source, data = validation.load(project)
     training, held_out = validation.split(project, source, 0)
-    trained = trained or models.train(training, project.config, project.policy, seed=0, held_out_rows=len(held_out))
+    trained = trained or task_of(project.config, project.policy).train(
+        training, TrainingContext(seed=0, held_out_rows=len(held_out))
+    )
     store = registry.Registry(project)
     version = store.register(trained.model, training)
     store.evaluate(version, held_out[:rows], source=source, data=data, training=trained.report)
@@ -61,7 +65,7 @@ def write(root, rows, days=range(DAYS), labels=False):
 
 
 def watch(root, **options):
-    return monitoring.watch(Project.open(root), **{"now": NOW, **options})
+    return monitoring.watch(ProjectFiles.open(root), **{"now": NOW, **options})
 
 
 def edit(path, old, new):

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import fairgate
-from fairgate.gate import Attribute, Policy, Rule
 from fairgate.metrics.catalogue import METRICS
+from fairgate.policy import Attribute, Policy, Rule
 from tests.monitoring.logs import day, falling, kinds, logs, monitor
 
 DISPARATE_IMPACT = [("breach", "disparate_impact")]

@@ -8,11 +8,13 @@ import pytest
 
 import fairgate
 from fairgate import monitoring
-from fairgate.gate import Policy, Rule
+from fairgate.policy import Policy, Rule
+from fairgate.tasks import task_of
+from fairgate.training.task import TrainingContext
 from tests.registry.conftest import empty_store, models, team  # noqa: F401
 from tests.registry.world import cohort
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
+pytestmark = pytest.mark.slow
 
 FLOOR = Rule(metric="balanced_accuracy", overall=True, min=0.8)
 
@@ -67,5 +69,7 @@ def test_a_favourable_value_in_another_spelling_works_throughout(team, models): 
     logged(cohort(6000, 2)).to_csv(team.root / "logs/rows.csv", index=False)
     assert monitoring.watch(team.project).alerts == []
     project = team.project
-    trained = fairgate.models.train(cohort(2000, 3), project.config, project.policy, seed=0, held_out_rows=1000)
+    trained = task_of(project.config, project.policy).train(
+        cohort(2000, 3), TrainingContext(seed=0, held_out_rows=1000)
+    )
     assert trained.model.classes == ("0", "1")

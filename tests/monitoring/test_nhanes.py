@@ -18,7 +18,7 @@ def test_the_columns_missing_in_2021_are_a_feed_fault(real_data, tmp_path):
     people = pd.read_csv(real_data / "nhanes_diabetes.csv.gz")
     people[people["cycle"] < 2015].to_csv(tmp_path / "early.csv", index=False)
     root = tmp_path / "project"
-    answers = scaffold.Answers(
+    answers = scaffold.InitOptions(
         "diabetes", "diabetes_true", ["sex"], drop=[*NOT_FEATURES, *SURVEY_DESIGN, "race"], domain="clinical"
     )
     scaffold.create(root, tmp_path / "early.csv", answers)

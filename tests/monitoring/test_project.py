@@ -15,9 +15,12 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+import fairgate
 from fairgate import monitoring, registry
-from fairgate.monitoring import tally, webhook
-from fairgate.project import Project
+from fairgate.monitoring.alerting import webhook
+from fairgate.monitoring.ingest import aggregate
+from fairgate.project import ProjectFiles
+from fairgate.registry.governance import eligibility
 from fairgate.workers import using_workers
 from tests.monitoring.logs import day, kinds
 from tests.monitoring.projects import NOW, edit, judge, overruled, promote, watch, write
@@ -65,7 +68,7 @@ def test_late_copied_corrected_and_removed_files_give_what_one_run_gives(root, p
     sent = [message["alert"] for message in hook.received]
     assert [alert["metric"] for alert in sent].count("disparate_impact") == 1
     assert {alert.id for alert in found.alerts} <= {alert["id"] for alert in sent}
-    withdrawn = {each.alert.metric for each in monitoring.alerts(Project.open(root)) if each.alert.withdrawn}
+    withdrawn = {each.alert.metric for each in monitoring.alerts(ProjectFiles.open(root)) if each.alert.withdrawn}
     assert {"no_data", "duplicates"} <= withdrawn
     assert found.summary.rows == len(rows)
     assert findings(found) == findings(afresh(root, promoted))
@@ -79,14 +82,14 @@ def test_clearing_out_old_logs_neither_withdraws_an_alert_nor_repeats_it(root, t
         (root / "logs" / name).unlink()
     assert kinds(watch(root)) == BREACH
     assert len(hook.received) == 2
-    assert [each.alert.withdrawn for each in monitoring.alerts(Project.open(root))] == [False, False]
+    assert [each.alert.withdrawn for each in monitoring.alerts(ProjectFiles.open(root))] == [False, False]
 
 
 def test_only_new_files_are_counted_by_the_workers_and_no_value_is_kept(root, traffic):
     counted = []
 
     def workers(work, items):
-        counted.extend(item.log.name for item in items if isinstance(item, tally.Job))
+        counted.extend(item.log.name for item in items if isinstance(item, aggregate.Job))
         return [work(item) for item in items]
 
     rows = traffic.assign(referral=traffic["referral"].mask(traffic.index == 7, "a private remark"))
@@ -96,10 +99,10 @@ def test_only_new_files_are_counted_by_the_workers_and_no_value_is_kept(root, tr
         write(root, rows, [9])
         write(root, rows, [3], labels=True)
         assert watch(root).alerts == []
-        entries = registry.dossier(Project.open(root)).ledger_entries
+        entries = registry.read_version(ProjectFiles.open(root)).ledger_entries
         watch(root)
     assert counted == ["00.parquet", "03.parquet", "06.parquet", "03.parquet", "09.parquet"]
-    assert registry.dossier(Project.open(root)).ledger_entries == entries
+    assert registry.read_version(ProjectFiles.open(root)).ledger_entries == entries
     state = b"".join(path.read_bytes() for path in (root / ".fairgate/monitor").rglob("*") if path.is_file())
     assert b"female" in state
     assert not any(value in state for value in (b"private remark", b"neurologist", b"0.47,"))
@@ -107,9 +110,9 @@ def test_only_new_files_are_counted_by_the_workers_and_no_value_is_kept(root, tr
 
 KILLED = """import os, sys
 from fairgate import monitoring, registry
-from fairgate.project import Project
-registry.note = lambda *_: os._exit(9)
-monitoring.watch(Project.open(sys.argv[1]))"""
+from fairgate.project import ProjectFiles
+registry.record_events = lambda *_: os._exit(9)
+monitoring.watch(ProjectFiles.open(sys.argv[1]))"""
 
 
 def test_a_killed_run_and_overlapping_runs_send_each_alert_once(root, promoted, traffic, hook):
@@ -118,7 +121,7 @@ def test_a_killed_run_and_overlapping_runs_send_each_alert_once(root, promoted, 
     with ThreadPoolExecutor(3) as pool:
         runs = list(pool.map(lambda _: watch(root), range(3)))
     assert [message["alert"]["metric"] for message in hook.received].count("disparate_impact") == 1
-    assert [alert.id for alert in registry.dossier(Project.open(root)).alerts if alert.kind == "breach"] == [
+    assert [alert.id for alert in registry.read_version(ProjectFiles.open(root)).alerts if alert.kind == "breach"] == [
         runs[0].alerts[0].id
     ]
     expected = afresh(root, promoted)
@@ -160,7 +163,7 @@ def test_a_group_name_stays_text_and_figures_reach_prometheus_and_mlflow(root, t
     values = {sample.value for sample in samples["fairgate_check"] if sample.labels["figure"] == "value"}
     assert values == {check.value for check in found.checks} - {None}
 
-    governed = registry.Registry(Project.open(root))
+    governed = registry.Registry(ProjectFiles.open(root))
     with governed.tracking.calling() as client:
         (run,) = client.search_runs([governed.runs.experiment(client)], "attributes.run_name LIKE '% monitor'")
     assert values <= set(run.data.metrics.values())
@@ -176,7 +179,7 @@ def test_acknowledging_an_alert(root, traffic, command):
     assert [alert["metric"] for alert in json.loads(outcome.out)["alerts"]] == ["no_data"]
     assert "No alert wants an answer" in command("alerts", "--project", root, "--acknowledge", "all").out
     assert command("monitor", "--project", root).code == 0
-    assert set(registry.dossier(Project.open(root)).acknowledged) == {alert["id"] for alert in alerts}
+    assert set(registry.read_version(ProjectFiles.open(root)).acknowledged) == {alert["id"] for alert in alerts}
 
 
 def test_a_drift_inside_the_limits_is_not_a_breach(root, traffic):
@@ -184,7 +187,7 @@ def test_a_drift_inside_the_limits_is_not_a_breach(root, traffic):
     (root / "logs").mkdir()
     rows = rows.assign(prediction_id=rows.index)
     # The gate passed with little room, so only a move towards the other limit can be told from chance.
-    checks = registry.dossier(Project.open(root)).evaluation.decision.checks
+    checks = registry.read_version(ProjectFiles.open(root)).evaluation.decision.checks
     promoted = next(check for check in checks if check.metric == "false_positive_rate_difference")
     favoured = promoted.group if promoted.value < 0 else promoted.reference
     flipped = (rows["sex"] == favoured) & (rows["diagnosis"] == "other") & (rows.index % 14 == 0)
@@ -218,13 +221,16 @@ def test_a_breach_orders_one_rollback(root, promoted, traffic, hook):
     assert "rolled back to version 1" in watch(root).notes[-1]
     after = watch(root)
     assert (after.version, after.alerts, len(hook.received)) == ("1", [], 1)
-    assert [move.kind for move in registry.dossier(Project.open(root), "live").moves][-2:] == ["promotion", "rollback"]
+    assert [move.kind for move in registry.read_version(ProjectFiles.open(root), "live").moves][-2:] == [
+        "promotion",
+        "rollback",
+    ]
 
 
 def test_a_rollback_that_cannot_be_done_is_an_alert(root, traffic, hook):
     set_policy(root, "rollback")
     write(root, overruled(traffic))
-    registry.Registry(Project.open(root)).promote("1")
+    registry.Registry(ProjectFiles.open(root)).promote("1")
     for _ in range(2):
         assert kinds(watch(root)) == [*BREACH, ("governance", "failed_order")]
     assert len(hook.received) == 2
@@ -232,7 +238,7 @@ def test_a_rollback_that_cannot_be_done_is_an_alert(root, traffic, hook):
 
 def test_a_breach_orders_one_retraining_run(root, traffic, command):
     set_policy(root, "retrain")
-    registry.Registry(Project.open(root)).promote("1")
+    registry.Registry(ProjectFiles.open(root)).promote("1")
     write(root, overruled(traffic))
     assert "the model was retrained. Version 2 is" in command("monitor", "--project", root).out
     assert "retrained" not in command("monitor", "--project", root).out
@@ -250,23 +256,22 @@ def test_a_moved_alias_and_another_version_in_the_logs(root, traffic):
 
 
 def test_an_expired_waiver(root, promoted, traffic, monkeypatch):
-    from fairgate.registry import people, standing
 
     store, _ = judge(root, promoted[1], rows=400)
-    checks = [check.id for check in registry.dossier(store.project).evaluation.decision.open_checks]
-    expiry = standing.today() + timedelta(days=3)
-    people.waive(store.project, store.key, "2", checks, "More rows are coming.", expiry)
+    checks = [check.id for check in registry.read_version(store.project).evaluation.decision.open_checks]
+    expiry = eligibility.today() + timedelta(days=3)
+    fairgate.Project(store.project.root).waive("2", checks=checks, reason="More rows are coming.", expires=expiry)
     store.promote("2")
     write(root, traffic.assign(model_version=2))
     assert watch(root).alerts == []
-    monkeypatch.setattr(standing, "today", lambda: expiry + timedelta(days=1))
+    monkeypatch.setattr(eligibility, "today", lambda: expiry + timedelta(days=1))
     assert kinds(watch(root)) == [("governance", "expired_waiver")]
 
 
 def test_the_examples_traffic_ends_in_a_drift_its_alerts_and_the_page(root, command):
     from fairgate import example_traffic
 
-    example_traffic.write_traffic(Project.open(root))
+    example_traffic.write_traffic(ProjectFiles.open(root))
     outcome = command("monitor", "--project", root, "--json")
     found = json.loads(outcome.out)
     began = (datetime.now(UTC) - timedelta(days=example_traffic.DAYS_OF_DRIFT)).date().isoformat()

@@ -9,7 +9,7 @@ from tests.servers import fairgate_server, postgres
 
 @pytest.fixture(scope="session")
 def empty_store(tmp_path_factory):
-    from fairgate.registry.tracking import create_store
+    from fairgate.registry.tracking.client import create_store
 
     file = tmp_path_factory.mktemp("store") / "mlflow.db"
     create_store(database_uri(file))

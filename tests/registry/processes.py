@@ -4,19 +4,23 @@ import multiprocessing
 import os
 import signal
 
-from fairgate.project import Project
-from fairgate.registry import Registry, ledger, tracking
+from fairgate.project import ProjectFiles
+from fairgate.registry import Registry
+from fairgate.registry.ledger import store
+from fairgate.registry.tracking import client
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload([__name__, "psycopg", "sqlalchemy.dialects.postgresql", "fairgate.registry.stores"])
+_CONTEXT.set_forkserver_preload(
+    [__name__, "psycopg", "sqlalchemy.dialects.postgresql", "fairgate.registry.mlflow_plugins.stores"]
+)
 
 # The step: what to interrupt, on which call of it that has work to do, and whether before or after.
 STEPS = {
-    "files checked": (tracking.Tracking, "verified_copy", 1, "after"),
-    "intent stored, head not yet": (ledger, "write_whole", 1, "before"),
-    "intent entered": (tracking.Tracking, "point", 1, "before"),
-    "alias moved": (tracking.Tracking, "point", 1, "after"),
-    "move stored, head not yet": (ledger, "write_whole", 2, "before"),
+    "files checked": (client.Tracking, "verified_copy", 1, "after"),
+    "intent stored, head not yet": (store, "write_whole", 1, "before"),
+    "intent entered": (client.Tracking, "point", 1, "before"),
+    "alias moved": (client.Tracking, "point", 1, "after"),
+    "move stored, head not yet": (store, "write_whole", 2, "before"),
 }
 
 
@@ -51,7 +55,7 @@ def _run(environment, root, command, arguments, killed_at, barrier):
     os.environ.update(environment)
     if killed_at:
         interrupt(killed_at, lambda: os.kill(os.getpid(), signal.SIGKILL))
-    registry = Registry(Project.open(root))
+    registry = Registry(ProjectFiles.open(root))
     if barrier:
         barrier.wait(timeout=300)
     getattr(registry, command)(*arguments)

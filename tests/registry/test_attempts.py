@@ -4,14 +4,14 @@ import pandas as pd
 import pytest
 
 from fairgate import tables
-from fairgate.registry.attempts import Source
+from fairgate.registry.evaluation.data_fingerprint import DataFingerprint
 from tests.registry.world import cohort
 
 PEOPLE = cohort(3000, seed=1).assign(weight=lambda rows: rows.signal * 7, score=lambda rows: rows.skewed**2)
 
 
 def is_same(first, second):
-    return any(map(Source(second).resembles, Source(first).sketches()))
+    return any(map(DataFingerprint(second).resembles, DataFingerprint(first).sketches()))
 
 
 @pytest.mark.parametrize(
@@ -45,6 +45,6 @@ def test_other_people_are_other_data(rows):
 
 
 def test_a_sketch_is_the_same_size_for_three_people_as_for_thousands():
-    few, many = (Source(rows).sketches()[0].digits for rows in (PEOPLE.head(3), PEOPLE))
+    few, many = (DataFingerprint(rows).sketches()[0].digits for rows in (PEOPLE.head(3), PEOPLE))
     assert len(few) == len(many) == 512
     assert max(map(few.count, set(few))) < 60  # no mark for an empty bucket

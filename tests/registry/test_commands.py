@@ -11,9 +11,9 @@ from zipfile import ZipFile
 import pytest
 
 from fairgate.records.monitoring import Alert
-from fairgate.registry import dossier, note
-from fairgate.registry.keys import Key
-from fairgate.registry.verifying import verify
+from fairgate.registry import read_version, record_events
+from fairgate.registry.governance.verify import verify
+from fairgate.registry.ledger.keys import Key
 from tests.registry.test_ledger import tamper
 from tests.registry.world import Team, cohort, too_few
 
@@ -110,8 +110,8 @@ def test_a_project_can_be_moved(team, models):
 
 def test_an_alert_is_entered_once(copied):
     alert = Alert(id="a1", window="2031-01-01", kind="breach", message="A breach.")
-    assert [note(copied.project, "live", alert) for _ in range(2)] == [[alert], []]
-    assert dossier(copied.project, "live").alerts == (alert,)
+    assert [record_events(copied.project, "live", alert) for _ in range(2)] == [[alert], []]
+    assert read_version(copied.project, "live").alerts == (alert,)
 
 
 @pytest.mark.parametrize(

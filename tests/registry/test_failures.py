@@ -14,13 +14,14 @@ from sklearn.pipeline import make_pipeline
 import fairgate
 from fairgate import cards
 from fairgate.errors import InputError, RefusedError
-from fairgate.registry import dossier, people
-from fairgate.registry.keys import Key
-from fairgate.registry.verifying import verify
+from fairgate.registry import read_version
+from fairgate.registry.governance import approvals
+from fairgate.registry.governance.verify import verify
+from fairgate.registry.ledger.keys import Key
 from tests.registry.test_models import save_rule
 from tests.registry.world import Team, cohort, too_few, unfair
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
+pytestmark = pytest.mark.slow
 
 LOOSE = '[[rule]]\nmetric = "false_positive_rate_difference"\nmin = -0.5\nmax = 0.5\n'
 
@@ -43,7 +44,7 @@ def test_a_kinder_file_does_not_undo_a_failure_and_the_card_shows_both(team, mod
     for attempt in (team.registry.promote, lambda: fairgate.load(project=team.root)):
         with pytest.raises(RefusedError, match="The same model failed"):
             attempt()
-    assert [past.verdict for past in dossier(team.project).evaluations] == ["pass", "fail", "pass"]
+    assert [past.verdict for past in read_version(team.project).evaluations] == ["pass", "fail", "pass"]
     assert (team.root / f"model_cards/{team.name}/v1/card.md").read_text().count("does not undo") == 2
     assert "fail, for an earlier failure" in command("history", "--project", team.root).out
 
@@ -91,7 +92,7 @@ def test_only_a_policy_loosened_with_consent_lifts_it_and_only_while_it_lasts(te
     team.gate(models.fair[0], unfair())
     for settings, rules, lifted in (("confidence = 0.9", "", False), ("", LOOSE, True), ("", "", False)):
         team.set_policy(settings, rules + approvers)
-        people.consent(team.project, team.key("reviewer"))
+        approvals.consent(team.project, team.key("reviewer"))
         assert is_remembered(team.gate("1")) != lifted
 
 
@@ -103,8 +104,8 @@ def test_a_new_name_in_a_shared_ledger_is_no_way_round_the_approvers(team, model
     other.set_policy(tables=LOOSE)
     assert is_remembered(other.gate(models.fair[0]))
     with pytest.raises(RefusedError, match="in that project"):
-        people.set_aside(other.project, Key.open(), failure, "A bad join.")
-    people.set_aside(team.project, team.key("reviewer"), failure, "A bad join.")
+        approvals.set_aside(other.project, Key.open(), failure, "A bad join.")
+    approvals.set_aside(team.project, team.key("reviewer"), failure, "A bad join.")
     assert other.registry.promote() == "1"
 
 
@@ -124,11 +125,12 @@ def test_faulty_data_is_set_aside_by_an_approver_who_did_not_submit_it(team, mod
 
 
 def test_a_pass_that_was_set_aside_promotes_nothing(team, models):
-    people.set_aside(team.project, Key.open(), entry_of(team, team.gate(models.fair[0]).version), "The wrong file.")
+    approvals.set_aside(team.project, Key.open(), entry_of(team, team.gate(models.fair[0]).version), "The wrong file.")
     with pytest.raises(RefusedError, match="set aside"):
         team.registry.promote()
 
 
+@pytest.mark.filterwarnings("ignore:.*Model registry stages:FutureWarning")
 def test_the_only_live_version_can_be_withdrawn(any_team, models, command):
     team = any_team
     with pytest.raises(InputError, match="nothing to withdraw"):
@@ -191,7 +193,7 @@ def test_what_rows_are_judged_against_changes_only_with_consent(team, models, se
     team.configure(setting)
     with pytest.raises(RefusedError, match=r"(?s)data\.\w+ changes.*approve --policy"):
         team.gate("1", rows)
-    people.consent(team.project, team.key("reviewer"))
+    approvals.consent(team.project, team.key("reviewer"))
     assert team.gate("1", rows).policy.data == team.project.config.roles
 
 
@@ -225,7 +227,7 @@ def test_a_nudged_cut_off_keeps_the_failure_and_any_other_shows_it(team, models,
     assert is_remembered(team.gate(tmp_path / "scores", threshold=0.497))
     moved = team.gate(tmp_path / "scores", threshold=0.25)
     assert moved.decision.verdict == "pass"
-    assert "has failed the gate" in cards.files(dossier(team.project, moved.version))["card.md"]
+    assert "has failed the gate" in cards.files(read_version(team.project, moved.version))["card.md"]
 
 
 def test_a_withdrawn_version_comes_back_only_by_name(team, models):
@@ -235,4 +237,4 @@ def test_a_withdrawn_version_comes_back_only_by_name(team, models):
         with pytest.raises(RefusedError, match="withdrawn"):
             attempt()
     team.registry.promote("1")
-    assert "has been put back" in cards.files(dossier(team.project))["card.md"]
+    assert "has been put back" in cards.files(read_version(team.project))["card.md"]

@@ -7,9 +7,10 @@ from zipfile import ZipFile
 
 import pytest
 
-from fairgate.registry import bundles, dossier
-from fairgate.registry.keys import Key
-from fairgate.registry.standing import today
+from fairgate.registry import read_version
+from fairgate.registry.governance import bundles
+from fairgate.registry.governance.eligibility import today
+from fairgate.registry.ledger.keys import Key
 from tests.registry.world import cohort, unfair
 
 pytestmark = pytest.mark.slow
@@ -49,7 +50,7 @@ def test_a_bundle_cannot_conceal_a_failure(team, models, tmp_path, monkeypatch):
         return {number: text.replace('"fail"', '"pass"') for number, text in honest(entries).items()}
 
     monkeypatch.setattr(bundles, "stand_ins", forged)
-    (tmp_path / "forged.zip").write_bytes(bundles.export(team.ledger, dossier(team.project), {}, Key.open()))
+    (tmp_path / "forged.zip").write_bytes(bundles.export(team.ledger, read_version(team.project), {}, Key.open()))
     assert "not what the ledger signed" in bundles.inspect_bundle(tmp_path / "forged.zip").faults[0]
 
 

@@ -12,11 +12,11 @@ from sqlalchemy.exc import DBAPIError
 
 from fairgate.errors import InputError, RefusedError
 from fairgate.records.evaluation import Acknowledgement
-from fairgate.registry import migrations
-from fairgate.registry.entries import Entry, chain_faults
-from fairgate.registry.keys import Key
-from fairgate.registry.ledger import Ledger
-from fairgate.registry.locations import Guarded, database_uri, without_password
+from fairgate.registry.ledger import migrations
+from fairgate.registry.ledger.chain import Entry, chain_faults
+from fairgate.registry.ledger.keys import Key
+from fairgate.registry.ledger.store import Ledger
+from fairgate.registry.locations import GuardedUri, database_uri, without_password
 from tests.conftest import require_program
 
 
@@ -116,15 +116,17 @@ def test_reading_creates_nothing(tmp_path):
 @pytest.mark.parametrize("folder", ["plain", "with space", "odd #?%41 é"])
 def test_a_guarded_uri_survives_any_folder_name(tmp_path, folder):
     (tmp_path / folder).mkdir()
-    guarded = Guarded(database_uri(tmp_path / folder / "mlflow.db"), database_uri(tmp_path / folder / "l.db"), "live")
-    assert Guarded.parse(str(guarded)) == guarded
+    guarded = GuardedUri(
+        database_uri(tmp_path / folder / "mlflow.db"), database_uri(tmp_path / folder / "l.db"), "live"
+    )
+    assert GuardedUri.parse(str(guarded)) == guarded
     append(Ledger(guarded.ledger))
     assert (tmp_path / folder / "l.db").exists()
 
 
 def test_no_password_is_shown():
     uri = database_uri("postgresql://team:hunter2@127.0.0.1/db?password=hunter2")
-    assert "hunter2" not in f"{Ledger(uri)} {without_password(uri)} {Guarded('sqlite:////store.db', uri)}"
+    assert "hunter2" not in f"{Ledger(uri)} {without_password(uri)} {GuardedUri('sqlite:////store.db', uri)}"
 
 
 def test_a_key_is_private_and_lasts(tmp_path):

@@ -14,12 +14,12 @@ from sklearn.tree import DecisionTreeClassifier
 
 import fairgate
 from fairgate.errors import FairgateError, RefusedError
-from fairgate.registry import people
-from fairgate.registry.keys import Key
-from fairgate.registry.verifying import verify
+from fairgate.registry.governance import approvals
+from fairgate.registry.governance.verify import verify
+from fairgate.registry.ledger.keys import Key
 from tests.registry.world import Team, cohort, too_few, unfair
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
+pytestmark = pytest.mark.slow
 
 CUTS = {"a": 1.1, "b": 1.4}
 FILES = {"fair": cohort(4000, seed=1), "unfair": unfair(), "few": too_few().replace({"sex": {"F": "f"}})}
@@ -40,14 +40,16 @@ def machine(folder, saved, empty_store, seen):
     class Lifecycle(RuleBasedStateMachine):
         """Keeps its own account of failures, from what it did and never from what the ledger concludes."""
 
-        @initialize(model=st.sampled_from(list(saved)), required=st.integers(0, 1))
-        def start(self, model, required):
+        @initialize(model=st.sampled_from(list(saved)), required=st.integers(0, 1), then=st.sampled_from(list(FILES)))
+        def start(self, model, required, then):
             self.team = Team.create(folder / f"project-{next(numbers)}", empty_store)
             self.approvers = self.team.approvers(required, "submitter", "reviewer")
             self.team.set_policy(tables=self.approvers)
             self.policy, self.model_of, self.failures, self.live = "default", {}, {}, None
             self.gate(model, "fair")
             self.approve(0, "reviewer")
+            self.promote(0)
+            self.gate(model, then)
             self.promote(0)
 
         def key(self, signer):
@@ -69,7 +71,7 @@ def machine(folder, saved, empty_store, seen):
         @rule(pick=PICK, signer=SIGNERS)
         def approve(self, pick, signer):
             with suppress(FairgateError):
-                people.approve(self.team.project, self.key(signer), self.version(pick))
+                self.team.api.approve(self.version(pick), key=self.key(signer))
 
         @rule(pick=PICK, signer=SIGNERS)
         def waive(self, pick, signer):
@@ -104,7 +106,7 @@ def machine(folder, saved, empty_store, seen):
             settings, rules = POLICIES[name]
             self.team.set_policy(settings, rules + self.approvers)
             try:
-                people.consent(self.team.project, self.team.key(signer))
+                approvals.consent(self.team.project, self.team.key(signer))
                 self.policy = name
             except RefusedError:
                 settings, rules = POLICIES[self.policy]
@@ -115,7 +117,7 @@ def machine(folder, saved, empty_store, seen):
             if self.failures:
                 entry = list(self.failures)[pick % len(self.failures)]
                 with suppress(RefusedError):
-                    people.set_aside(self.team.project, self.key(signer), entry, "A bad join.")
+                    approvals.set_aside(self.team.project, self.key(signer), entry, "A bad join.")
                     assert signer == "reviewer"
                     files = self.failures[entry]
                     self.failures = {number: model for number, model in self.failures.items() if model != files}

@@ -21,12 +21,14 @@ import fairgate
 from fairgate import validation
 from fairgate.errors import InputError, RefusedError
 from fairgate.records.data import DataVersion
-from fairgate.registry.artifacts import plain
-from fairgate.registry.figures import metric_key
-from fairgate.registry.verifying import verify
+from fairgate.registry.governance.verify import verify
+from fairgate.registry.tracking.artifacts import plain
+from fairgate.registry.tracking.run_metrics import metric_key
+from fairgate.tasks import task_of
+from fairgate.training.task import TrainingContext
 from tests.registry.world import Team, cohort, too_few
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
+pytestmark = pytest.mark.slow
 
 
 def save_rule(folder, answer, **options):
@@ -49,7 +51,9 @@ def trained(tmp_path_factory, empty_store):
     team.configure('features = ["signal", "age"]\n[search]\nlearners = ["logistic_regression"]\n')
     project, registry, source = team.project, team.registry, cohort(12000, seed=8)
     training, held_out = validation.split(project, source, seed=0)
-    result = fairgate.models.train(training, project.config, project.policy, seed=0, held_out_rows=len(held_out))
+    result = task_of(project.config, project.policy).train(
+        training, TrainingContext(seed=0, held_out_rows=len(held_out))
+    )
     data = DataVersion(name="cohort.csv", sha256="0" * 64, rows=len(source), seed=0, synthetic=True)
     version = registry.register(result.model, training)
     registry.promote(registry.evaluate(version, held_out, source=source, data=data, training=result.report).version)
@@ -80,13 +84,11 @@ def test_it_takes_gaps_integers_and_extra_columns(trained):
 def test_it_carries_its_code_and_asks_no_index_for_fairgate(trained):
     folder = files_of(trained[0], "1") / "model"
     assert not any("fairgate" in (folder / name).read_text() for name in ("requirements.txt", "conda.yaml"))
-    # Without site, an editable install is not found, while the libraries are.
     script = (
-        f"import sys; sys.path += [{str(folder / 'code')!r}, {str(Path(np.__file__).parents[1])!r}];"
-        f"import fairgate_model_loader as loader; model = loader._load_pyfunc({str(folder / 'model')!r});"
-        "print(model.predict({'signal': [4.0], 'age': [50]}))"
+        "import sys; sys.modules['fairgate'] = sys.modules['duckdb'] = None; import mlflow.pyfunc;"
+        f"print(mlflow.pyfunc.load_model({str(folder.parent)!r}).predict({{'signal': [4.0], 'age': [50]}}))"
     )
-    assert subprocess.check_output([sys.executable, "-I", "-S", "-c", script], text=True).strip() == "[1]"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[1]"
 
 
 def test_it_is_never_judged_on_its_training_rows(trained):
@@ -221,7 +223,7 @@ def test_text_that_looks_like_a_number_reaches_the_model_as_it_is_written(team, 
     rows.to_csv(tmp_path / "rows.csv", index=False)
     answer = "((rows.signal > 1.25) & (rows.postcode != '02134')).astype(int)"
     model = save_rule(tmp_path / "m", answer, signature=infer_signature(rows[["signal", "postcode"]]))
-    assert team.registry.evaluate_file(model, tmp_path / "rows.csv").decision.verdict == "fail"
+    assert team.registry.evaluate_on(model, tmp_path / "rows.csv").decision.verdict == "fail"
 
 
 def test_a_signature_decides_the_inputs_and_their_types(team, tmp_path):

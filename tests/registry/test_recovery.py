@@ -8,9 +8,9 @@ import pytest
 import fairgate
 from fairgate.errors import InputError, RefusedError
 from fairgate.registry import live_mismatch
-from fairgate.registry.contents import Step
-from fairgate.registry.moves import moves
-from fairgate.registry.verifying import verify
+from fairgate.registry.governance.verify import verify
+from fairgate.registry.ledger.moves import moves
+from fairgate.registry.ledger.payloads import AliasChange
 from tests.registry import processes
 from tests.registry.world import cohort
 
@@ -32,7 +32,7 @@ def test_twenty_concurrent_promotions_leave_one_champion_and_an_unbroken_ledger(
 
     history = moves(team.ledger, team.name)
     assert sorted(move.version for move in history) == sorted(versions)
-    assert [move.read(Step).replaces for move in history] == [None, *(move.version for move in history[:-1])]
+    assert [move.read(AliasChange).replaces for move in history] == [None, *(move.version for move in history[:-1])]
     assert team.champion == history[-1].version
     assert verify(team.project) == []
 

@@ -11,13 +11,13 @@ from mlflow.tracking._model_registry.registry import ModelRegistryStoreRegistry
 
 import fairgate
 from fairgate.errors import RefusedError
-from fairgate.registry import verifying
-from fairgate.registry.contents import Seal, SignedApproval, SignedWaiver, Step
-from fairgate.registry.keys import Key
-from fairgate.registry.standing import today
+from fairgate.registry.governance import verify
+from fairgate.registry.governance.eligibility import today
+from fairgate.registry.ledger.keys import Key
+from fairgate.registry.ledger.payloads import AliasChange, Seal, SignedApproval, SignedWaiver
 from tests.registry.world import too_few
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::FutureWarning")]
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*Model registry stages:FutureWarning")]
 
 
 def refused(call, *arguments, because="fairgate refuses", **options):
@@ -31,7 +31,9 @@ def cannot_go_live(team, version, because):
     before = team.champion
     with pytest.raises(RefusedError, match=because):
         team.registry.promote(version)
-    team.sign(Key.open(), "intent", version, Step(rollback=False, alias="champion", evaluation=1, replaces=before))
+    team.sign(
+        Key.open(), "intent", version, AliasChange(rollback=False, alias="champion", evaluation=1, replaces=before)
+    )
     refused(team.client.set_registered_model_alias, team.name, "champion", version, because=because)
     refused(team.client.transition_model_version_stage, team.name, version, "Production", because=because)
     with pytest.raises(RefusedError, match=because):
@@ -60,7 +62,7 @@ def test_every_route_from_the_client_is_refused(any_team, models):
     refused(client.delete_registered_model, name)
 
     assert team.champion == live
-    assert verifying.verify(team.project) == []
+    assert verify.verify(team.project) == []
 
 
 def test_what_changes_nothing_live_stays_free(any_team, models):
@@ -203,4 +205,4 @@ def test_the_server_refuses_writes_to_a_gated_versions_files(served_team, server
 
     draft = team.registry.tracking.location(team.name, team.registry.runs.register(models.fair[1]))
     client.log_model_artifact(draft.split("/")[-2], str(shutil.copy(models.biased / "MLmodel", tmp_path)))
-    assert verifying.verify(team.project) == []
+    assert verify.verify(team.project) == []

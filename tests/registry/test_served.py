@@ -21,11 +21,11 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import fairgate
 from fairgate.errors import InputError, RefusedError
-from fairgate.registry.artifacts import plain
+from fairgate.registry.tracking.artifacts import plain
 from tests.conftest import require
 from tests.registry.world import cohort
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
+pytestmark = pytest.mark.slow
 
 BARE = {"pip_requirements": []}
 PICKLED = BARE | {"serialization_format": "cloudpickle"}
@@ -131,7 +131,7 @@ def gate(team, folder, rows, form="csv", **reading):
     """The file has its columns in an order that no model was trained on."""
     file, turned = folder.with_suffix(f".{form}"), rows[rows.columns[::-1]]
     getattr(turned, f"to_{form}")(file, index=False)
-    return team.registry.evaluate_file(folder, file, **reading)
+    return team.registry.evaluate_on(folder, file, **reading)
 
 
 def counts(rows, decisions, positive=1):

@@ -9,8 +9,8 @@ import pytest
 import fairgate
 from fairgate.errors import InputError, RefusedError
 from fairgate.registry import live_mismatch
-from fairgate.registry.artifacts import plain
-from fairgate.registry.verifying import verify
+from fairgate.registry.governance.verify import verify
+from fairgate.registry.tracking.artifacts import plain
 from tests.registry.world import Team, cohort
 from tests.servers import fairgate_server, free_port, listening, plain_server
 

@@ -10,12 +10,13 @@ from uuid import uuid4
 import numpy as np
 import pandas as pd
 
-from fairgate.project import Project
+import fairgate
+from fairgate.project import ProjectFiles
 from fairgate.records.data import DataVersion
-from fairgate.registry import Registry, people
-from fairgate.registry.entries import sha256
-from fairgate.registry.keys import Key
-from fairgate.registry.standing import latest_standing, today
+from fairgate.registry import Registry
+from fairgate.registry.governance.eligibility import latest_eligibility, today
+from fairgate.registry.ledger.chain import sha256
+from fairgate.registry.ledger.keys import Key
 
 ATTRIBUTE = '[[attribute]]\nname = "sex"\nreference = "M"\n'
 _SEEDS = count(1000)
@@ -67,7 +68,11 @@ class Team:
 
     @property
     def project(self):
-        return Project.open(self.root)
+        return ProjectFiles.open(self.root)
+
+    @property
+    def api(self):
+        return fairgate.Project.open(self.root)
 
     @property
     def registry(self):
@@ -111,11 +116,13 @@ class Team:
         return self.registry.promote(self.gate(model).version)
 
     def standing(self, version):
-        return latest_standing(self.ledger, self.name, version)
+        return latest_eligibility(self.ledger, self.name, version)
 
     def waive(self, version, key=None, days=30):
         checks = [check.id for check in self.standing(version).inconclusive]
-        return people.waive(self.project, key or Key.open(), version, checks, "A pilot.", today() + timedelta(days))
+        return self.api.waive(
+            version, checks=checks, reason="A pilot.", expires=today() + timedelta(days), key=key
+        ).record
 
     def sign(self, key, kind, version, content, subject=""):
         """An entry written straight into the ledger, past the commands' own checks."""

@@ -16,10 +16,10 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 import fairgate
 from fairgate import registry, validation
 from fairgate.errors import RefusedError
-from fairgate.project import Project
+from fairgate.project import ProjectFiles
 from tests.conftest import require_module
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
+pytestmark = pytest.mark.slow
 
 ARCHIVE = Path(__file__).with_name("format-1.tar.xz")
 with tarfile.open(ARCHIVE) as archive:
@@ -48,8 +48,8 @@ def released(unpacked, tmp_path, monkeypatch):
 
 
 def standings(name):
-    project = Project.open(name)
-    read = {version: registry.dossier(project, version) for version in EXPECTED["projects"][name]}
+    project = ProjectFiles.open(name)
+    read = {version: registry.read_version(project, version) for version in EXPECTED["projects"][name]}
     return {
         version: {
             "verdict": each.evaluation.decision.verdict,
@@ -82,7 +82,7 @@ def test_the_ledger_is_intact_and_says_the_same_of_each_version(name, command):
 def test_each_model_gives_the_same_answers(name):
     if name == "bags":
         require_module("torch")
-    project = Project.open(name)
+    project = ProjectFiles.open(name)
     model_name, rows = project.config.name, pd.read_csv(project.root / project.config.data.path).head(400)
     for version, expected in EXPECTED["projects"][name].items():
         uri = f"models:/{model_name}/{version}"
@@ -98,10 +98,10 @@ def test_each_model_gives_the_same_answers(name):
 
 
 def test_rows_keep_their_side_of_the_split():
-    project = Project.open("learners")
+    project = ProjectFiles.open("learners")
     rows = validation.load(project)[0]
     held_out = validation.split(project, rows, seed=0)[1]
-    judged = {group.group: group.rows for group in registry.dossier(project).evaluation.decision.groups}
+    judged = {group.group: group.rows for group in registry.read_version(project).evaluation.decision.groups}
     assert held_out.sex.value_counts().to_dict() == judged
     assert validation.untrained_rows(project, rows, seed=0).sum() == len(held_out)
 

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from fairgate import example, validation
-from fairgate.gate.policy import Guards
-from fairgate.project import Project
+from fairgate.policy.model import Guards
+from fairgate.project import ProjectFiles
 from tests.guides import REPOSITORY
 
 OPTIONS = ["--label", "diagnosis", "--positive", example.DISEASE, "--group", "sex"]
@@ -33,7 +33,7 @@ def test_options_reach_the_settings_in_the_spelling_of_the_file(tmp_path, data, 
     assert (refused.code, "--favourable" in refused.err, (tmp_path / "p").exists()) == (2, True, False)
     options += ["--favourable", "other"]
     assert command("init", tmp_path / "p", "--data", data, *OPTIONS, *options).code == 0
-    project = Project.open(tmp_path / "p")
+    project = ProjectFiles.open(tmp_path / "p")
     sex, age = project.policy.attributes
     assert (project.config.name, project.subject) == ("my-cohort", "patient_id")
     assert (sex.reference, sex.expected) == ("male", ("female", "male"))
@@ -92,7 +92,7 @@ def test_names_stay_text_and_no_rare_value_reaches_a_file_for_git(tmp_path, data
     frame.loc[0, [odd, "referral", "age"]] = ["rare-group", "rare-referral", 117]
     frame.to_csv(data, index=False)
     assert command("init", tmp_path / "p", "--data", data, *OPTIONS[:4], "--group", odd, "--drop", "$path").code == 0
-    assert Project.open(tmp_path / "p").policy.attributes[0].name == odd
+    assert ProjectFiles.open(tmp_path / "p").policy.attributes[0].name == odd
     assert tomllib.loads((tmp_path / "p/fairgate.toml").read_text())["data"]["drop"] == ["$path", "serial"]
     text = (tmp_path / "p/expectations/data.json").read_text() + (tmp_path / "p/governance/policy.toml").read_text()
     assert not any(value in text for value in ("rare-", "117", "SYN-"))
@@ -109,13 +109,13 @@ def test_a_group_too_small_ever_to_pass_shows_before_training(tmp_path, real_dat
     options = ["--label", "readmitted", "--positive", "<30", "--group", "gender", "--subject", "patient_nbr"]
     outcome = command("init", tmp_path, "--data", real_data / "diabetes130.csv.gz", *options)
     assert outcome.code == 0 and 'group = "Unknown/Invalid"' in outcome.out
-    assert Project.open(tmp_path).config.data.drop == ("encounter_id",)
+    assert ProjectFiles.open(tmp_path).config.data.drop == ("encounter_id",)
 
 
 def test_people_who_repeat_become_the_subject_and_unchecked_attributes_are_named(tmp_path, command):
     example.cohort(3000).to_csv(tmp_path / "visits.csv", index=False)
     outcome = command("init", tmp_path / "p", "--data", tmp_path / "visits.csv", *OPTIONS, "--drop", "patient_id")
-    assert Project.open(tmp_path / "p").subject == "patient_id" and "`subject`" in outcome.out
+    assert ProjectFiles.open(tmp_path / "p").subject == "patient_id" and "`subject`" in outcome.out
     assert "No rule covers 'age'," in outcome.out
 
 
@@ -141,5 +141,5 @@ def test_codes_for_unknown_and_features_named_like_protected_attributes_are_poin
     rows.assign(age=rows.age.mask(rows.index % 40 == 0, 8888)).to_csv(tmp_path / "rows.csv", index=False)
     outcome = command("init", tmp_path / "p", "--data", tmp_path / "rows.csv", *OPTIONS, "--group", "age")
     assert "8888 seems to mean unknown" in outcome.out and "No rule covers 'MaritalStatus'" in outcome.out
-    policy = Project.open(tmp_path / "p").policy
+    policy = ProjectFiles.open(tmp_path / "p").policy
     assert (policy.attributes[1].missing, policy.guards, policy.favourable) == (("8888",), Guards(), None)

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairgate.gate import Policy
-from fairgate.project import Config, Project
+from fairgate.policy import Policy
+from fairgate.project import Config, ProjectFiles
 from fairgate.records.prose import CardProse
 from tests.conftest import require_module
 
@@ -40,7 +40,7 @@ def cell_table(bags, seed=0, instances=20):
 
 def project_in(folder, settings, policy):
     config = Config.parse({"name": "studied", **settings}, "settings")
-    return Project(folder, config, Policy.parse(policy, "policy"), CardProse())
+    return ProjectFiles(folder, config, Policy.parse(policy, "policy"), CardProse())
 
 
 PROXIES = [{"column": "test", "at_least": 6.5}, "medicine"]

@@ -88,6 +88,7 @@ def test_with_nothing_planted_it_says_so_and_hides_a_small_group(tmp_path):
     assert "rare" not in str(study.to_dict())
 
 
+@pytest.mark.filterwarnings("ignore:Using the fractional value")
 def test_a_learner_that_learns_nothing_is_not_taken_for_a_fair_one(tmp_path):
     project, few = project_in(tmp_path, SETTINGS, POLICY), {"learner": "random_forest", "training_size": 16}
     with pytest.raises(InputError, match="gives everyone the same score"):

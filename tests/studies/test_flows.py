@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 import fairgate
 from examples.projects import change_settings
 from fairgate import registry
-from fairgate.project import Project
+from fairgate.project import ProjectFiles
 from fairgate.studies.composition import Composition
 from tests.studies.conftest import PROXIES, cell_table, health_records
 
@@ -55,7 +55,7 @@ def test_the_gate_judges_underdiagnosis_by_proxy_and_the_card_shows_the_studies(
     run = result_of(command("run", "--project", folder, "--json"), 0)
     assert run["promoted"]
     assert run["rows"] == pytest.approx(0.3 * (people["diagnosed"] == 0).sum(), abs=3)
-    assert registry.dossier(Project.open(folder)).evaluation.label_basis == "proxy-validated"
+    assert registry.read_version(ProjectFiles.open(folder)).evaluation.label_basis == "proxy-validated"
     served = fairgate.load(project=folder).predict(people[["memory", "mood", "sleep", "noise", "group"]])
     assert 0 < served.mean() < 0.5
 

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairgate.models.positive_unlabeled_training import PLAIN, POSITIVE_UNLABELLED, WITH_CUTOFFS, pseudo_label_finding
 from fairgate.studies import case_finding
 from fairgate.studies.recode import study_recoding
 from fairgate.studies.underdiagnosis import study_underdiagnosis
+from fairgate.training.positive_unlabeled import PLAIN, POSITIVE_UNLABELLED, WITH_CUTOFFS, pseudo_label_finding
 from tests.studies.conftest import KEPT, POLICY, SETTINGS, project_in
 
 
@@ -61,7 +61,7 @@ def test_parity_loss_sums_absolute_differences_from_the_reference():
     case, flagged = np.tile([True] * 4 + [False] * 4, 3), np.zeros(24, dtype=bool)
     flagged[[0, 1, 8, 16, 17, 18, 19, 20]] = True
     groups = {name: np.arange(24) // 8 == place for place, name in enumerate("abc")}
-    models = {"model": case_finding.Answers(flagged * 1.0, flagged)}
+    models = {"model": case_finding.OutOfFold(flagged * 1.0, flagged)}
     loss = case_finding.parity_loss(case, models, groups, "a", ["sensitivity", "specificity"], 1)
     assert loss.rows == (("model", 0.75, 0.25, 1.0),)
 

@@ -6,7 +6,7 @@ import pytest
 
 import fairgate
 from fairgate.errors import InputError
-from fairgate.gate import Attribute, Policy, Rule
+from fairgate.policy import Attribute, Policy, Rule
 
 RANDOM = np.random.default_rng(0)
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from fairgate import tables
 from fairgate.errors import InputError
-from fairgate.gate import Attribute
+from fairgate.policy import Attribute
 from fairgate.tables import Columns
 from fairgate.workers import using_workers
 

@@ -7,7 +7,7 @@ import pytest
 
 from fairgate import tables
 from fairgate.errors import InputError
-from fairgate.gate import Attribute
+from fairgate.policy import Attribute
 from tests.conftest import require_module
 from tests.object_storage import bucket  # noqa: F401
 

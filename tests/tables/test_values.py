@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from fairgate import tables
 from fairgate.errors import InputError
-from fairgate.gate import Attribute
+from fairgate.policy import Attribute
 from fairgate.values import value_key
 
 

@@ -8,15 +8,15 @@ import pytest
 
 from fairgate import example, validation
 from fairgate.errors import InputError
-from fairgate.gate import Attribute, Policy
-from fairgate.project import Config, Project
+from fairgate.policy import Attribute, Policy
+from fairgate.project import Config, ProjectFiles
 from fairgate.records.prose import CardProse
 
 
 def originals(rows, label="y", group="sex", inputs=(), **data):
     config = Config(name="m", data={"label": label, **data})
     return validation.originals(
-        Project(None, config, Policy(attribute=[Attribute(name=group)]), CardProse()), rows, inputs
+        ProjectFiles(None, config, Policy(attribute=[Attribute(name=group)]), CardProse()), rows, inputs
     )
 
 

@@ -1,17 +1,13 @@
 """An audit as a notebook shows it: tables, with each interval drawn over its limits."""
 
-from html import escape
-
 from fairgate import pages
 from fairgate.auditing import summary
-from fairgate.auditing.result import Audit
 from fairgate.gate import Check, wording
+from fairgate.gate.decision import Decision
+from fairgate.records.slices import SliceSearch
 
-_MAX_HEIGHT = 1600
 
-
-def to_html(audit: Audit) -> str:
-    decision = audit.decision
+def to_html(decision: Decision, slices: SliceSearch | None) -> str:
     checks = [_check_row(check) for check in wording.worst_checks(decision)]
     titles, groups = summary.group_table(decision)
     blocks: list[pages.Block] = [
@@ -21,17 +17,14 @@ def to_html(audit: Audit) -> str:
         ),
         pages.Table("Groups", titles, groups, figures=True),
     ]
-    if audit.slices:
-        blocks.append(pages.Text(summary.slice_sentence(audit.slices)))
-        if rows := [summary.slice_row(found) for found in audit.slices.found]:
+    if slices:
+        blocks.append(pages.Text(summary.slice_sentence(slices)))
+        if rows := [summary.slice_row(found) for found in slices.found]:
             blocks.append(pages.Table("Slices", summary.SLICE_COLUMNS, rows, figures=True))
     if decision.notes:
         blocks.append(pages.Bullets(decision.notes))
     page = pages.to_html(pages.Page("Audit", f"{decision.rows:,} rows", summary.outcomes(decision), opening=blocks))
-    height = min(_MAX_HEIGHT, 420 + 70 * len(checks) + 32 * len(groups))
-    # The frame keeps the page's styles away from the notebook's.
-    frame = f'title="Fairness audit" sandbox="" style="width: 100%; height: {height}px; border: 0"'
-    return f'<iframe {frame} srcdoc="{escape(page)}"></iframe>'
+    return pages.framed(page, "Fairness audit", 420 + 70 * len(checks) + 32 * len(groups))
 
 
 def _check_row(check: Check) -> list[pages.Cell]:

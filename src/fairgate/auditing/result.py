@@ -4,29 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field
-
-from fairgate.gate import Decision, Evidence, Policy, Verdict
-from fairgate.schema import Record
+from fairgate.gate import Decision, Evidence, Verdict
+from fairgate.policy import Policy
+from fairgate.records.slices import SliceSearch
 from fairgate.tables import write_spreadsheet
-
-
-class Slice(Record):
-    """People of one class who meet every condition, and whom the model gets wrong more often than the others."""
-
-    conditions: tuple[str, ...]
-    class_: str = Field(alias="class")
-    rows: int
-    errors: int
-    error_rate: float
-    error_rate_elsewhere: float
-    p_value: float  # already multiplied by the number of slices tested
-
-
-class SliceSearch(Record):
-    tested: int
-    found: tuple[Slice, ...]
-    skipped: tuple[str, ...] = ()  # columns with no value common enough, such as identifiers
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,7 +30,7 @@ class Audit:
         """Write every figure, one to a row, in a file that is safe to open in a spreadsheet."""
         from fairgate.auditing.sheet import sheet_rows
 
-        return write_spreadsheet(path, sheet_rows(self))
+        return write_spreadsheet(path, sheet_rows(self.decision, self.slices))
 
     def __repr__(self) -> str:
         return f"<Audit: {self.verdict}, {self.decision.rows:,} rows, {len(self.decision.checks)} checks>"
@@ -57,4 +38,4 @@ class Audit:
     def _repr_html_(self) -> str:
         from fairgate.auditing.notebook import to_html
 
-        return to_html(self)
+        return to_html(self.decision, self.slices)

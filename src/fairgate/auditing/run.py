@@ -6,6 +6,7 @@ from pathlib import Path
 from fairgate import gate, tables
 from fairgate.auditing.result import Audit
 from fairgate.auditing.settings import column_name, in_words_of, policy_for
+from fairgate.policy.model import Policy
 
 
 def audit(
@@ -21,7 +22,7 @@ def audit(
     missing: Mapping[str, Sequence[object]] | None = None,
     positive: object = None,
     favourable: object = None,
-    policy: gate.Policy | Path | str | None = None,
+    policy: Policy | Path | str | None = None,
     weight: str | None = None,
     subject: str | None = None,
     classes: Sequence[str] = (),
@@ -50,8 +51,12 @@ def audit(
         attempt: Which try this is on the same data. Later ones are judged more strictly.
         champion: The live model's decision, for rules that forbid falling behind it.
         slices: Also search every other column, or the named ones, for slices that the model serves badly.
+
+    >>> rows = held_out.assign(decided=estimator.predict(held_out[estimator.feature_names_in_]))
+    >>> fairgate.audit(rows, label="ill", prediction="decided", groups=["sex"]).verdict
+    'pass'
     """
-    given = gate.Policy.of(policy)
+    given = Policy.of(policy)
     asked = policy_for(given, groups, reference, favourable, bins, missing)
     label, prediction, score, weight, subject = (
         None if name is None else column_name(name) for name in (label, prediction, score, weight, subject)
@@ -59,7 +64,7 @@ def audit(
     columns = tables.Columns(label, prediction, score, threshold, weight, subject)
     # Only a policy's own spelling of a group outranks the data's.
     attributes = policy_for(given, groups, bins=bins, missing=missing).attributes
-    evidence = tables.count(table, columns, attributes, positive=positive, classes=classes, additive=False)
+    evidence = tables.count(table, columns, attributes, positive=positive, classes=classes)
     applied = in_words_of(evidence, asked, given)
     decision = gate.decide(evidence, applied, attempt=attempt, champion=champion)
     if not slices:

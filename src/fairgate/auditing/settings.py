@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from fairgate.errors import InputError, unknown_name
-from fairgate.gate import Attribute, Evidence, Policy
+from fairgate.gate import Evidence
+from fairgate.policy import Attribute, Policy
 from fairgate.values import clean, name_key, value_key
 
 

@@ -2,24 +2,25 @@
 
 from typing import Any
 
-from fairgate.auditing.result import Audit
+from fairgate.gate.decision import Decision
+from fairgate.records.slices import SliceSearch
 
 _COLUMNS = "kind attribute group reference class metric value low high min max status rows remark"
 
 
-def sheet_rows(audit: Audit) -> list[dict[str, Any]]:
-    rows: list[dict[str, Any]] = [{"kind": "verdict", "status": audit.verdict, "rows": audit.decision.rows}]
-    rows += [{**check, "kind": "check", "remark": check["reason"]} for check in _dumped(audit.decision.checks)]
-    rows += [{**comparison, "kind": "comparison"} for comparison in _dumped(audit.decision.comparisons)]
-    rows += [{"kind": "overall", "metric": name, **each.model_dump()} for name, each in audit.decision.overall.items()]
-    for group in _dumped(audit.decision.groups):
+def sheet_rows(decision: Decision, slices: SliceSearch | None) -> list[dict[str, Any]]:
+    rows: list[dict[str, Any]] = [{"kind": "verdict", "status": decision.verdict, "rows": decision.rows}]
+    rows += [{**check, "kind": "check", "remark": check["reason"]} for check in _dumped(decision.checks)]
+    rows += [{**comparison, "kind": "comparison"} for comparison in _dumped(decision.comparisons)]
+    rows += [{"kind": "overall", "metric": name, **each.model_dump()} for name, each in decision.overall.items()]
+    for group in _dumped(decision.groups):
         counts = {name: {"value": group[name]} for name in ("tp", "fn", "fp", "tn")}
         about = {**group, "kind": "group", "remark": group["excluded"]}
         rows += [{**about, "metric": name, **figure} for name, figure in (counts | group["metrics"]).items()]
-    for found in _dumped(audit.slices.found if audit.slices else ()):
+    for found in _dumped(slices.found if slices else ()):
         where = " and ".join(found["conditions"])
         rows.append({**found, "kind": "slice", "group": where, "metric": "error_rate", "value": found["error_rate"]})
-    rows += [{"kind": "note", "remark": note} for note in audit.decision.notes]
+    rows += [{"kind": "note", "remark": note} for note in decision.notes]
     return [{name: row.get(name) for name in _COLUMNS.split()} for row in rows]
 
 

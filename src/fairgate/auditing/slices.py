@@ -15,10 +15,10 @@ import pandas as pd
 from scipy.stats import hypergeom
 
 from fairgate import tables
-from fairgate.auditing.result import Slice, SliceSearch
 from fairgate.errors import InputError
-from fairgate.gate import Policy
 from fairgate.metrics.arrays import Flags, Integers
+from fairgate.policy import Policy
+from fairgate.records.slices import Slice, SliceSearch
 
 MIN_ROWS = 30
 MAX_CONDITIONS = 2000

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from fairgate.auditing.result import Slice, SliceSearch
 from fairgate.gate import Check, Decision, wording
 from fairgate.gate.decision import Estimate, GroupResult
-from fairgate.gate.shared import ConcealedGroup, SharedDecision
+from fairgate.privacy.public_records import ConcealedGroup, SharedDecision
+from fairgate.records.slices import Slice, SliceSearch
 
 Group = GroupResult | ConcealedGroup
 GROUP_METRICS = ("prevalence", "selection_rate", "sensitivity", "specificity")

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from fairgate.cards import phrases
-from fairgate.cards.opening import STANDINGS
-from fairgate.cards.record import NOTICE, Card
+from fairgate.cards.card import NOTICE, Card
+from fairgate.cards.sections.summary import STANDINGS
 from fairgate.pages import Block, Bullets, Cell, Link, Page, Section, Status, Table, Text, Value
 
 EXPIRING_WITHIN_DAYS = 30

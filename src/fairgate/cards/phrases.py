@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 
-from fairgate.cards.record import Card
+from fairgate.cards.card import Card
 from fairgate.gate.decision import Estimate, GroupResult, Verdict
-from fairgate.gate.shared import ConcealedGroup, SharedDecision
 from fairgate.gate.wording import capitalized, group_title, joined, metric_title
 from fairgate.pages import Cell, Missing, Status, Value
+from fairgate.privacy.public_records import ConcealedGroup, SharedDecision
 from fairgate.records.evaluation import PastEvaluation
 
 Group = GroupResult | ConcealedGroup

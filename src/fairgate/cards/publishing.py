@@ -6,25 +6,28 @@ from pathlib import Path
 from urllib.parse import quote
 
 from fairgate import registry
-from fairgate.cards.forms import CARD, RECORD, TITLES, forms_of
+from fairgate.cards.card import Card, card_of
+from fairgate.cards.formats.forms import CARD, RECORD, TITLES, forms_of
 from fairgate.cards.index import index
-from fairgate.cards.record import Card, card_of
 from fairgate.errors import InputError
 from fairgate.files import write_whole
 from fairgate.pages import Link, to_html
-from fairgate.project import Project
-from fairgate.records.evaluation import Dossier
+from fairgate.project import ProjectFiles
+from fairgate.records.evaluation import VersionRecord
 
 
-def publish(project: Project, version: str | int | None = None) -> Path:
+def publish(project: ProjectFiles, version: str | int | None = None) -> Path:
     """Write a version's card, the latest by default, and bring the index and the live version's card up to date."""
 
-    def concealed(dossier: Dossier) -> Card:
-        return card_of(dossier, min_group_size=project.policy.card.min_group_size)
+    def concealed(version_record: VersionRecord) -> Card:
+        return card_of(version_record, min_group_size=project.policy.card.min_group_size)
 
-    found = registry.dossier(project, version)
+    found = registry.read_version(project, version)
     asked = concealed(found)
-    listed = [asked if dossier == found else concealed(dossier) for dossier in registry.dossiers(project)]
+    listed = [
+        asked if version_record == found else concealed(version_record)
+        for version_record in registry.read_versions(project)
+    ]
     due = {_folder(project, asked): asked}
     for card in listed:
         if card.evaluation.model == asked.evaluation.model or not (_folder(project, card) / CARD).exists():
@@ -33,7 +36,7 @@ def publish(project: Project, version: str | int | None = None) -> Path:
     for number, folder in _versions(_folder(project, asked).parent).items():
         if folder not in due and _says_live(folder):
             with suppress(InputError):  # it came from another ledger, as in a fresh clone
-                due[folder] = concealed(registry.dossier(project, number))
+                due[folder] = concealed(registry.read_version(project, number))
     for folder, card in due.items():
         for name, text in forms_of(card).items():
             write_whole(folder / name, text)
@@ -42,13 +45,13 @@ def publish(project: Project, version: str | int | None = None) -> Path:
     return _folder(project, asked) / CARD
 
 
-def _folder(project: Project, card: Card) -> Path:
+def _folder(project: ProjectFiles, card: Card) -> Path:
     # A shared ledger holds names that others chose, and none may lead out of the folder.
     model, version = (quote(name, safe="") for name in (card.evaluation.model, card.evaluation.version))
     return project.cards / (model if model.strip(".") else model.replace(".", "%2E")) / f"v{version}"
 
 
-def _links(project: Project, model_folder: Path) -> dict[str, list[Link]]:
+def _links(project: ProjectFiles, model_folder: Path) -> dict[str, list[Link]]:
     return {
         number: [Link(title, (folder / name).relative_to(project.cards).as_posix()) for name, title in TITLES.items()]
         for number, folder in _versions(model_folder).items()

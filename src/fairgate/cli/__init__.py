@@ -2,8 +2,10 @@
 
 import atexit
 import gc
+import logging
+import os
 import sys
-from contextlib import nullcontext
+import warnings
 from importlib import import_module
 
 import typer
@@ -15,10 +17,10 @@ from fairgate.quiet import quiet_libraries
 # Each name is a function, or a Typer app, in its module.
 _COMMANDS = {
     "init": ("init", "Write a project, from your data or a synthetic example."),
-    "run": ("run", "Validate, train, debias, explain, gate, write the card and promote."),
+    "run": ("judging", "Validate, train, debias, explain, gate, write the card and promote."),
     "audit": ("audit", "Judge a file of predictions. Needs no project."),
     "plan": ("plan", "Say how many rows a verdict will need."),
-    "gate": ("gate", "Judge any MLflow classifier, and write its card."),
+    "gate": ("judging", "Judge any MLflow classifier, and write its card."),
     "promote": ("promotion", "Make a version live, if its decision holds."),
     "rollback": ("promotion", "Return to the last version whose decision still holds."),
     "withdraw": ("promotion", "Take the live version down, with nothing in its place."),
@@ -29,12 +31,12 @@ _COMMANDS = {
     "history": ("ledger", "Show what was live, when, and on what evidence."),
     "verify": ("ledger", "Check the ledger and the live version, or an evidence bundle."),
     "export": ("ledger", "Write an evidence bundle that can be checked offline."),
-    "card": ("card", "Rebuild a version's card from the ledger."),
+    "card": ("ledger", "Rebuild a version's card from the ledger."),
     "explain": ("explain", "Explain the decisions on chosen rows."),
     "study": ("study", "Study underdiagnosis, recoding or the training mix."),
     "monitor": ("monitor", "Watch prediction logs for breaches, drift and feed faults."),
     "alerts": ("alerts", "List and acknowledge alerts."),
-    "schedule": ("schedule", "Run the deployments in flows/ on their schedules."),
+    "schedule": ("serving", "Run the deployments in flows/ on their schedules."),
     "serve": ("serving", "Verify the live model, then serve it."),
     "server": ("serving", "Start an MLflow server that refuses ungated promotions."),
 }
@@ -77,14 +79,21 @@ def start() -> None:
     # At its defaults the collector doubles the time that the large libraries take to import, and to unload.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    if not os.environ.get("FAIRGATE_DEBUG"):
+        warnings.showwarning = lambda *_, **__: None  # some libraries put filters of their own before any other
     main(sys.argv[1:])
 
 
 def main(arguments: list[str]) -> None:
     asked = next((word for word in arguments if not word.startswith("-")), None)
+    before = logging.root.manager.disable
+    if asked not in _SERVICES and not os.environ.get("FAIRGATE_DEBUG"):
+        logging.disable()  # the process is ours, and several libraries set up their own loggers when imported
     try:
-        with nullcontext() if asked in _SERVICES else quiet_libraries():
+        with quiet_libraries():
             _application(asked)(arguments, prog_name="fairgate")
     except FairgateError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(error.exit_code)
+    finally:
+        logging.disable(before)

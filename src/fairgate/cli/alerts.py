@@ -22,16 +22,13 @@ def alerts(
     as_json: JsonOption = False,
 ) -> None:
     """List the alerts that want an answer, or acknowledge some in the ledger."""
-    from fairgate import monitoring
-    from fairgate.project import Project
+    from fairgate.api.project import Project
 
     opened = Project.open(project)
     if comment and not acknowledge:
         raise InputError("--comment goes with --acknowledge.")
-    signed = (
-        monitoring.acknowledge(opened, None if "all" in acknowledge else acknowledge, comment) if acknowledge else []
-    )
-    listed = [each for each in monitoring.alerts(opened) if everything or each.wants_an_answer]
+    signed = opened.acknowledge(None if "all" in acknowledge else acknowledge, comment) if acknowledge else []
+    listed = opened.alerts(everything)
     if as_json:
         about = ({"version": each.version or None, "acknowledged": each.acknowledged} for each in listed)
         print_json({"alerts": [e.alert.model_dump(mode="json") | more for e, more in zip(listed, about, strict=True)]})
@@ -44,7 +41,7 @@ def alerts(
 
 
 def print_alert(alert: Alert, acknowledged: bool, version: str = "") -> None:
-    from fairgate.monitoring import phrases
+    from fairgate.monitoring.output import phrases
 
     facts = (alert.id, alert.window, version and f"version {version}", phrases.kind(alert))
     say(f"{'  '.join(filter(None, facts))}  ({phrases.state(alert, acknowledged)})", "bold")

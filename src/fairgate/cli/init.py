@@ -10,7 +10,7 @@ import typer
 from fairgate.cli.common import out
 from fairgate.cli.options import by_column
 from fairgate.errors import InputError
-from fairgate.scaffold import Answers, Created, Domain, create, create_example, model_name
+from fairgate.scaffold import Created, Domain, InitOptions, create, create_example, model_name
 
 _FEATURES_SHOWN = 40
 
@@ -42,7 +42,7 @@ def init(
             raise InputError("--example brings its own data and settings, so it takes no other option.")
         created = create_example(folder)
     elif data and label and group:
-        answers = Answers(
+        answers = InitOptions(
             name=name or model_name(data),
             label=label,
             groups=group,

@@ -1,21 +1,14 @@
-"""`fairgate history`, `fairgate verify` and `fairgate export`."""
+"""The commands that only read the ledger: `history`, `verify`, `export` and `card`."""
 
-from dataclasses import asdict
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from fairgate.api.functions import verify_bundle
+from fairgate.api.project import Project
 from fairgate.cli.common import ExactOption, JsonOption, ProjectOption, out, print_json
 from fairgate.errors import InputError, RefusedError
-from fairgate.files import write_whole
-from fairgate.project import Project
-from fairgate.registry import bundles, dossier, verifying
-from fairgate.registry.entries import Head
-from fairgate.registry.history import as_of, events, live_evidence
-from fairgate.registry.keys import Key
-from fairgate.registry.locations import open_ledger
 
 _FAULTS_SHOWN = 20
 
@@ -27,17 +20,12 @@ def history(
     as_json: JsonOption = False,
 ) -> None:
     """List what has happened to the model, and say what is live, or was at a time, and on what evidence."""
-    governed = Project.open(project)
-    ledger, model = open_ledger(governed), governed.config.name
-    ledger.check_tail()
-    time = _time(at) if at else None
-    ledger = as_of(ledger, time) if time else ledger
-    listed, live = events(ledger, model, limit), live_evidence(ledger, model)
+    found = Project.open(project).history(at, limit)
     if as_json:
-        about = {"model": model, "at": time and time.isoformat(), "version": live and live.version}
-        print_json(about | {"evidence": live and live.facts, "entries": [asdict(event) for event in listed]})
+        print_json(found.to_dict())
         return
-    for event in listed:
+    model, time, live = found.model, found.at, found.live
+    for event in found.entries:
         version = f"v{event.version}" if event.version else ""
         columns = f"{event.entry:>5}  {_shown(event.time)}  {event.kind:<10} {version:<4} {event.signer:<16}"
         out.print(f"{columns} {_printable(event.summary)}".rstrip())
@@ -59,29 +47,18 @@ def verify(
     as_json: JsonOption = False,
 ) -> None:
     """Check every entry of the ledger and the live version's alias and files, or an evidence bundle. Exits 3 if not."""
-    known = Head.parse(head) if head else None
-    if bundle:
-        inspection = bundles.inspect_bundle(bundle, known, signer)
-        faults, manifest, read = inspection.faults, inspection.manifest, inspection.dossier
-        found: dict[str, Any] = {}
-        if manifest and read:
-            found = {"model": manifest.model, "version": manifest.version, "head": str(manifest.head)}
-            found |= {"verdict": read.evaluation.decision.verdict, "live": read.live, "signer": manifest.key}
-            found |= {"concealed_entries": inspection.concealed}
-    else:
-        if signer:
-            raise InputError("--signer is for a bundle. Give the bundle's file too.")
-        governed = Project.open(project)
-        faults = verifying.verify(governed, {"--head": known} if known else {})
-        found = {} if faults else {"head": str(open_ledger(governed).head())}
+    if signer and not bundle:
+        raise InputError("--signer is for a bundle. Give the bundle's file too.")
+    found = verify_bundle(bundle, head, signer) if bundle else Project.open(project).verify(head)
+    faults = found.faults
     if as_json:
-        print_json({"intact": not faults, "faults": faults} | found)
+        print_json(found.to_dict())
     elif faults:
         more = [f"and {len(faults) - _FAULTS_SHOWN:,} more"] if len(faults) > _FAULTS_SHOWN else []
         out.print("\n- ".join(["Verification failed:", *faults[:_FAULTS_SHOWN], *more]))
     else:
         out.print("The bundle is intact." if bundle else "The ledger is intact, and MLflow serves what it says.")
-        for name, value in found.items():
+        for name, value in found.facts.items():
             out.print(f"  {name.replace('_', ' '):<17} {_printable(str(value))}")
         if bundle and not (head or signer):
             out.print("Anyone can make a bundle. Check its origin with --signer, or with --head from a card you trust.")
@@ -95,22 +72,31 @@ def export(
     exact: ExactOption = False,
 ) -> None:
     """Write an evidence bundle that can be checked offline. It conceals small groups as a card does."""
-    from fairgate import cards
-
-    governed = Project.open(project)
-    read = dossier(governed, version)
-    bundle = bundles.export(open_ledger(governed), read, cards.files(read), Key.open(), exact=exact)
-    path = to or Path(f"{read.evaluation.model}-v{read.evaluation.version}-evidence.zip")
-    write_whole(path, bundle)
-    out.print(f"Wrote {path}. To check it: fairgate verify {path} --head {read.head}")
+    opened = Project.open(project)
+    head = opened.head
+    path = opened.export(version, to, exact=exact)
+    out.print(f"Wrote {path}. To check it: fairgate verify {path} --head {head}")
 
 
-def _time(text: str) -> datetime:
-    try:
-        time = datetime.fromisoformat(text)
-        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
-        raise InputError(f"--at takes an ISO time such as 2031-05-04T09:30:00+02:00, not {text!r}.") from None
+def card(
+    version: Annotated[
+        str | None, typer.Argument(metavar="[VERSION]", help='A number, or "live". Default: the one judged last.')
+    ] = None,
+    project: ProjectOption = None,
+    schema: Annotated[bool, typer.Option("--schema", help="Print the JSON Schema of card.json instead.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Rebuild a version's card, in every form, from the ledger. Needs neither the data nor the model."""
+    if schema:
+        from fairgate import cards
+
+        print(cards.schema(), end="")
+        return
+    path = Project.open(project).result(version).card
+    if as_json:
+        print_json({"card": str(path)})
+    else:
+        out.print(f"Card: {path}\nIts other forms are beside it.")
 
 
 def _shown(time: str) -> str:

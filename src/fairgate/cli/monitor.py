@@ -79,9 +79,9 @@ def monitor(
     elif given:
         raise InputError("These options go with files. A project takes its settings from [monitor] in fairgate.toml.")
     else:
-        from fairgate.flows import monitor as flow
+        from fairgate.api.project import Project
 
-        found = flow.monitor(project)
+        found = Project.open(project).monitor()
     if as_json:
         print_json(found.to_dict())
     else:
@@ -92,7 +92,8 @@ def monitor(
 def _print(found: "Monitoring") -> None:
     from fairgate.cli.alerts import HOW_TO_ANSWER, print_alert
     from fairgate.cli.tables import print_table, say
-    from fairgate.monitoring import phrases, webhook
+    from fairgate.monitoring.alerting import webhook
+    from fairgate.monitoring.output import phrases
 
     say(f"{phrases.extent(found)}.")
     if found.checks:

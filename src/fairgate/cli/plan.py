@@ -8,8 +8,8 @@ from fairgate import gate
 from fairgate.cli.common import EXIT_CODES, JsonOption, out, print_json
 from fairgate.cli.options import PolicyOption, by_column
 from fairgate.errors import InputError
-from fairgate.gate.planning import Plan
-from fairgate.gate.power import TYPICAL_SENSITIVITY, TYPICAL_SPECIFICITY
+from fairgate.gate.power.pass_probability import TYPICAL_SENSITIVITY, TYPICAL_SPECIFICITY
+from fairgate.gate.power.planning import Plan
 from fairgate.gate.wording import capitalized, metric_title
 
 

@@ -4,10 +4,9 @@ from typing import Annotated
 
 import typer
 
-from fairgate import cards
+from fairgate.api.project import Project
+from fairgate.api.results import Release
 from fairgate.cli.common import JsonOption, ProjectOption, out, print_json
-from fairgate.project import Project
-from fairgate.registry import Registry
 
 
 def promote(
@@ -16,8 +15,7 @@ def promote(
     as_json: JsonOption = False,
 ) -> None:
     """Make a version live, if its decision holds. If it is cut short, run it again."""
-    governed = Project.open(project)
-    _report(governed, Registry(governed).promote(version), as_json)
+    _report(Project.open(project).promote(version), as_json)
 
 
 def rollback(
@@ -29,8 +27,7 @@ def rollback(
     as_json: JsonOption = False,
 ) -> None:
     """Return to the last version whose decision still holds."""
-    governed = Project.open(project)
-    _report(governed, Registry(governed).rollback(reason, leaving=leaving), as_json)
+    _report(Project.open(project).rollback(reason, leaving=leaving), as_json)
 
 
 def withdraw(
@@ -39,20 +36,16 @@ def withdraw(
     as_json: JsonOption = False,
 ) -> None:
     """Take the live version down, with nothing in its place. If it is cut short, run it again."""
-    governed = Project.open(project)
-    model, version = governed.config.name, Registry(governed).withdraw(reason)
-    card = cards.publish(governed, version)
-    if as_json:
-        print_json({"model": model, "version": None, "withdrawn": version, "card": str(card)})
-    else:
-        out.print(f"Version {version} is withdrawn, and no version of {model} is live.")
-        out.print(f"Stop any process that has already loaded it.\nCard: {card}")
+    _report(Project.open(project).withdraw(reason), as_json)
 
 
-def _report(project: Project, version: str, as_json: bool) -> None:
-    model, alias = project.config.name, project.config.registry.alias
-    card = cards.publish(project, version)
+def _report(release: Release, as_json: bool) -> None:
     if as_json:
-        print_json({"model": model, "version": version, "alias": alias, "card": str(card)})
+        print_json(release.to_dict())
+        return
+    if release.withdrawn:
+        out.print(f"Version {release.withdrawn} is withdrawn, and no version of {release.model} is live.")
+        out.print("Stop any process that has already loaded it.")
     else:
-        out.print(f"Version {version} is live as models:/{model}@{alias}.\nCard: {card}")
+        out.print(f"Version {release.version} is live as models:/{release.model}@{release.alias}.")
+    out.print(f"Card: {release.card}")

@@ -1,4 +1,4 @@
-"""`fairgate serve` and `fairgate server`."""
+"""The commands that run until they are stopped: `serve`, `server` and `schedule`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,9 +7,9 @@ import typer
 
 from fairgate.cli.common import ProjectOption, out
 from fairgate.errors import InputError
-from fairgate.project import Project
+from fairgate.project import ProjectFiles
 from fairgate.quiet import quiet_libraries
-from fairgate.registry.listening import Address
+from fairgate.registry.serving.http import Address
 
 HostOption = Annotated[str, typer.Option("--host", metavar="HOST", help="Where to listen.")]
 PortOption = Annotated[int, typer.Option("--port", metavar="PORT", min=0, max=65535, help="0 takes any free one.")]
@@ -26,9 +26,9 @@ def serve(
     project: ProjectOption = None,
 ) -> None:
     """Check a model's decision and files, then hand it to MLflow's scoring server."""
-    governed, address = Project.open(project), Address(host, port, certificate, tls_key)
+    governed, address = ProjectFiles.open(project), Address(host, port, certificate, tls_key)
     with quiet_libraries():
-        from fairgate.registry.server import scoring_application
+        from fairgate.registry.serving.apps import scoring_application
 
         application = scoring_application(model_uri, governed)
         bound, url = address.bind()
@@ -60,12 +60,12 @@ def server(
 ) -> None:
     """Start an MLflow server that refuses ungated promotions, and writes to a gated version's files."""
     from fairgate.registry.locations import without_password
-    from fairgate.registry.server import Backend, application
+    from fairgate.registry.serving.apps import Backend, application
 
     address = Address(host, port, certificate, tls_key)
     if not (auth or address.is_loopback):
         raise InputError(f"The server will not listen on {host} without authentication. Add --auth.")
-    governed = None if store and not project else Project.open(project)
+    governed = None if store and not project else ProjectFiles.open(project)
     backend = Backend.choose(governed, store, ledger, artifacts)
     bound, url = address.bind()
     with bound:
@@ -74,3 +74,18 @@ def server(
         out.print(f"MLflow is at {url}. In each project that uses it, set:")
         out.print(f"  MLFLOW_TRACKING_URI={url}\n  FAIRGATE_LEDGER={without_password(backend.store.ledger)}")
         address.serve(guarded, bound)
+
+
+def schedule(
+    project: ProjectOption = None,
+    work_pool: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Leave the runs to this Prefect work pool's workers, and exit.")
+    ] = None,
+) -> None:
+    """Run the deployments in flows/ on their schedules, until stopped.
+
+    Uses the Prefect server in PREFECT_API_URL, and starts one on loopback if that is not set.
+    """
+    from fairgate.flows import schedule as scheduling
+
+    scheduling.schedule(ProjectFiles.open(project), work_pool, out.print)

@@ -6,20 +6,16 @@ from typing import Annotated
 
 import typer
 
-from fairgate import cards, registry
+from fairgate.api.project import Project
+from fairgate.api.results import Result
 from fairgate.cli.common import ProjectOption, out
-from fairgate.cli.standing import print_standing
-from fairgate.cli.tables import print_table, say
+from fairgate.cli.tables import print_standing, print_table, say
 from fairgate.errors import InputError
 from fairgate.gate import wording
-from fairgate.gate.near_perfect import NEAR_PERFECT
-from fairgate.project import Project
+from fairgate.gate.decision import NEAR_PERFECT
 from fairgate.records.evaluation import Evaluation
-from fairgate.records.sharing import share
-from fairgate.registry import people
-from fairgate.registry.history import shared_waiver
-from fairgate.registry.keys import Key
-from fairgate.registry.standing import Standing
+from fairgate.registry.governance.history import shared_waiver
+from fairgate.registry.ledger.keys import Key
 
 VersionArgument = Annotated[str | None, typer.Argument(help="Default: the version judged last.")]
 KeyOption = Annotated[
@@ -42,15 +38,15 @@ def approve(
     """Sign for a version, or for a looser policy. The signature lapses if the model, data or policy changes."""
     governed = Project.open(project)
     if not policy:
-        _report("Approved", governed, people.approve(governed, Key.open(key_file), version, comment))
+        _report("Approved", governed.approve(version, comment, key_file))
         return
     if version is not None:
         raise InputError("Give a version or --policy, not both.")
-    loosenings, missing = people.consent(governed, Key.open(key_file), comment)
-    for loosening in loosenings:
+    change = governed.approve_policy(comment, key_file)
+    for loosening in change.loosened:
         out.print(f"- {loosening}")
-    state = f"is signed, and needs {missing} more of its approvers" if missing else "is in force"
-    out.print(f"Policy {governed.policy.digest()[:12]} {state}.")
+    state = f"is signed, and needs {change.missing} more of its approvers" if change.missing else "is in force"
+    out.print(f"Policy {change.digest[:12]} {state}.")
 
 
 def waive(
@@ -75,15 +71,15 @@ def waive(
     """
     governed = Project.open(project)
     if not (checks or groups or reason or expires):
-        _list_waivable(share(registry.dossier(governed, version).evaluation))
+        _list_waivable(governed.result(version).evaluation())
         return
     if reason is None or expires is None:
         raise InputError("A waiver needs --reason and --expires.")
-    key = Key.open(key_file)
-    standing = people.waive(governed, key, version, checks or (), reason, expires.date(), groups=groups or ())
-    for check in shared_waiver(standing.waivers[-1], standing.evaluation).checks:
+    named = {"checks": checks or (), "groups": groups or ()}
+    result = governed.waive(version, reason=reason, expires=expires.date(), **named, key=key_file)
+    for check in shared_waiver(result.record.waivers[-1], result.record.evaluation).checks:
         say(f"- {check}")
-    _report(f"Waived those checks, until {expires.date()}, for", governed, standing)
+    _report(f"Waived those checks, until {expires.date()}, for", result)
 
 
 def set_aside(
@@ -96,12 +92,10 @@ def set_aside(
 
     Where the policy names approvers, one of them other than the submitter must sign.
     """
-    governed = Project.open(project)
-    judged = people.set_aside(governed, Key.open(key_file), entry, reason)
-    data = judged.read(Evaluation).data.name
-    out.print(f"Set aside entry {entry}: version {judged.version} of {judged.model}, on {data}.")
-    if judged.model == governed.config.name:
-        print_standing(registry.dossier(governed, judged.version), cards.publish(governed, judged.version))
+    result = Project.open(project).set_aside(entry, reason, key_file)
+    out.print(f"Set aside entry {entry}.")
+    if result:
+        print_standing(result)
 
 
 def _list_waivable(evaluation: Evaluation) -> None:
@@ -118,8 +112,8 @@ def _list_waivable(evaluation: Evaluation) -> None:
     say("To sign, add --reason and --expires, with --check ID or --group COL=VALUE for each.")
 
 
-def _report(done: str, project: Project, standing: Standing) -> None:
-    version, binding = standing.entry.version, standing.binding
-    digests = f"model {binding.model[:12]}, data {binding.data[:12]}, policy {binding.policy[:12]}"
-    out.print(f"{done} version {version} of {standing.entry.model} ({digests}).")
-    print_standing(registry.dossier(project, version), cards.publish(project, version))
+def _report(done: str, result: Result) -> None:
+    judged = result.record.evaluation
+    digests = f"model {judged.model_digest[:12]}, data {judged.data.sha256[:12]}, policy {judged.policy.digest()[:12]}"
+    out.print(f"{done} version {result.version} of {judged.model} ({digests}).")
+    print_standing(result)

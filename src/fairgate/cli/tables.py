@@ -1,14 +1,18 @@
 """A decision in the terminal: two short tables, the verdict in words, and what to do next."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 from rich.text import Text
 
 from fairgate.auditing import summary
-from fairgate.auditing.result import SliceSearch
 from fairgate.cli.common import out
 from fairgate.gate import Decision, wording
+from fairgate.records.slices import SliceSearch
+
+if TYPE_CHECKING:
+    from fairgate.api.results import Result
 
 _COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
 _GROUPS_SHOWN = 30
@@ -52,3 +56,26 @@ def print_table(titles: Sequence[str], rows: Sequence[Sequence[str]], words: int
 def say(line: str, style: str = "") -> None:
     # A terminal that is not UTF-8 gets an escape for a letter that it cannot show.
     out.print(Text(line.encode(out.encoding, "backslashreplace").decode(out.encoding), style))
+
+
+def print_standing(result: "Result") -> None:
+    version_record, evaluation = result.record, result.record.evaluation
+    name = f"{evaluation.model} version {evaluation.version}"
+    if not version_record.live:
+        out.print(f"\nNot promoted: {name} is registered, and is not live.", style="bold")
+    elif version_record.obstacles:
+        out.print(
+            f"\n{name} is live, but its decision no longer holds. Run `fairgate rollback` or `withdraw`.",
+            style="bold red",
+        )
+    else:
+        out.print(f"\nPromoted: {name} is live.", style="bold green")
+    if not version_record.obstacles:
+        serve = "`fairgate serve` serves it, and `fairgate monitor` watches its logs."
+        out.print(
+            f"Next: {serve if version_record.live else f'`fairgate promote {evaluation.version}` makes it live.'}"
+        )
+    elif evaluation.decision.verdict != "fail":
+        for obstacle in version_record.obstacles:
+            out.print(f"- {obstacle}")
+    out.print(f"Card: {result.card}")

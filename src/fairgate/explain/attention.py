@@ -3,13 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from fairgate.gate import Policy
 from fairgate.metrics.arrays import Floats, Integers
-from fairgate.models.bag_model import BagModel
-from fairgate.models.bags import first_rows
-from fairgate.project.config import Config
+from fairgate.models.multi_instance.bag_model import BagModel
 from fairgate.records.explanations import ATTENTION_UNIT, Attribution, Explanations, FeatureEffect
 from fairgate.tables import group_frame, one_row_each
+from fairgate.training.task import Task
 
 RowAttention = dict[int, dict[str, float]]  # by row, counted from 1, and by class
 
@@ -20,10 +18,10 @@ def row_attention(model: BagModel, frame: pd.DataFrame, positions: Integers) -> 
     return {int(at) + 1: dict(zip(model.classes, weights[at].tolist(), strict=True)) for at in positions}
 
 
-def explain_bags(model: BagModel, frame: pd.DataFrame, config: Config, policy: Policy) -> Explanations:
+def explain_bags(model: BagModel, frame: pd.DataFrame, task: Task) -> Explanations:
     """For each class, the features in which the instances that it attends to differ from the rest of their bag."""
     _, bags = model.bags(frame)
-    one_each = frame.iloc[first_rows(frame, config, policy)]
+    one_each, config, policy = frame.iloc[task.first_rows(frame)], task.config, task.policy
     people = one_row_each(one_each, config.data.subject)
     fewest = policy.card.min_group_size
     if len(people) < fewest:

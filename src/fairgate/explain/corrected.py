@@ -11,8 +11,8 @@ from fairgate.explain.aggregates import rounded, shown_groups
 from fairgate.explain.inputs import inputs_of
 from fairgate.explain.local import lime_weights, neighbours_needed
 from fairgate.metrics.arrays import Floats, Integers
-from fairgate.models.model import Trained
 from fairgate.records.explanations import Convergence, CorrectedCases, FeatureShift
+from fairgate.training.task import Trained
 
 _SIGNIFICANT = 0.05
 _ENOUGH_CASES = 20

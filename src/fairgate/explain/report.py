@@ -4,19 +4,15 @@ import numpy as np
 import pandas as pd
 
 from fairgate.explain.aggregates import draw_sample, effects, levels_of, shown_groups
-from fairgate.explain.attention import explain_bags
 from fairgate.explain.corrected import corrected_cases
 from fairgate.explain.inputs import as_read, explained_classes, inputs_of, unit_of
 from fairgate.explain.shapley import FEWEST_BACKGROUND_ROWS, exact_shap, sampled_shap
-from fairgate.gate.policy import Policy
 from fairgate.metrics.arrays import Integers
-from fairgate.models.bag_model import BagModel
-from fairgate.models.comparison import true_classes
-from fairgate.models.model import Model, Trained
-from fairgate.models.modes import judged
-from fairgate.project.config import Config
+from fairgate.models.model import Model
 from fairgate.records.explanations import Attribution, Explanations
 from fairgate.tables import group_frame, one_row_each
+from fairgate.training.baseline_comparison import true_classes
+from fairgate.training.task import Task, Trained
 
 # The work is bounded by counts and never by the clock, so that a run gives the same figures on any machine.
 _EXACT_ROWS, _EXACT_ROWS_PER_GROUP = 1000, 150
@@ -25,14 +21,10 @@ _PREDICTIONS = 300_000
 _MOST_CLASSES = 8
 
 
-def explain_model(
-    trained: Trained | Model, frame: pd.DataFrame, config: Config, policy: Policy, *, seed: int
-) -> Explanations:
+def explain_model(trained: Trained | Model, frame: pd.DataFrame, task: Task, *, seed: int) -> Explanations:
     """SHAP, overall and by group, on the held-out `frame`; and LIME on the corrected cases, given a mitigated pair."""
     model = trained.model if isinstance(trained, Trained) else trained
-    if isinstance(model, BagModel):
-        return explain_bags(model, frame, config, policy)
-    cases = judged(frame, config, policy)
+    cases, config, policy = task.evaluation_set(frame), task.config, task.policy
     people = np.random.default_rng(seed).permutation(len(cases.rows))
     # Otherwise a bin of eleven rows could be one person.
     people = people[one_row_each(cases.rows.iloc[people], config.data.subject)]

@@ -5,21 +5,21 @@ from datetime import UTC, datetime
 
 from prefect import flow
 
+import fairgate
 from fairgate.errors import FairgateError
-from fairgate.flows import monitor as monitoring
 from fairgate.flows.engine import StepError, step
-from fairgate.monitoring.phrases import headline
+from fairgate.monitoring.output.phrases import headline
 from fairgate.quiet import quiet_libraries
 
 
 @flow(name="fairgate-scheduled-monitor", persist_result=False)
 def monitor(project_dir: str) -> None:
-    _tell("monitor", lambda: headline(monitoring.monitor(project_dir)))
+    _tell("monitor", lambda: headline(fairgate.Project.open(project_dir).monitor()))
 
 
 @flow(name="fairgate-scheduled-run", persist_result=False)
 def run(project_dir: str) -> None:
-    _tell("run", lambda: monitoring.retrain(project_dir))
+    _tell("run", lambda: fairgate.Project.open(project_dir).run().headline)
 
 
 def _tell(command: str, work: Callable[[], str]) -> None:
@@ -28,7 +28,7 @@ def _tell(command: str, work: Callable[[], str]) -> None:
 
     try:
         with quiet_libraries():
-            say(step(command, work))
+            say(step(command, work).value)
     except (FairgateError, StepError) as error:
         say(f"Error: {error}")
         raise

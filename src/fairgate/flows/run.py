@@ -1,97 +1,123 @@
 """The main job: from labelled rows to a card and, on a pass, a promoted model."""
 
+import re
+import shutil
+import time
 from collections.abc import Callable
+from contextvars import copy_context
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from fairgate.flows.engine import Progress, orchestration, step
-from fairgate.flows.outcome import Outcome, card_artifacts
-from fairgate.project import Project
+from fairgate import __version__
+from fairgate.flows.engine import Checkpoints, Done, Progress, guarded, orchestration, step
+from fairgate.project.folder import ProjectFiles
+from fairgate.quiet import import_libraries
+from fairgate.records.evaluation import VersionRecord
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from fairgate.registry import Registry
 
 Result = TypeVar("Result")
-
 _NEEDED_FIRST = ("dvc.repo", "fairgate.validation.expectations")
 
 
-def run(project_dir: Path | str | None = None, seed: int | None = None, progress: Progress = lambda _: None) -> Outcome:
-    """Version, validate, split, train, explain, gate, log, write the card and promote, as one Prefect flow."""
-    project = Project.open(project_dir)
+def run(project: ProjectFiles, seed: int | None, progress: Progress) -> str:
+    """Version, validate, split, train, explain, gate, log, write the card and promote. Returns the version."""
+    callers = copy_context()  # in which its warnings are not silenced as the libraries' are
     progress("Starting Prefect")
     with orchestration(project, preload=_NEEDED_FIRST):
         from prefect import flow
 
-        results = []
-
         @flow(name="fairgate-run", persist_result=False)
-        def job(model: str, seed: int) -> None:
-            results.append(_steps(project, seed, progress))
+        def job(model: str, seed: int) -> str:
+            import_libraries("mlflow")
+            with guarded("Training"):  # the search's steps are tasks, and what lies between them is not
+                return _steps(project, seed, lambda name: callers.run(progress, name))
 
-        job(project.config.name, project.config.seed if seed is None else seed)
-    return results[0]
+        return job(project.config.name, project.config.seed if seed is None else seed)
 
 
-def _steps(project: Project, seed: int, progress: Progress) -> Outcome:
-    from fairgate import cards, explain, models, registry, validation
+def _steps(project: ProjectFiles, seed: int, progress: Progress) -> str:
+    from fairgate import cards, registry, validation
+    from fairgate.tasks import task_of
+    from fairgate.training.baseline_comparison import compare
+    from fairgate.training.task import TrainingContext
 
-    def do(name: str, work: Callable[[], Result]) -> Result:
+    def do(name: str, work: Callable[[], Result], *after: Done[Any], retry: bool = False) -> Done[Result]:
         progress(name)
-        return step(name, work)
+        return step(name, work, *after, retry=retry)
 
-    config, policy = project.config, project.policy
-    source, data = do("Checking the data's version", lambda: validation.load(project))
-    checks = do("Validating the data", lambda: validation.validate(project, source))
-    kept, copies = do("Looking for copies", lambda: validation.originals(project, source))
-    source = source[kept].reset_index(drop=True)
-    training, held_out = do("Holding out rows", lambda: validation.split(project, source, seed))
-    facts = {"validation": checks, "training_rows": len(training), "seed": seed, "notes": (*data.notes, *copies)}
-    data = data.model_copy(update=facts)
+    task, store = task_of(project.config, project.policy), registry.Registry(project)
+    loaded = do("Checking the data's version", lambda: validation.load(project))
+    source, data = loaded.value
+    checks = do("Validating the data", lambda: validation.validate(project, source), loaded)
+    originals = do("Looking for copies", lambda: validation.originals(project, source), checks)
+    source, notes = source[originals.value[0]].reset_index(drop=True), (*data.notes, *originals.value[1])
+    split = do("Holding out rows", lambda: validation.split(project, source, seed), originals)
+    training, held_out = split.value
+    facts = {"validation": checks.value, "training_rows": len(training), "seed": seed, "notes": notes}
+    opened = do("Opening the registry", store.prepare, split)
 
-    store = registry.Registry(project)
-    do("Opening the registry", store.prepare)
-    trained = do(
-        "Training",
-        lambda: models.train(
-            training,
-            config,
-            policy,
-            seed=seed,
-            held_out_rows=len(held_out),
-            attempt=store.next_attempt(source),
-            progress=progress,
-            all_groups=source,
-        ),
-    )
-    change = do("Comparing with the plain model", lambda: models.compare(trained, held_out, config, policy))
-    explanations = do("Explaining", lambda: explain.explain_model(trained, held_out, config, policy, seed=seed))
-    version = do("Logging to MLflow", lambda: store.register(trained.model, training))
-    evaluation = do(
-        "Gating the saved model",
-        lambda: store.evaluate(
-            version,
-            held_out,
-            source=source,
-            data=data,
-            training=trained.report,
-            before_and_after=change,
-            explanations=explanations,
-        ),
-    )
+    progress("Training")
+    attempt = store.next_attempt(source)
+    checkpoints = Checkpoints(_checkpoint_folder(project, training, (seed, attempt, data.sha256)), opened)
+    model = task.train(training, TrainingContext(seed, len(held_out), attempt, source, progress, checkpoints))
+    change = do("Comparing with the plain model", lambda: compare(model, held_out, task), checkpoints.last, split)
+    explained = do("Explaining", lambda: task.explain(model, held_out, seed), checkpoints.last, split)
+    saved = do("Logging to MLflow", lambda: store.register(model.model, training), checkpoints.last, retry=True)
 
-    def write_card() -> Path:
-        return cards.publish(project, version)
+    version, data = saved.value, data.model_copy(update=facts)
+    reports: dict[str, Any] = {
+        "training": model.report,
+        "before_and_after": change.value,
+        "explanations": explained.value,
+    }
+    judge = partial(store.evaluate, version, held_out, source=source, data=data, **reports)
+    last: Done[Any] = do("Gating the saved model", judge, saved, change, explained, retry=True)
 
-    card = do("Writing the card", write_card)
-    if not step("Reading the decision", lambda: registry.dossier(project, version)).obstacles:
-        do("Promoting", lambda: store.promote(version))
-        step("Marking the card as live", write_card)
-    dossier = registry.dossier(project, version)
+    def write_card() -> VersionRecord:
+        cards.publish(project, version)
+        return registry.read_version(project, version)
 
-    def attach() -> None:
-        from fairgate.records.sharing import share
+    last = do("Writing the card", write_card, last, retry=True)
+    if not last.value.obstacles:
+        last = do("Promoting", lambda: store.promote(version), last, retry=True)
+        last = step("Marking the card as live", write_card, last, retry=True)
+    do("Logging the card and the plots", partial(_attach, store, last.value), last, retry=True)
+    shutil.rmtree(checkpoints.folder, ignore_errors=True)
+    return version
 
-        shared = share(evaluation).explanations
-        plots = {f"plots/{name}": image for name, image in (explain.plots(shared) if shared else {}).items()}
-        store.attach(version, card_artifacts(dossier) | plots)
 
-    do("Logging the card and the plots", attach)
-    return Outcome.of(store, dossier, card)
+def _checkpoint_folder(project: ProjectFiles, training: "pd.DataFrame", terms: tuple[object, ...]) -> Path:
+    """Named for all that training depends on. Those that no run took up in a week are cleared."""
+    from pandas.util import hash_pandas_object
+
+    from fairgate.registry.ledger.chain import sha256
+    from fairgate.registry.packaging.folders import installed_versions
+
+    root = project.state / "checkpoints"
+    for folder in root.glob("*"):
+        if time.time() - folder.stat().st_mtime > 7 * 24 * 3600:
+            shutil.rmtree(folder, ignore_errors=True)
+    rows = int(hash_pandas_object(training, index=False).sum())
+    settings = project.config.digest(), project.policy.digest(), __version__, installed_versions()
+    return root / sha256(repr((terms, rows, settings)))[:24]
+
+
+def _attach(store: "Registry", version_record: VersionRecord) -> None:
+    """To the version's MLflow run, and as Prefect's artifacts. Both conceal small groups."""
+    from prefect.artifacts import create_markdown_artifact
+
+    from fairgate import cards, explain
+    from fairgate.cards.ci_reports import summary
+    from fairgate.privacy.evaluations import share
+
+    card, shared = cards.files(version_record), share(version_record.evaluation).explanations
+    plots = {f"plots/{name}": image for name, image in (explain.plots(shared) if shared else {}).items()}
+    store.attach_card(version_record.evaluation.version, card, plots)
+    key = re.sub("[^a-z0-9]+", "-", version_record.evaluation.model.lower()).strip("-")
+    for name, text in {"verdict": summary(version_record), "card": card["card.md"].split("---\n", 2)[-1]}.items():
+        create_markdown_artifact(text, key=f"fairgate-{key}-{name}")

@@ -9,8 +9,8 @@ from pydantic import Field, model_validator
 
 from fairgate.errors import InputError
 from fairgate.flows.engine import orchestration
-from fairgate.monitoring.windows import Window
-from fairgate.project import Project
+from fairgate.monitoring.ingest.windows import Window
+from fairgate.project import ProjectFiles
 from fairgate.schema import Record
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class Deployments(Record):
     deployments: tuple[Deployment, ...] = Field((), alias="deployment")
 
 
-def read_deployments(project: Project) -> list[Deployment]:
+def read_deployments(project: ProjectFiles) -> list[Deployment]:
     files = sorted((project.root / FOLDER).glob("*.toml"))
     found = [deployment for file in files for deployment in Deployments.from_toml(file).deployments]
     if not found:
@@ -55,7 +55,7 @@ def read_deployments(project: Project) -> list[Deployment]:
     return found
 
 
-def schedule(project: Project, work_pool: str | None, announce: Callable[[str], None]) -> None:
+def schedule(project: ProjectFiles, work_pool: str | None, announce: Callable[[str], None]) -> None:
     """Run the deployments here until stopped or, given a `work_pool`, leave them to its workers and return."""
     deployments = read_deployments(project)
     if work_pool and not os.environ.get("PREFECT_API_URL"):
@@ -78,7 +78,7 @@ def schedule(project: Project, work_pool: str | None, announce: Callable[[str], 
             serve(*prepared, print_starting_message=False, query_seconds=_POLL_SECONDS)
 
 
-def _for_prefect(deployment: Deployment, project: Project, work_pool: str | None) -> "RunnerDeployment":
+def _for_prefect(deployment: Deployment, project: ProjectFiles, work_pool: str | None) -> "RunnerDeployment":
     from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
     from prefect.deployments.runner import RunnerDeployment
     from prefect.schedules import Cron, Interval

@@ -8,11 +8,10 @@ from functools import partial
 from pathlib import Path
 
 from joblib import cpu_count
-from threadpoolctl import threadpool_limits
 
 from fairgate import cards, registry, tables, validation
 from fairgate.flows.engine import Progress, orchestration, step
-from fairgate.project import Project
+from fairgate.project import ProjectFiles
 from fairgate.project.study_settings import CompositionSettings
 from fairgate.studies.composition import Composition, Results
 from fairgate.studies.composition_report import report_composition
@@ -20,7 +19,7 @@ from fairgate.studies.mixes import Fit
 from fairgate.studies.recode import study_recoding
 from fairgate.studies.reports import Study, write_page
 from fairgate.studies.underdiagnosis import study_underdiagnosis
-from fairgate.workers import has_workers, spread
+from fairgate.workers import has_workers, one_thread_each, parallel_map
 
 _FITS_ON_A_CLUSTER = 32
 
@@ -32,7 +31,7 @@ class Published:
 
 
 def underdiagnosis(project_dir: Path | None, seed: int | None, progress: Progress) -> Published:
-    project = Project.open(project_dir)
+    project = ProjectFiles.open(project_dir)
     seed = project.config.seed if seed is None else seed
     training, _ = validation.split(project, validation.load(project)[0], seed)
     return _publish(project, study_underdiagnosis(project, training, seed, progress))
@@ -41,8 +40,8 @@ def underdiagnosis(project_dir: Path | None, seed: int | None, progress: Progres
 def recode(project_dir: Path | None, version: str | None, data: Path | None, attribute: str | None) -> Published:
     from fairgate.studies.judged_model import decisions_of  # only this study pays for importing MLflow
 
-    project = Project.open(project_dir)
-    evaluation = registry.dossier(project, version).evaluation
+    project = ProjectFiles.open(project_dir)
+    evaluation = registry.read_version(project, version).evaluation
     if data is None:
         seed = project.config.seed if evaluation.data.seed is None else evaluation.data.seed
         _, rows = validation.split(project, validation.load(project)[0], seed)
@@ -56,7 +55,7 @@ def composition(
     project_dir: Path | None, seed: int | None, options: Mapping[str, object], progress: Progress
 ) -> Published:
     """`options` override `[composition]`."""
-    project = Project.open(project_dir)
+    project = ProjectFiles.open(project_dir)
     settings = CompositionSettings.parse(project.config.composition.model_dump() | dict(options), "The options")
     study = Composition.plan(
         project, validation.load(project)[0], settings, project.config.seed if seed is None else seed
@@ -65,7 +64,7 @@ def composition(
     missing = results.missing(fits)
     progress(f"{len(fits)} fits, of which {len(fits) - len(missing)} are done already")
     if missing:
-        with orchestration(project), threadpool_limits(1):
+        with orchestration(project), one_thread_each():
             from prefect import flow
 
             @flow(name="fairgate-study-composition", persist_result=False)
@@ -78,7 +77,7 @@ def composition(
 
 def _fit_in_parallel(study: Composition, results: Results, fits: list[Fit], progress: Progress) -> None:
     def fit_one(fit: Fit) -> None:
-        results.keep(fit, spread(study.run, [fit])[0])
+        results.keep(fit, parallel_map(study.run, [fit])[0])
 
     pool = ThreadPoolExecutor(_FITS_ON_A_CLUSTER if has_workers() else cpu_count())
     try:
@@ -92,16 +91,16 @@ def _fit_in_parallel(study: Composition, results: Results, fits: list[Fit], prog
         pool.shutdown(cancel_futures=True)
 
 
-def _publish(project: Project, study: Study, version: str | None = None) -> Published:
+def _publish(project: ProjectFiles, study: Study, version: str | None = None) -> Published:
     """With no version, the study is about the data, and the card of every version shows it."""
-    registry.note(project, version, study.report)
+    registry.record_events(project, version, study.report)
     page = write_page(project, study)
     for shown in [version] if version else _current_versions(project):
         cards.publish(project, shown)
     return Published(study, page)
 
 
-def _current_versions(project: Project) -> set[str]:
+def _current_versions(project: ProjectFiles) -> set[str]:
     """The live version and the one judged last, as far as there are any."""
-    own = [one for one in registry.dossiers(project) if one.evaluation.model == project.config.name]
-    return {one.evaluation.version for one in (*own, registry.dossier(project))} if own else set()
+    own = [one for one in registry.read_versions(project) if one.evaluation.model == project.config.name]
+    return {one.evaluation.version for one in (*own, registry.read_version(project))} if own else set()

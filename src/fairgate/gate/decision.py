@@ -9,6 +9,10 @@ from fairgate.metrics.metric import Scope
 from fairgate.schema import Record
 
 Verdict = Literal["pass", "fail", "inconclusive"]
+# Checks that are no metric's.
+READS_GROUPS, INFERS_GROUPS, KEEPS_ROWS = "protected_attributes_at_decision", "inferred_groups", "support_vectors"
+BLANK_INPUT, NEAR_PERFECT, LABEL_COVERAGE = "blank_input", "near_perfect", "label_coverage"
+EARLIER_FAILURE = "earlier_failure"
 
 
 class Estimate(Record):

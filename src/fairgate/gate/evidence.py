@@ -8,21 +8,37 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fairgate.errors import InputError
-from fairgate.metrics.arrays import Floats, Integers
+from fairgate.metrics.arrays import Floats, Integers, divide
+from fairgate.schema import Record
 
 Cell = tuple[str | None, ...]
 MISSING = -1
 
-_KEYS = ("cell", "label", "prediction", "champion", "subject", "score_bin")
-_SUMS = ("rows", "weight", "weight_squared", "score_sum", "score_squared")
+BEYOND_PROBABILITY = 1000  # further than the logit of any float: the bins of scores outside 0 to 1 lie past it
+TENTHS = 0  # as a resolution: the bins are tenths of the scale, and there is one more for a row with no score
+_KEYS = ("cell", "label", "prediction", "champion", "subject", "score_bin", "window", "fold", "stratum")
+_MOST_STORED_BINS = 64
+_SUMS = ("rows", "people", "weight", "weight_squared", "score_sum", "score_squared")
+
+
+_HEADING = ("attributes", "cells", "classes", "score_resolution", "probabilities")
+
+
+class StoredEvidence(Record):
+    attributes: tuple[str, ...]
+    cells: tuple[Cell, ...]
+    classes: tuple[str, ...]
+    score_resolution: int
+    probabilities: bool
+    tallies: dict[str, list[int | float | None]]
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
     """Tallies of rows. Each array has one entry a tally; the order is free, and tallies may repeat a key.
 
-    A tally's key is its cell, label and prediction, with its subject and score bin where there are any.
-    With `subject` set the tallies describe single people, so evidence is never stored or logged.
+    A tally's key is its cell, label and prediction, and each of the optional keys that is set. The gate pools windows,
+    folds and strata. Subjects and fine score bins describe single people, so only `anonymous` evidence is stored.
     """
 
     attributes: tuple[str, ...]
@@ -35,10 +51,15 @@ class Evidence:
     weight: Floats | None = None  # sum(w); given together with `weight_squared`
     weight_squared: Floats | None = None  # sum(w * w)
     subject: Integers | None = None  # a hash that is the same in every scan, so that evidence adds
-    score_bin: Integers | None = None  # any whole number that never falls as the score rises
+    score_bin: Integers | None = None  # never falls as the score rises
+    score_resolution: int = TENTHS  # bins for each unit of the logit: a power of two
     score_sum: Floats | None = None  # sum(w * score); NaN where the tally's rows have no score
     score_squared: Floats | None = None  # sum(w * score * score)
     champion: Integers | None = None  # the live model's prediction for the same rows, or MISSING
+    window: Integers | None = None
+    fold: Integers | None = None
+    stratum: Integers | None = None
+    people: Floats | None = None  # in place of `subject`: each person counts once, shared among their tallies
     probabilities: bool = True  # whether every score lies in [0, 1]
     notes: tuple[str, ...] = ()  # what the reader did to the rows, such as joining spellings
 
@@ -96,16 +117,65 @@ class Evidence:
         return replace(self, **kept)
 
     def __add__(self, other: "Evidence") -> "Evidence":
-        mine, theirs = self._arrays(), other._arrays()
-        if (self.attributes, self.classes, mine.keys()) != (other.attributes, other.classes, theirs.keys()):
+        """As if the rows had been counted together. Where the `people` are anonymous, they must be different ones."""
+        if self._shape() != other._shape():
             raise InputError("Evidence adds only when its attributes, classes and columns are the same.")
+        resolution = min(self.score_resolution, other.score_resolution)
+        mine, theirs = self.coarsened(resolution)._arrays(), other.coarsened(resolution)._arrays()
         index = {cell: place for place, cell in enumerate(dict.fromkeys(self.cells + other.cells))}
         for arrays, cells in ((mine, self.cells), (theirs, other.cells)):
             arrays["cell"] = np.array([index[cell] for cell in cells], dtype=np.int64)[arrays["cell"]]
         joined: dict[str, Any] = {name: np.concatenate([mine[name], theirs[name]]) for name in mine}
         notes = tuple(dict.fromkeys(self.notes + other.notes))
         probabilities = self.probabilities and other.probabilities
-        return replace(self, cells=tuple(index), notes=notes, probabilities=probabilities, **joined)._compacted()
+        joined |= {"score_resolution": resolution, "probabilities": probabilities}
+        return replace(self, cells=tuple(index), notes=notes, **joined)._compacted()
+
+    def coarsened(self, resolution: int) -> "Evidence":
+        if self.score_bin is None or resolution == self.score_resolution:
+            return self
+        bins, factor = self.score_bin, self.score_resolution // resolution
+        rounded_up = bins >= BEYOND_PROBABILITY * self.score_resolution  # as the scan rounds these
+        return replace(
+            self, score_bin=np.where(rounded_up, -(-bins // factor), bins // factor), score_resolution=resolution
+        )
+
+    def anonymous(self, fewest: int) -> "Evidence":
+        """With no subject, and no mean score of under `fewest` rows. A subject's rows are taken to say the same."""
+        evidence, weight = replace(self, champion=None), self.rows * 1.0 if self.weight is None else self.weight
+        if self.subject is not None:
+            subject = np.unique(self.subject, return_inverse=True)[1]
+            squares, people = weight * np.bincount(subject, weight)[subject], 1 / np.bincount(subject)[subject]
+            evidence = replace(evidence, subject=None, weight=weight, weight_squared=squares, people=people)
+        while evidence.score_resolution > 1 and len(np.unique(np.asarray(evidence.score_bin))) > _MOST_STORED_BINS:
+            evidence = evidence.coarsened(evidence.score_resolution // 2)
+        return evidence._compacted()._with_pooled_scores(fewest)
+
+    def to_record(self) -> StoredEvidence:
+        arrays = {name: [None if v != v else v for v in values.tolist()] for name, values in self._arrays().items()}
+        return StoredEvidence(tallies=arrays, **{name: getattr(self, name) for name in _HEADING})
+
+    @classmethod
+    def from_record(cls, stored: StoredEvidence) -> "Evidence":
+        kinds = {name: np.int64 if name in (*_KEYS, "rows") else np.float64 for name in stored.tallies}
+        arrays: dict[str, Any] = {name: np.array(stored.tallies[name], kind) for name, kind in kinds.items()}
+        return cls(**arrays, **{name: getattr(stored, name) for name in _HEADING})
+
+    def _with_pooled_scores(self, fewest: int) -> "Evidence":
+        if self.score_sum is None or self.score_squared is None or self.score_bin is None:
+            return self
+        weight = (self.rows if self.weight is None else self.weight) * ~np.isnan(self.score_sum)
+        place = np.unique(self.score_bin, return_inverse=True)[1]
+        mean = divide(np.bincount(place, np.nan_to_num(self.score_sum)), np.bincount(place, weight))[place].round(2)
+        thin = ((self.rows if self.people is None else self.people) < fewest) & (weight > 0)
+        sums, squares = (
+            np.where(thin, weight * mean, self.score_sum),
+            np.where(thin, weight * mean**2, self.score_squared),
+        )
+        return replace(self, score_sum=sums, score_squared=squares)
+
+    def _shape(self) -> tuple[object, ...]:
+        return self.attributes, self.classes, self._arrays().keys(), self.score_resolution == TENTHS
 
     def _arrays(self) -> dict[str, NDArray[Any]]:
         return {name: values for name in _KEYS + _SUMS if (values := getattr(self, name)) is not None}

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 
-from fairgate.gate.decision import Check, Decision
-from fairgate.gate.policy import Attribute, Policy, Rule, guard_rules
+from fairgate.gate.decision import INFERS_GROUPS, KEEPS_ROWS, READS_GROUPS, Check, Decision
 from fairgate.metrics.catalogue import FAVOURABLE_LABEL_RATE, FAVOURABLE_RATE, METRICS, SCORING_RATE
+from fairgate.policy.attribute import Attribute
+from fairgate.policy.model import Policy, Rule, guard_rules
 from fairgate.values import name_key, value_key
 
-READS_GROUPS, INFERS_GROUPS, KEEPS_ROWS = "protected_attributes_at_decision", "inferred_groups", "support_vectors"
-BLANK_INPUT = "blank_input"
 _ON_THE_FAVOURABLE_SIDE = {FAVOURABLE_RATE, FAVOURABLE_LABEL_RATE, SCORING_RATE}
 
 

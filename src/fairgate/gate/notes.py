@@ -3,53 +3,53 @@
 from collections.abc import Iterator
 
 from fairgate.gate.evidence import MISSING, Evidence
-from fairgate.gate.findings import Findings
-from fairgate.gate.groups import MAX_REPORTED_INTERSECTION
+from fairgate.gate.group_index import MAX_REPORTED_INTERSECTION
+from fairgate.gate.group_metrics import GroupMetrics
 
 
-def notes(evidence: Evidence, findings: Findings, attempt: int, has_champion: bool) -> Iterator[str]:
+def notes(evidence: Evidence, measured: GroupMetrics, attempt: int, has_champion: bool) -> Iterator[str]:
     yield from evidence.notes
-    yield from _on_inputs(evidence, findings)
-    yield from _on_groups(findings)
+    yield from _on_inputs(evidence, measured)
+    yield from _on_groups(measured)
     if attempt > 1:
-        yield f"This is attempt {attempt} on this data, judged at {100 * (1 - findings.alpha):.6g}% confidence."
-    if not has_champion and any(rule.max_behind_champion is not None for rule in findings.policy.rules):
+        yield f"This is attempt {attempt} on this data, judged at {100 * (1 - measured.alpha):.6g}% confidence."
+    if not has_champion and any(rule.max_behind_champion is not None for rule in measured.policy.rules):
         yield "There is no champion, so the limits on falling behind one do not apply."
 
 
-def _on_inputs(evidence: Evidence, findings: Findings) -> Iterator[str]:
-    if "predictions" not in findings.inputs:
+def _on_inputs(evidence: Evidence, measured: GroupMetrics) -> Iterator[str]:
+    if "predictions" not in measured.inputs:
         yield "There are no predictions: disparate impact is taken on the labels, and no model is judged."
-    if "labels" not in findings.inputs:
+    if "labels" not in measured.inputs:
         yield "There are no labels: only the metrics that need none are measured, and accuracy is unknown."
     for name, codes in (("label", evidence.label), ("prediction", evidence.prediction)):
-        if f"{name}s" in findings.inputs and (missing := int(evidence.rows[codes == MISSING].sum())):
-            count = f"{missing:,} rows have" if missing >= findings.policy.card.min_group_size else "A few rows have"
+        if f"{name}s" in measured.inputs and (missing := int(evidence.rows[codes == MISSING].sum())):
+            count = f"{missing:,} rows have" if missing >= measured.policy.card.min_group_size else "A few rows have"
             yield f"{count} no {name}. They count in their groups' sizes, and in every figure that needs none."
-    if "scores" in findings.inputs and "probabilities" not in findings.inputs:
+    if "scores" in measured.inputs and "probabilities" not in measured.inputs:
         yield "Some scores lie outside 0 to 1, so the Brier score and calibration are left out."
-    if findings.class_ is not None and findings.policy.favourable is not None:
+    if measured.class_ is not None and measured.policy.favourable is not None:
         yield "With more than two classes, disparate impact is taken on each class, not only on the favourable one."
 
 
-def _on_groups(findings: Findings) -> Iterator[str]:
-    layout, policy = findings.layout, findings.policy
+def _on_groups(measured: GroupMetrics) -> Iterator[str]:
+    group_index, policy = measured.group_index, measured.policy
     gated = {
         column
         for rule in policy.rules
-        for names in rule.column_sets(layout.attributes)
-        for column in layout.partition(names).columns
+        for names in rule.column_sets(group_index.attributes)
+        for column in group_index.partition(names).columns
     }
-    for name in layout.attributes:
+    for name in group_index.attributes:
         settings = policy.settings_for(name)
         for merge in settings.merge:
             yield f"In {name}, the policy counts {', '.join(merge.groups)} as {merge.into}. Reason: {merge.reason}"
         for entry in settings.exclude:
-            if layout.partition([name]).find(entry.group) is None:
+            if group_index.partition([name]).find(entry.group) is None:
                 yield f"In {name}, the policy excludes {entry.group}, but these rows hold no such group."
             else:
                 yield f"In {name}, the policy excludes {entry.group} from the checks. Reason: {entry.reason}"
         if name not in gated:
             yield f"No rule gates {name}: it is only reported."
-    for name in layout.unreported:
+    for name in group_index.unreported:
         yield f"{name} has more than {MAX_REPORTED_INTERSECTION} groups, so it is reported only if a rule names it."

@@ -2,10 +2,20 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from fairgate.gate.decision import Check, Comparison, Conflict, Decision, Estimate
-from fairgate.gate.failures import BLANK_INPUT, INFERS_GROUPS, KEEPS_ROWS, READS_GROUPS
-from fairgate.gate.near_perfect import NEAR_PERFECT
-from fairgate.gate.shared import SharedCheck
+from fairgate.gate.decision import (
+    BLANK_INPUT,
+    EARLIER_FAILURE,
+    INFERS_GROUPS,
+    KEEPS_ROWS,
+    LABEL_COVERAGE,
+    NEAR_PERFECT,
+    READS_GROUPS,
+    Check,
+    Comparison,
+    Conflict,
+    Decision,
+    Estimate,
+)
 from fairgate.metrics.catalogue import METRICS
 
 _OTHER_TITLES = {
@@ -15,10 +25,9 @@ _OTHER_TITLES = {
     "label_coverage": "possible effect of missing labels",
     "near_perfect": "near-perfect result",
 }
-EARLIER_FAILURE = "earlier_failure"
 _NO_FIGURE = (EARLIER_FAILURE, BLANK_INPUT, INFERS_GROUPS, KEEPS_ROWS, READS_GROUPS, "repeatable_decisions")
-DOUBTS_ON_THE_DATA = (NEAR_PERFECT, BLANK_INPUT, "label_coverage")
-OUTCOMES = {"pass": "passes", "fail": "fails", "inconclusive": "is inconclusive"}
+DOUBTS_ON_THE_DATA = (NEAR_PERFECT, BLANK_INPUT, LABEL_COVERAGE)
+STATUS_VERBS = {"pass": "passes", "fail": "fails", "inconclusive": "is inconclusive"}
 UNKNOWN = "(unknown)"
 CHECK_COLUMNS = ("Status", "Rule", "Worst case", "Value (interval)", "Allowed")
 _NAMES_SHOWN = 5
@@ -57,7 +66,8 @@ def compared(comparison: Comparison) -> str:
 
 
 def _figures(estimate: Estimate) -> str:
-    return estimate.figures if isinstance(estimate, SharedCheck) and estimate.metric not in _NO_FIGURE else "exact"
+    """A check that was made fit to share says whether it is exact, rounded or withheld."""
+    return "exact" if getattr(estimate, "metric", None) in _NO_FIGURE else getattr(estimate, "figures", "exact")
 
 
 def figure(estimate: Estimate) -> str:
@@ -113,7 +123,7 @@ def describe(check: Check) -> str:
     if check.value is not None or check.low is not None:
         subject += f" is {figure(check)}, and must be {allowed(check)}: it"
     aside = ", which does not hold the verdict back" if check.is_excused else ""
-    return f"{subject} {OUTCOMES[check.status]}{aside}. {check.reason or ''}".rstrip()
+    return f"{subject} {STATUS_VERBS[check.status]}{aside}. {check.reason or ''}".rstrip()
 
 
 def describe_conflict(conflict: Conflict) -> str:

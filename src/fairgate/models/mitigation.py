@@ -10,11 +10,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fairgate.errors import InputError
 from fairgate.metrics.arrays import Floats, Integers
-from fairgate.models.groups import Groups, only_known
+from fairgate.models.folds import assign_folds
+from fairgate.models.sensitive_features import Groups, only_known
 
 if TYPE_CHECKING:
-    from fairgate.gate.policy import Policy
-    from fairgate.models.goal import Goal
+    from fairgate.models.thresholds.objective import SearchObjective
+    from fairgate.policy.model import Policy
 
 
 class Mitigation(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -105,10 +106,12 @@ class PostProcessor(Mitigation):
 
     estimator: Any
 
-    def tune(self, scores: Floats, X: Floats, y: Integers, sensitive_features: Any, goal: "Goal") -> Integers:
+    def tune(
+        self, scores: Floats, X: Floats, y: Integers, sensitive_features: Any, search_objective: "SearchObjective"
+    ) -> Integers:
         """Learn from out-of-fold scores, and return the decisions on those rows. `estimator_` is set afterwards."""
         X, codes, groups = self._begin(X, y, sensitive_features)
-        return self._tuned_decisions(scores, X, codes, groups, goal)
+        return self._tuned_decisions(scores, X, codes, groups, search_objective)
 
     @property
     def tuned_values(self) -> int:
@@ -119,17 +122,20 @@ class PostProcessor(Mitigation):
         """The fitted rule in figures that a reviewer can read."""
         return {}
 
-    def _tune(self, scores: Floats, X: Floats, y: Integers, groups: Groups, goal: "Goal") -> None:
+    def _tune(
+        self, scores: Floats, X: Floats, y: Integers, groups: Groups, search_objective: "SearchObjective"
+    ) -> None:
         """`goal.merit(decisions)` says how good any decisions on these rows are; higher is better."""
         raise NotImplementedError
 
-    def _tuned_decisions(self, scores: Floats, X: Floats, y: Integers, groups: Groups, goal: "Goal") -> Integers:
-        self._tune(scores, X, y, groups, goal)
+    def _tuned_decisions(
+        self, scores: Floats, X: Floats, y: Integers, groups: Groups, search_objective: "SearchObjective"
+    ) -> Integers:
+        self._tune(scores, X, y, groups, search_objective)
         return self._decide(scores, X, groups if self.reads_groups else None)
 
     def _fit(self, X: Floats, y: Integers, groups: Groups, weight: Floats | None) -> None:
-        from fairgate.models.folds import assign_folds
-        from fairgate.models.goal import Goal
+        from fairgate.models.thresholds.objective import SearchObjective
 
         frame, fold = groups.frame(), assign_folds(y, groups.cell, None, 5, seed=0)
         scores = np.empty((len(y), len(self.classes_)))
@@ -138,7 +144,7 @@ class PostProcessor(Mitigation):
                 self.estimator, X[~held], y[~held], None if weight is None else weight[~held], frame[~held]
             )
             scores[held] = scores_of(fitted, X[held], frame[held])
-        self._tune(scores, X, y, groups, Goal.by_default(y, groups, scores, weight))
+        self._tune(scores, X, y, groups, SearchObjective.by_default(y, groups, scores, weight))
         self.estimator_ = fit_learner(self.estimator, X, y, weight, frame)
 
 

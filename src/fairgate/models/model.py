@@ -1,7 +1,6 @@
 """The one artifact that is gated and served: preprocessing, estimator and cut-offs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +10,15 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
 from fairgate.errors import InputError
-from fairgate.gate.policy import Attribute
 from fairgate.metrics.arrays import Floats, Integers
 from fairgate.models import storage
-from fairgate.models.adapter import Adapter
-from fairgate.models.groups import as_text_frame, only_known, refuse_unseen
+from fairgate.models.feature_values import as_numbers
+from fairgate.models.learners.adapter import Adapter
 from fairgate.models.mitigation import Mitigation
-from fairgate.records.training import TrainingReport
-from fairgate.tables import group_frame
+from fairgate.models.preprocessing import columns_named
+from fairgate.models.sensitive_features import as_text_frame, only_known, refuse_unseen
+from fairgate.policy.attribute import Attribute
+from fairgate.tables.cleaning.series import groups_of
 from fairgate.values import name_key
 
 _BLOCK = 200_000
@@ -80,10 +80,14 @@ class Model(BaseEstimator):  # type: ignore[misc]
         return self._ask("margins", frame).reshape(-1, len(self.classes))
 
     def encode(self, frame: Any) -> Floats:
-        return np.asarray(self.encoder.transform(_as_frame(frame)), dtype=float)
+        return np.asarray(self.encoder.transform(as_frame(frame)), dtype=float)
 
     def groups(self, frame: Any) -> pd.DataFrame:
-        return group_frame(_as_frame(frame), self._attributes())
+        rows, attributes = as_frame(frame), {each.name: each for each in self._attributes()}
+        groups = {
+            name: groups_of(column, attributes[name], _measured) for name, column in columns_named(rows, attributes)
+        }
+        return pd.DataFrame(groups, index=rows.index, dtype=object)
 
     def save(self, folder: Path | str) -> Path:
         return storage.save(self, folder)
@@ -103,7 +107,7 @@ class Model(BaseEstimator):  # type: ignore[misc]
         return [Attribute.model_validate_json(text) for text in self.attributes]
 
     def _ask(self, method: str, frame: Any) -> NDArray[Any]:
-        rows = _as_frame(frame)
+        rows = as_frame(frame)
         blocks = (rows.iloc[start : start + _BLOCK] for start in range(0, len(rows), _BLOCK))
         answers = [getattr(self.estimator, method)(self.encode(block), **self._told(block)) for block in blocks]
         return np.concatenate(answers) if answers else np.empty(0)
@@ -118,19 +122,16 @@ class Model(BaseEstimator):  # type: ignore[misc]
         return {"sensitive_features": only_known(groups, self.estimator.levels_)}
 
 
-@dataclass(frozen=True)
-class Trained:
-    model: Model
-    baseline: Model  # the same learner with no mitigation
-    report: TrainingReport
-
-
-def _as_frame(frame: Any) -> pd.DataFrame:
+def as_frame(frame: Any) -> pd.DataFrame:
     if isinstance(frame, pd.DataFrame):
         return frame
     if isinstance(frame, np.ndarray):
         raise InputError("The model finds its features by name: give it a table with named columns.")
     return frame.to_pandas() if hasattr(frame, "to_pandas") else pd.DataFrame([frame] if _is_row(frame) else frame)
+
+
+def _measured(column: "pd.Series[Any]", _: str) -> Floats:
+    return column.to_numpy() if column.dtype == np.float32 else as_numbers(column, "number")
 
 
 def _is_row(request: Any) -> bool:

@@ -8,15 +8,16 @@ from tempfile import TemporaryDirectory
 from fairgate import tables
 from fairgate.auditing.settings import in_words_of, policy_for
 from fairgate.errors import InputError
-from fairgate.gate import MISSING, Policy
-from fairgate.monitoring.baseline import Baseline
-from fairgate.monitoring.feed import Feed
-from fairgate.monitoring.history import combine
-from fairgate.monitoring.ingest import take_in
-from fairgate.monitoring.report import Monitoring, examine
-from fairgate.monitoring.scene import Scene
-from fairgate.monitoring.store import open_store
-from fairgate.monitoring.windows import DAY, Window
+from fairgate.gate import MISSING
+from fairgate.monitoring.detectors.context import DetectorContext
+from fairgate.monitoring.ingest.baseline import Baseline
+from fairgate.monitoring.ingest.cache import open_store
+from fairgate.monitoring.ingest.intake import take_in
+from fairgate.monitoring.ingest.log_schema import LogSchema
+from fairgate.monitoring.ingest.window_counts import combine
+from fairgate.monitoring.ingest.windows import DAY, Window
+from fairgate.monitoring.output.result import Monitoring, examine
+from fairgate.policy import Policy
 
 
 def monitor(
@@ -53,13 +54,17 @@ def monitor(
         label_delay_days: How long a label may take before its absence counts against a group's coverage.
         training: Earlier data, with the groups' columns, against which the logs' other columns are checked for drift.
         page: Where to write an HTML page. Evidently's reports go beside it.
+
+    >>> logs = held_out.assign(day="2031-05-04", decided=estimator.predict(held_out[estimator.feature_names_in_]))
+    >>> fairgate.monitor(logs, time="day", prediction="decided", groups=["sex"]).alerts
+    []
     """
     asked = policy_for(policy, groups, reference, favourable, bins)
-    feed = Feed(time, Window.parse(window), asked.attributes, prediction, score, threshold, label, id)
+    feed = LogSchema(time, Window.parse(window), asked.attributes, prediction, score, threshold, label, id)
     _check(feed, labels is not None, label_delay_days)
     baseline = Baseline()
     if training is not None:
-        from fairgate.monitoring.profiles import with_training
+        from fairgate.monitoring.ingest.profiles import with_training
 
         earlier = tables.read(training)
         baseline = with_training(baseline, earlier, list(earlier.columns), feed)
@@ -72,21 +77,23 @@ def monitor(
         if not any(tally.lines for tally in intake.tallies.values()):
             raise InputError("The logs have no rows.")
         history = combine(list(intake.tallies.values()), feed, positive, baseline)
-        if (history.prediction == MISSING).all():
+        if (history.evidence.prediction == MISSING).all():
             raise InputError(f"Column {prediction or score!r} holds no prediction that can be read.")
-        scene = Scene(history, in_words_of(history.groups(), asked, asked), baseline, label_delay_days * DAY)
+        context = DetectorContext(
+            history, in_words_of(history.groups(), asked, asked), baseline, label_delay_days * DAY
+        )
         pages = None if page is None else Path(page).parent
-        found = examine(scene, feed, store, awaits_labels=labels is not None, pages=pages)
+        found = examine(context, feed, store, awaits_labels=labels is not None, pages=pages)
     found.add(intake.untimed(feed))
     found.notes[:0] = intake.notes
     if page is not None:
-        from fairgate.monitoring.page import write_page
+        from fairgate.monitoring.output.page import write_page
 
         write_page(found, Path(page))
     return found
 
 
-def _check(feed: Feed, has_label_files: bool, label_delay_days: float) -> None:
+def _check(feed: LogSchema, has_label_files: bool, label_delay_days: float) -> None:
     if not feed.attributes:
         raise InputError("There are no groups to compare. Name at least one column, with --group.")
     if feed.threshold is not None and (feed.prediction or not feed.score or not isfinite(feed.threshold)):

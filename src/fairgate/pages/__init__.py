@@ -21,7 +21,7 @@ from fairgate.pages.document import (
     Value,
     plain,
 )
-from fairgate.pages.html import to_html
+from fairgate.pages.html import framed, to_html
 from fairgate.pages.markdown import to_markdown
 from fairgate.pages.xml import to_xml
 
@@ -44,6 +44,7 @@ __all__ = [
     "Text",
     "Value",
     "charts",
+    "framed",
     "plain",
     "to_html",
     "to_markdown",

@@ -1,6 +1,7 @@
 """A page as one HTML file. Everything is escaped, and the file loads nothing and runs nothing."""
 
 from functools import cache
+from html import escape
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -24,3 +25,9 @@ def _environment() -> Environment:
 
 def to_html(page: Page) -> str:
     return _environment().get_template("page.html").render(page=page)
+
+
+def framed(html: str, title: str, height: int) -> str:
+    """For a notebook. The frame keeps the page's styles away from the notebook's."""
+    style = f"width: 100%; height: {min(height, 1600)}px; border: 0"
+    return f'<iframe title="{escape(title)}" sandbox="" style="{style}" srcdoc="{escape(html)}"></iframe>'

@@ -1,6 +1,6 @@
 """A governed project and its settings."""
 
 from fairgate.project.config import Config, DataSettings
-from fairgate.project.folder import Project
+from fairgate.project.folder import ProjectFiles
 
-__all__ = ["Config", "DataSettings", "Project"]
+__all__ = ["Config", "DataSettings", "ProjectFiles"]

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from fairgate.gate.policy import Roles
+from fairgate.policy.model import Roles
 from fairgate.project.monitor_settings import MonitorSettings
 from fairgate.project.registry_settings import RegistrySettings
 from fairgate.project.search_settings import SearchSettings

@@ -1,12 +1,13 @@
 """A governed project: its folder, its settings and its policy."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from fairgate.errors import InputError
 from fairgate.files import kept_out_of_git
-from fairgate.gate.policy import Policy
+from fairgate.policy.model import Policy
 from fairgate.project.config import Config
 from fairgate.records.prose import CardProse
 
@@ -16,14 +17,14 @@ PROSE_FILE = "governance/card.toml"
 
 
 @dataclass(frozen=True)
-class Project:
+class ProjectFiles:
     root: Path
     config: Config
     policy: Policy
     prose: CardProse
 
     @classmethod
-    def open(cls, folder: Path | str | None = None) -> Self:
+    def open(cls, folder: "os.PathLike[str] | str | None" = None) -> Self:
         """The project in `folder`; by default, the one that holds the working directory."""
         here = Path(folder or ".").resolve()
         places = [here] if folder else [here, *here.parents]
@@ -37,6 +38,9 @@ class Project:
         prose.missing(policy.card.required_fields)  # a misspelt field stops here, not after training
         config = Config.from_toml(root / CONFIG_FILE)
         return cls(root, config, policy.model_copy(update={"data": config.roles}), prose)
+
+    def __fspath__(self) -> str:
+        return str(self.root)
 
     @property
     def subject(self) -> str | None:

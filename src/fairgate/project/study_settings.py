@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from fairgate.gate.label_policy import Proxies
+from fairgate.policy.sections import Proxies
 from fairgate.schema import Record, Value
 
 ParityMetric = Literal["sensitivity", "specificity", "precision", "aucpr", "balanced_accuracy", "brier"]

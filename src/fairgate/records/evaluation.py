@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from fairgate.gate.decision import Decision, Verdict
-from fairgate.gate.policy import Policy
+from fairgate.policy.model import Policy
 from fairgate.records.data import DataVersion
 from fairgate.records.explanations import Explanations
 from fairgate.records.monitoring import Alert, MonitoringSummary
@@ -106,7 +106,7 @@ class Acknowledgement(Record):
     comment: str | None = None
 
 
-class Dossier(Record):
+class VersionRecord(Record):
     """Everything that a card shows, read from the ledger alone."""
 
     evaluation: Evaluation

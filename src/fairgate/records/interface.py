@@ -54,17 +54,17 @@ class Interface(Record):
 
 
 @dataclass(frozen=True)
-class Reading:
+class OutputOptions:
     """What the submitter says of a model's answers."""
 
     threshold: float | None = None
     output: str | None = None
     classes: tuple[str, ...] = ()  # the label's values, in the order of the model's codes
 
-    def or_as_in(self, earlier: Interface) -> "Reading":
+    def or_as_in(self, earlier: Interface) -> "OutputOptions":
         """What is not said stays as it was when the version was judged."""
         threshold = earlier.threshold if self.threshold is None else self.threshold
-        return Reading(threshold, self.output or earlier.output, self.classes or earlier.codes)
+        return OutputOptions(threshold, self.output or earlier.output, self.classes or earlier.codes)
 
     def agrees_with(self, earlier: Interface) -> bool:
         said = self.or_as_in(earlier)

@@ -12,11 +12,11 @@ from sqlalchemy.exc import ArgumentError
 
 from fairgate.errors import InputError
 from fairgate.project.registry_settings import DEFAULT_ALIAS
-from fairgate.registry.entries import sha256
-from fairgate.registry.ledger import Ledger
+from fairgate.registry.ledger.chain import sha256
+from fairgate.registry.ledger.store import Ledger
 
 if TYPE_CHECKING:
-    from fairgate.project import Project
+    from fairgate.project import ProjectFiles
 
 SCHEME = "fairgate:"
 
@@ -46,7 +46,7 @@ def without_password(uri: str) -> str:
 
 
 @dataclass(frozen=True)
-class Guarded:
+class GuardedUri:
     """A database behind the registry plugin, written `fairgate:DATABASE#ledger=...&alias=...`."""
 
     database: str
@@ -72,7 +72,7 @@ def ledger_beside(database: str) -> str:
     return database_uri(file.with_name("ledger.db")) if file else database
 
 
-def chosen_ledger(project: "Project | None") -> str | None:
+def chosen_ledger(project: "ProjectFiles | None") -> str | None:
     if named := os.environ.get("FAIRGATE_LEDGER"):
         return database_uri(named)
     if project and project.config.registry.ledger:
@@ -80,24 +80,24 @@ def chosen_ledger(project: "Project | None") -> str | None:
     return None
 
 
-def own_store(project: "Project") -> str:
+def own_store(project: "ProjectFiles") -> str:
     return database_uri(project.state / "mlflow.db")
 
 
-def open_ledger(project: "Project") -> Ledger:
+def open_ledger(project: "ProjectFiles") -> Ledger:
     own = ledger_beside(own_store(project))
     uri = chosen_ledger(project) or own
     name = "ledger" if uri == own else f"ledger-{sha256(without_password(uri))[:12]}"
     return Ledger(uri, witness=project.state / f"{name}.head", cards=project.cards)
 
 
-def mlflow_uris(project: "Project") -> tuple[str, str]:
+def mlflow_uris(project: "ProjectFiles") -> tuple[str, str]:
     """The tracking and the registry URI. A database that fairgate opens itself is always behind the plugin."""
 
     def guarded(uri: str) -> str:
         if not uri.startswith(("sqlite", "postgres")):
             return uri
-        return str(Guarded(database_uri(uri), open_ledger(project).uri, project.config.registry.alias))
+        return str(GuardedUri(database_uri(uri), open_ledger(project).uri, project.config.registry.alias))
 
     tracking = os.environ.get("MLFLOW_TRACKING_URI") or own_store(project)
     return guarded(tracking), guarded(os.environ.get("MLFLOW_REGISTRY_URI") or tracking)

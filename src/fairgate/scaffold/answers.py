@@ -11,8 +11,8 @@ import pandas as pd
 
 from fairgate import tables
 from fairgate.errors import unknown_name
-from fairgate.gate import Policy
-from fairgate.gate.policy import Attribute
+from fairgate.policy import Policy
+from fairgate.policy.attribute import Attribute
 
 _MOST_NUMERIC_GROUPS = 12
 _FEWEST_ROWS_TO_SPOT_IDENTIFIERS = 100
@@ -29,7 +29,7 @@ class Domain(StrEnum):
 
 
 @dataclass(frozen=True)
-class Answers:
+class InitOptions:
     name: str
     label: str
     groups: Sequence[str]

@@ -14,11 +14,12 @@ from fairgate import example, gate, tables
 from fairgate.errors import InputError
 from fairgate.files import write_whole
 from fairgate.gate.wording import listed
-from fairgate.project import Project
+from fairgate.policy.model import Policy
+from fairgate.project import ProjectFiles
 from fairgate.project.folder import CONFIG_FILE, POLICY_FILE, PROSE_FILE
 from fairgate.records import prose
 from fairgate.scaffold import texts
-from fairgate.scaffold.answers import Answers, Domain
+from fairgate.scaffold.answers import Domain, InitOptions
 from fairgate.validation.checks import SUITES_FOLDER, check_roles
 from fairgate.validation.first_suite import first_suite
 from fairgate.validation.repeats import likely_subject, originals
@@ -30,7 +31,7 @@ _FIXED_FILES = {
     "flows/deployments.toml": "deployments.toml",
     "model_cards/README.md": "cards_readme.md",
 }
-_EXAMPLE = Answers(
+_EXAMPLE = InitOptions(
     name="synthetic-memory-clinic",
     label="diagnosis",
     positive=example.DISEASE,
@@ -74,7 +75,7 @@ def create_example(root: Path) -> Created:
         return create(root, example.write_cohort(Path(scratch) / "synthetic_cohort.csv"), _EXAMPLE, _EXAMPLE_PROSE)
 
 
-def create(root: Path, data: Path, answers: Answers, card: Mapping[str, object] | None = None) -> Created:
+def create(root: Path, data: Path, answers: InitOptions, card: Mapping[str, object] | None = None) -> Created:
     _refuse_to_overwrite(root, data)
     identifying, required = [answers.subject] if answers.subject else [], [answers.label, *answers.groups]
     frame = tables.read_with_notes(data, text=identifying, required=required).frame
@@ -93,14 +94,14 @@ def create(root: Path, data: Path, answers: Answers, card: Mapping[str, object] 
         PROSE_FILE: prose.template(card),
     } | {path: texts.template(name) for path, name in _FIXED_FILES.items() if not (root / path).exists()}
     if not answers.gate_only:
-        suite = first_suite(frame, answers.label, [*answers.groups, *features], gate.Policy().card.min_group_size)
+        suite = first_suite(frame, answers.label, [*answers.groups, *features], Policy().card.min_group_size)
         contents[_SUITE_FILE] = json.dumps(suite, indent=2, ensure_ascii=False) + "\n"
 
     with TemporaryDirectory() as scratch:
         draft = Path(scratch)
         for path, text in contents.items():
             write_whole(draft / path, text)
-        project = Project.open(draft)
+        project = ProjectFiles.open(draft)
         check_roles(project, frame)
         originals(project, frame)
         obstacles = _obstacles(project, frame, 1.0 if answers.gate_only else project.config.data.held_out)
@@ -132,7 +133,7 @@ def create(root: Path, data: Path, answers: Answers, card: Mapping[str, object] 
     return Created(root, len(frame), features, notes, obstacles)
 
 
-def _require_favourable(answers: Answers, frame: pd.DataFrame) -> None:
+def _require_favourable(answers: InitOptions, frame: pd.DataFrame) -> None:
     """A label such as `default` marks the outcome that nobody wants, and nothing in the data says so."""
     if answers.favourable is None and answers.domain in (Domain.CREDIT, Domain.HIRING):
         _, classes = tables.encode_labels(frame[answers.label], answers.positive)
@@ -140,11 +141,11 @@ def _require_favourable(answers: Answers, frame: pd.DataFrame) -> None:
         raise InputError(f"Which value of {answers.label!r} do applicants want? Say with --favourable{choices}.")
 
 
-def _obstacles(project: Project, frame: pd.DataFrame, judged_share: float) -> list[gate.Obstacle]:
+def _obstacles(project: ProjectFiles, frame: pd.DataFrame, judged_share: float) -> list[gate.Obstacle]:
     data = project.config.data
     columns = tables.Columns(label=data.label, subject=data.subject)
     evidence = tables.count(frame, columns, project.policy.attributes, positive=data.positive)
-    return gate.foresee(evidence, project.policy, share=judged_share)
+    return gate.preflight(evidence, project.policy, share=judged_share)
 
 
 def _refuse_to_overwrite(root: Path, data: Path) -> None:

@@ -6,8 +6,8 @@ from string import Template
 
 import tomlkit
 
-from fairgate.gate.policy import Attribute
-from fairgate.scaffold.answers import Answers, Domain
+from fairgate.policy.attribute import Attribute
+from fairgate.scaffold.answers import Domain, InitOptions
 
 _LAW = {
     None: '"allow" permits a cut-off for each group. In US hiring and credit decisions that is unlawful.',
@@ -21,7 +21,7 @@ def template(name: str) -> str:
     return files(__package__).joinpath("templates", name).read_text(encoding="utf-8")
 
 
-def config_text(answers: Answers, path: str) -> str:
+def config_text(answers: InitOptions, path: str) -> str:
     return Template(template("fairgate.toml")).substitute(
         name=_toml(answers.name),
         path=_toml(path),
@@ -35,7 +35,7 @@ def config_text(answers: Answers, path: str) -> str:
     )
 
 
-def policy_text(answers: Answers, attributes: Sequence[Attribute]) -> str:
+def policy_text(answers: InitOptions, attributes: Sequence[Attribute]) -> str:
     return Template(template("policy.toml")).substitute(
         law=_LAW[answers.domain],
         at_decision=_toml("allow" if answers.domain is Domain.CLINICAL else "forbid"),

@@ -24,14 +24,14 @@ _TITLES = {
 
 
 @dataclass(frozen=True)
-class Answers:
+class OutOfFold:
     """One model's answer for each person, from a fit that did not see them."""
 
     scores: Floats
     flagged: Flags
 
 
-def measure(case: Flags, answers: Answers, among: Flags, fewest: int) -> dict[str, float]:
+def measure(case: Flags, answers: OutOfFold, among: Flags, fewest: int) -> dict[str, float]:
     case, scores, flagged = case[among], answers.scores[among], answers.flagged[among]
     sensitivity, specificity = flagged[case].mean(), 1 - flagged[~case].mean()
     return {
@@ -49,7 +49,7 @@ def large_enough(case: Flags, members: Flags, fewest: int) -> bool:
     return bool(min((members & case).sum(), (members & ~case).sum()) >= fewest)
 
 
-def performance(case: Flags, models: Mapping[str, Answers], groups: Mapping[str, Flags], fewest: int) -> StudyTable:
+def performance(case: Flags, models: Mapping[str, OutOfFold], groups: Mapping[str, Flags], fewest: int) -> StudyTable:
     parts = {ALL: np.logical_or.reduce(list(groups.values())), **groups}
     rows: list[tuple[Cell, ...]] = [
         (name, group, int((case & among).sum()), *measure(case, answers, among, fewest).values())
@@ -61,7 +61,7 @@ def performance(case: Flags, models: Mapping[str, Answers], groups: Mapping[str,
 
 def parity_loss(
     case: Flags,
-    models: Mapping[str, Answers],
+    models: Mapping[str, OutOfFold],
     groups: Mapping[str, Flags],
     reference: str,
     metrics: Sequence[str],
@@ -78,7 +78,7 @@ def parity_loss(
 
 
 def without_each_set(
-    labels: Mapping[str, tuple[Flags, Flags]], models: Mapping[str, Answers], fewest: int
+    labels: Mapping[str, tuple[Flags, Flags]], models: Mapping[str, OutOfFold], fewest: int
 ) -> StudyTable:
     """`labels` gives, for each set of proxies left out, who is a case by the others and whom they cover."""
     shown = ("sensitivity", "precision", "aucpr", "balanced_accuracy")

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -13,17 +12,16 @@ import pandas as pd
 from fairgate import __version__
 from fairgate.errors import InputError, unknown_name
 from fairgate.files import write_whole
-from fairgate.gate import Attribute
 from fairgate.metrics.arrays import Floats, Integers
-from fairgate.models import modes
-from fairgate.models.bags import bag_codes, first_rows, members
-from fairgate.models.bags_training import ATTENTION, fit_attention
-from fairgate.models.learners import build, chosen_learners, make_learner
-from fairgate.models.rows import TrainingRows
-from fairgate.project import Project
-from fairgate.project.study_settings import BagSettings, CompositionSettings
+from fairgate.models.multi_instance.bags import members
+from fairgate.policy import Attribute
+from fairgate.project import ProjectFiles
+from fairgate.project.study_settings import CompositionSettings
 from fairgate.studies.mixes import Design, Fit, leave_out, vary_share
 from fairgate.tables import find_column, one_row_each
+from fairgate.tasks import task_of
+from fairgate.training.dataset import TrainingRows
+from fairgate.training.task import PlainLearner
 from fairgate.values import name_key, value_key
 
 _FORMAT = 1
@@ -36,22 +34,20 @@ class Composition:
     attribute: str
     groups: tuple[str, ...]
     classes: tuple[str, ...]
-    learner: str
-    parameters: Mapping[str, object]
+    learner: PlainLearner
+    settings: object  # all else that a fit depends on
     features: pd.DataFrame
     rows_of: list[Integers]  # each person's rows of `features`: one row, or a bag
-    bags: BagSettings | None
 
     @classmethod
-    def plan(cls, project: Project, frame: pd.DataFrame, settings: CompositionSettings, seed: int) -> Self:
+    def plan(cls, project: ProjectFiles, frame: pd.DataFrame, settings: CompositionSettings, seed: int) -> Self:
         config, fewest = project.config, project.policy.card.min_group_size
         attribute = _attribute(project, frame, settings)
         others = [one for one in project.policy.attributes if name_key(one.name) != name_key(attribute.name)]
         policy = project.policy.model_copy(update={"attributes": (attribute, *others)})
-        rows = TrainingRows.of(frame, config, policy)
-        if config.bags:
-            first_rows(frame, config, policy)  # refuses a bag of mixed labels or groups
-        rows_of = members(bag_codes(frame[rows.kept], config.bags.id) if config.bags else np.arange(len(rows.y)))
+        task = task_of(config, policy)
+        rows = TrainingRows.of(frame, task)
+        rows_of = members(pd.factorize(task.units(frame)[rows.kept])[0])
         rows_of = _one_for_each_person(rows_of, rows, attribute.name)
         first = [places[0] for places in rows_of]
         found = rows.groups[attribute.name].iloc[first]
@@ -61,34 +57,17 @@ class Composition:
             design = leave_out(rows.y[first], groups, names, settings, fewest, seed)
         else:
             design = vary_share(rows.y[first], groups, names, _varied(settings, names, groups), settings, fewest, seed)
-        learner = _learner(project, settings)
-        return cls(
-            design,
-            attribute.name,
-            names,
-            rows.classes,
-            learner,
-            settings.parameters,
-            rows.features,
-            rows_of,
-            config.bags,
-        )
+        learner, terms = task.plain_learner(settings.learner, settings.parameters), (settings.parameters, config.bags)
+        return cls(design, attribute.name, names, rows.classes, learner, terms, rows.features, rows_of)
 
     def run(self, fit: Fit) -> Floats:
         """Train once, and measure AUCPR by tested group and class."""
         people, seed = self.design.draw(fit)
         labels = np.searchsorted(self.design.classes, self.design.labels[people])
-        (training, codes), (testing, test_codes) = self._rows(people), self._rows(np.flatnonzero(self.design.testing))
-        if self.bags:
-            encoder, estimator = fit_attention(training, codes, labels, self.bags, seed)
-            X = encoder.transform(testing)
-            scores = estimator.predict_proba([X[places] for places in members(test_codes)])
-        else:
-            learner = make_learner(self.learner, seed).set_params(learner=build(self.learner, seed, self.parameters))
-            scores = learner.fit(training, labels).predict_proba(testing)
+        scores = self.learner.scores(self._rows(people), labels, self._rows(np.flatnonzero(self.design.testing)), seed)
         if not np.ptp(scores, axis=0).any():  # it would pass for a model that no mix of groups can harm
             raise InputError(
-                f"Trained on {len(people):,} people, {self.learner} gives everyone the same score. Choose another "
+                f"Trained on {len(people):,} people, {self.learner.name} gives everyone the same score. Choose another "
                 "learner or, under [composition], `parameters` that suit so few."
             )
         return self.design.measure(scores)
@@ -105,16 +84,15 @@ class Results:
     folder: Path
 
     @classmethod
-    def of(cls, project: Project, study: Composition) -> Self:
+    def of(cls, project: ProjectFiles, study: Composition) -> Self:
         """Named for all that a fit depends on, but not for the number of repeats: more of them reuse the first."""
         design = study.design
         arms = [(arm.group, arm.counts.tolist()) for arm in design.arms]
         plan = (
             _FORMAT,
             __version__,
-            study.learner,
-            study.parameters,
-            study.bags,
+            study.learner.name,
+            study.settings,
             design.seed,
             design.sizes.tolist(),
             arms,
@@ -139,11 +117,11 @@ class Results:
         return self.folder / f"{'placebo' if fit.placebo else 'fit'}-{fit.arm}-{fit.repeat}.json"
 
 
-def _attribute(project: Project, frame: pd.DataFrame, settings: CompositionSettings) -> Attribute:
+def _attribute(project: ProjectFiles, frame: pd.DataFrame, settings: CompositionSettings) -> Attribute:
     """As the policy groups it. Any other column will do too; a number with many values is cut into equal bands."""
     name = settings.attribute or project.policy.attributes[0].name
     if any(name_key(name) == name_key(one.name) for one in project.policy.attributes):
-        return modes.chosen_attribute(project.policy, name)
+        return project.policy.attribute(name)
     column = frame[find_column(frame.columns, name)]
     if not pd.api.types.is_numeric_dtype(column) or column.nunique() <= settings.bands:
         return Attribute(name=str(column.name))
@@ -177,13 +155,3 @@ def _varied(settings: CompositionSettings, names: tuple[str, ...], groups: Integ
     if value_key(settings.group) not in keys:
         raise unknown_name("group", settings.group, names)
     return keys.index(value_key(settings.group))
-
-
-def _learner(project: Project, settings: CompositionSettings) -> str:
-    if project.config.bags:
-        if settings.learner not in (None, ATTENTION) or settings.parameters:
-            raise InputError(f"With [bags], the learner is {ATTENTION!r}, and its settings are in that table.")
-        return ATTENTION
-    name = settings.learner or chosen_learners(project.config.search)[0]
-    build(name, 0, settings.parameters)  # a misspelt name stops the study here
-    return name

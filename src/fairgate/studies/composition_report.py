@@ -7,20 +7,21 @@ import numpy as np
 
 from fairgate.metrics.arrays import Floats
 from fairgate.pages import Figure, charts
-from fairgate.project import Project
+from fairgate.project import ProjectFiles
 from fairgate.records.study import StudyReport, StudyTable
 from fairgate.studies.composition import Composition
 from fairgate.studies.mix_effects import LEVEL, Effect, effects
 from fairgate.studies.mixes import Fit
 from fairgate.studies.reports import Study, data_caveats, table
 from fairgate.studies.statistics import dunn_bonferroni
+from fairgate.tasks import task_of
 
 
-def report_composition(project: Project, study: Composition, results: Mapping[Fit, Floats]) -> Study:
+def report_composition(project: ProjectFiles, study: Composition, results: Mapping[Fit, Floats]) -> Study:
     design, found = study.design, effects(study.design, results)
     caveats = [
-        f"Each of the {design.repeats} repeats trained {study.learner} on {design.sizes.sum():,} people, with the same "
-        "number of each class in every arm. A model trained on more may behave differently.",
+        f"Each of the {design.repeats} repeats trained {study.learner.name} on {design.sizes.sum():,} people, with the "
+        "same number of each class in every arm. A model trained on more may behave differently.",
         "Repeats share their test sets and their pool of training rows, so Kruskal-Wallis and Dunn p-values are too "
         f"small. A loss counts as shown only if it also stands out from {design.placebos} placebo experiments, in "
         "which the groups were shuffled.",
@@ -28,16 +29,16 @@ def report_composition(project: Project, study: Composition, results: Mapping[Fi
     ]
     if rare := [name for name, size in zip(study.classes, design.sizes, strict=False) if not size]:
         caveats.append(f"Too rare in some group to be in every training set, and so not studied: {', '.join(rare)}.")
-    if project.config.underdiagnosis or project.policy.underdiagnosis:
+    if not task_of(project.config, project.policy).trusts_labels:
         caveats.append("This study uses the recorded labels, which miss cases.")
     experiment = "shares" if design.varies_share else "leave-out"
     report = StudyReport(
-        title=f"Training mix by {study.attribute}: {experiment}, {study.learner}",
+        title=f"Training mix by {study.attribute}: {experiment}, {study.learner.name}",
         findings=tuple(_findings(study, found)),
         tables=(_tests(study, found),),
         caveats=tuple(caveats),
     )
-    name = re.sub(r"\W+", "-", f"composition {study.attribute} {experiment} {study.learner}".lower())
+    name = re.sub(r"\W+", "-", f"composition {study.attribute} {experiment} {study.learner.name}".lower())
     return Study(name, report, list(_figures(study, found)), [_areas(study, found), _pairs(study, found)])
 
 

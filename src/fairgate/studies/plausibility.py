@@ -8,7 +8,7 @@ from scipy import stats
 from sklearn.decomposition import FactorAnalysis
 
 from fairgate.metrics.arrays import Flags, Floats
-from fairgate.models.encoding import Encoder
+from fairgate.models.preprocessing import Encoder
 from fairgate.pages import Figure, charts
 from fairgate.records.explanations import Attribution
 from fairgate.records.study import StudyTable

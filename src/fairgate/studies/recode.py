@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from fairgate.errors import InputError
-from fairgate.gate import Attribute
 from fairgate.metrics.arrays import Flags, Integers
-from fairgate.models import modes
 from fairgate.pages import Figure, charts
-from fairgate.project import Project
+from fairgate.policy import Attribute
+from fairgate.project import ProjectFiles
 from fairgate.records.study import StudyReport, StudyTable
 from fairgate.studies.reports import Study, data_caveats, groups_shown, table
 from fairgate.tables import encode_labels, find_column, group_frame, people_in
+from fairgate.tasks import task_of
 from fairgate.values import value_key
 
 Predict = Callable[[pd.DataFrame], Any]
@@ -35,10 +35,10 @@ class Shift:
     sensitivity: tuple[float, float]
 
 
-def study_recoding(project: Project, frame: pd.DataFrame, predict: Predict, attribute: str | None = None) -> Study:
+def study_recoding(project: ProjectFiles, frame: pd.DataFrame, predict: Predict, attribute: str | None = None) -> Study:
     """`predict` takes raw rows and gives labels. With no attribute named, each of the policy's is recoded."""
     policy = project.policy
-    attributes = [modes.chosen_attribute(policy, attribute)] if attribute else policy.attributes
+    attributes = [policy.attribute(attribute)] if attribute else policy.attributes
     shifts = [shift for one in attributes for shift in recode(project, frame, predict, one)]
     if not shifts:
         raise InputError(f"Recoding needs two groups of at least {policy.card.min_group_size} people.")
@@ -48,7 +48,7 @@ def study_recoding(project: Project, frame: pd.DataFrame, predict: Predict, attr
         "it, as per-group cut-offs do, is not unfair for that reason alone. The gate judges the outcomes.",
         *data_caveats(project, present - len({(shift.attribute, shift.group) for shift in shifts})),
     ]
-    if note := modes.judged(frame, project.config, policy).note:
+    if note := task_of(project.config, policy).evaluation_set(frame).note:
         caveats.append(note)
     title = f"Recoding {', '.join(one.name for one in attributes)}"
     findings = tuple(recoding_finding(shifts, one.name) for one in attributes)
@@ -58,9 +58,9 @@ def study_recoding(project: Project, frame: pd.DataFrame, predict: Predict, attr
     return Study("recode", report, [Figure(charts.bars(bars, description=caption), caption)])
 
 
-def recode(project: Project, frame: pd.DataFrame, predict: Predict, attribute: Attribute) -> Iterator[Shift]:
+def recode(project: ProjectFiles, frame: pd.DataFrame, predict: Predict, attribute: Attribute) -> Iterator[Shift]:
     config, fewest = project.config, project.policy.card.min_group_size
-    cases = modes.judged(frame, config, project.policy)
+    cases = task_of(config, project.policy).evaluation_set(frame)
     label, column = (find_column(frame.columns, name) for name in (config.data.label, attribute.name))
     classes = encode_labels(frame[label], config.data.positive)[1]
     truth = _codes(cases.rows[cases.label], classes) if cases.label else np.full(len(cases.rows), -1)

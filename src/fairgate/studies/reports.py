@@ -10,7 +10,7 @@ import pandas as pd
 from fairgate import pages
 from fairgate.files import write_whole
 from fairgate.metrics.arrays import Flags, Integers
-from fairgate.project import Project
+from fairgate.project import ProjectFiles
 from fairgate.records.study import StudyReport, StudyTable
 
 FOLDER = "studies"
@@ -40,7 +40,7 @@ def groups_shown(membership: "pd.Series[str]", people: Integers, fewest: int) ->
     return {str(name): (membership == name).to_numpy() for name in sizes.index[sizes >= fewest]}
 
 
-def data_caveats(project: Project, hidden_groups: int) -> list[str]:
+def data_caveats(project: ProjectFiles, hidden_groups: int) -> list[str]:
     caveats = ["The data is synthetic, in whole or in part."] if project.config.data.synthetic else []
     if hidden_groups:
         fewest = project.policy.card.min_group_size
@@ -48,7 +48,7 @@ def data_caveats(project: Project, hidden_groups: int) -> list[str]:
     return caveats
 
 
-def write_page(project: Project, study: Study) -> Path:
+def write_page(project: ProjectFiles, study: Study) -> Path:
     """As HTML, whose path is returned, and as Markdown."""
     report = study.report
     sections: dict[str, Sequence[pages.Block]] = {

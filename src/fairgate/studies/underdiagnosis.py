@@ -9,27 +9,29 @@ import pandas as pd
 
 from fairgate.errors import InputError
 from fairgate.explain import explain_model
-from fairgate.gate.label_policy import LabelPolicy
 from fairgate.metrics.arrays import Flags
-from fairgate.models import Model, modes
+from fairgate.models import Model
+from fairgate.models.feature_values import as_numbers
 from fairgate.models.folds import assign_folds
-from fairgate.models.positive_unlabeled_training import (
-    PLAIN,
-    POSITIVE_UNLABELLED,
-    WITH_CUTOFFS,
-    Records,
-    pseudo_label_finding,
-)
-from fairgate.models.proxy_labels import validated
-from fairgate.models.values import as_numbers
 from fairgate.pages import Figure, charts
-from fairgate.project import Project
+from fairgate.policy.sections import LabelPolicy
+from fairgate.project import ProjectFiles
 from fairgate.records.study import StudyReport, StudyTable
 from fairgate.studies import case_finding, plausibility
-from fairgate.studies.case_finding import Answers
+from fairgate.studies.case_finding import OutOfFold
 from fairgate.studies.recode import recode, recoding_finding, recoding_table
 from fairgate.studies.reports import Study, data_caveats, groups_shown, table
 from fairgate.tables import find_column, one_row_each
+from fairgate.tasks import task_of
+from fairgate.tasks.positive_unlabeled import PositiveUnlabeled
+from fairgate.training.positive_unlabeled import (
+    PLAIN,
+    POSITIVE_UNLABELLED,
+    WITH_CUTOFFS,
+    DiagnosisRows,
+    pseudo_label_finding,
+)
+from fairgate.training.proxy_labels import validated
 from fairgate.values import name_key, value_key
 
 _FOLDS = 3
@@ -37,19 +39,19 @@ _TOP_FEATURES = 8
 
 
 def study_underdiagnosis(
-    project: Project, frame: pd.DataFrame, seed: int, progress: Callable[[str], None] = lambda step: None
+    project: ProjectFiles, frame: pd.DataFrame, seed: int, progress: Callable[[str], None] = lambda step: None
 ) -> Study:
     """Cross-validated on `frame`. Give it the training rows: trying settings must not be a way to see held-out ones."""
     config, policy = project.config, project.policy
-    if config.underdiagnosis is None or config.bags:
-        raise InputError("This study needs an [underdiagnosis] table in fairgate.toml, and no [bags].")
+    if not isinstance(task := task_of(config, policy), PositiveUnlabeled):
+        raise InputError("This study needs an [underdiagnosis] table in fairgate.toml.")
     # A study has no verdict to protect, so it measures against the proxies that training uses.
-    labels = LabelPolicy(proxies=modes.training_proxies(config, policy))
+    labels = LabelPolicy(proxies=task.settings.proxies or ())
     project = replace(project, policy=policy.model_copy(update={"underdiagnosis": labels}))
     if project.subject:
         frame = frame.iloc[one_row_each(frame, project.subject)]
-    records = Records.of(frame, config, project.policy)
-    trial = _Trial(project, frame[records.rows.kept].reset_index(drop=True), records)
+    records = DiagnosisRows.of(frame, task_of(config, project.policy), task.settings)
+    trial = _Experiment(project, frame[records.rows.kept].reset_index(drop=True), records)
     trial.cross_validate(seed, progress)
     trial.prevalence()
     trial.accuracy()
@@ -72,22 +74,22 @@ def study_underdiagnosis(
 
 
 @dataclass
-class _Trial:
+class _Experiment:
     """Each step adds its part of the report."""
 
-    project: Project
+    project: ProjectFiles
     frame: pd.DataFrame
-    records: Records
+    records: DiagnosisRows
     findings: list[str] = field(default_factory=list)
     tables: list[StudyTable] = field(default_factory=list)
     details: list[StudyTable] = field(default_factory=list)
     figures: list[Figure] = field(default_factory=list)
-    answers: dict[str, Answers] = field(default_factory=dict)
+    answers: dict[str, OutOfFold] = field(default_factory=dict)
     models: list[Model] = field(default_factory=list)  # the positive-unlabelled model of each fold
 
     def __post_init__(self) -> None:
         rows, self.fewest = self.records.rows, self.project.policy.card.min_group_size
-        self.attribute = modes.chosen_attribute(self.project.policy, self.records.attribute)
+        self.attribute = self.project.policy.attribute(self.records.attribute)
         self.recorded: Flags = rows.y == 1
         groups = groups_shown(rows.groups[self.attribute.name], np.arange(len(rows.y)), self.fewest)
         self.groups = {name: among for name, among in groups.items() if (among & ~self.recorded).sum() >= self.fewest}
@@ -104,7 +106,7 @@ class _Trial:
             held, contenders = self.folds == fold, self.records.contenders(self.folds != fold, seed)
             self.models.append(contenders[POSITIVE_UNLABELLED].model)
             for name, contender in contenders.items():
-                own = self.answers.setdefault(name, Answers(np.zeros(len(held)), np.zeros(len(held), dtype=bool)))
+                own = self.answers.setdefault(name, OutOfFold(np.zeros(len(held)), np.zeros(len(held), dtype=bool)))
                 own.scores[held] = contender.model.predict_proba(self.frame[held])[:, 1]
                 own.flagged[held] = contender.model.predict_codes(self.frame[held])
 
@@ -155,7 +157,7 @@ class _Trial:
             reference = max(groups, key=lambda name: (name_key(name) == declared, groups[name].sum()))
             metrics = self.records.settings.parity_metrics
             self.tables.append(case_finding.parity_loss(case, self.answers, groups, reference, metrics, self.fewest))
-        proxies = modes.trusted_proxies(self.project.policy)
+        proxies = task_of(self.project.config, self.project.policy).trusted_proxies
         if len(sets := dict.fromkeys(proxy.set or proxy.column for proxy in proxies)) > 1:
             others = {name: tuple(proxy for proxy in proxies if (proxy.set or proxy.column) != name) for name in sets}
             by_others = {name: validated(self.frame, rest) for name, rest in others.items()}
@@ -182,7 +184,9 @@ class _Trial:
             values = as_numbers(self.frame[find_column(self.frame.columns, name)], "number")
             self.tables.append(plausibility.marker(name, values, standings, self.groups, self.fewest))
         model, project = self.models[0], self.project
-        explained = explain_model(model, self.frame[self.folds == 0], project.config, project.policy, seed=seed)
+        explained = explain_model(
+            model, self.frame[self.folds == 0], task_of(project.config, project.policy), seed=seed
+        )
         by_group = [one for one in explained.attributions if one.attribute == self.attribute.name]
         if not by_group:
             return

@@ -6,19 +6,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fairgate.errors import InputError
-from fairgate.gate import MISSING, Attribute, Evidence
-from fairgate.gate.card_policy import CardPolicy
+from fairgate.errors import MIN_GROUP_SIZE, InputError
+from fairgate.gate import MISSING, Evidence
 from fairgate.gate.evidence import Cell
 from fairgate.metrics.arrays import Integers
-from fairgate.tables.codes import codes_in, refuse_codes
-from fairgate.tables.groups import MAX_GROUPS, group_names, too_many_groups
-from fairgate.tables.labels import Classes, Observed, check_class_count, find_classes
-from fairgate.tables.locations import Source
-from fairgate.tables.opening import open_table
-from fairgate.tables.scan import THRESHOLD_CODES, Columns, Tallies, scan
-from fairgate.tables.table import SAMPLE_ROWS, Table
-from fairgate.tables.values import joined_spellings, listed, missing_markers, spell
+from fairgate.policy import Attribute
+from fairgate.tables.cleaning.codes import codes_in, refuse_codes
+from fairgate.tables.cleaning.groups import MAX_GROUPS, group_names, too_many_groups
+from fairgate.tables.cleaning.labels import Classes, Observed, check_class_count, find_classes
+from fairgate.tables.cleaning.spellings import joined_spellings, listed, missing_markers, spell
+from fairgate.tables.io.files import Source
+from fairgate.tables.io.source import open_table
+from fairgate.tables.io.table import SAMPLE_ROWS, Table
+from fairgate.tables.scan import THRESHOLD_CODES, Columns, RawCounts, scan
 from fairgate.values import name_key, value_key
 
 _SPELLINGS = 8  # allowed for each value before a column is refused on sight
@@ -32,18 +32,16 @@ def count(
     *,
     positive: object = None,
     classes: Sequence[str] = (),
-    additive: bool = True,
     unanswered: bool = False,
 ) -> Evidence:
     """Tally the rows by group, label and prediction. `classes` are known to exist even if no row has them.
 
-    Evidence that need not be `additive` keeps apart every score of a small table, which makes its AUROC exact.
     With `unanswered`, rows may lack a prediction and its score.
     """
     _check_roles(columns, attributes)
     with open_table(source, [*columns.names, *(attribute.name for attribute in attributes)]) as table:
         small = _inspect_start(table, columns, attributes)
-        tallies = scan(table, columns, attributes, small, additive)
+        tallies = scan(table, columns, attributes, small)
         _refuse_unusable(table, columns, attributes, tallies)
         if not unanswered:
             _refuse_unanswered(table, columns, tallies)
@@ -73,6 +71,7 @@ def count(
         champion=expand([found.codes.get(value_key(raw), MISSING) for raw in tallies.keys[-3]])
         if columns.champion
         else None,
+        score_resolution=tallies.resolution,
         probabilities=tallies.probabilities,
         notes=tuple(notes),
         **tallies.fields,
@@ -107,7 +106,7 @@ def _inspect_start(table: Table, columns: Columns, attributes: Sequence[Attribut
     return bool(rows < SAMPLE_ROWS)
 
 
-def _refuse_unusable(table: Table, columns: Columns, attributes: Sequence[Attribute], tallies: Tallies) -> None:
+def _refuse_unusable(table: Table, columns: Columns, attributes: Sequence[Attribute], tallies: RawCounts) -> None:
     fields = tallies.fields
     if columns.weight and not np.isfinite(fields["weight"] + fields["weight_squared"]).all():
         weight = table.number(columns.weight)
@@ -121,7 +120,7 @@ def _refuse_unusable(table: Table, columns: Columns, attributes: Sequence[Attrib
             raise InputError(f"Column {attribute.name!r} has bins, and is not a finite number in {where}.")
 
 
-def _refuse_unanswered(table: Table, columns: Columns, tallies: Tallies) -> None:
+def _refuse_unanswered(table: Table, columns: Columns, tallies: RawCounts) -> None:
     """Leaving such rows out would let a model pass by not answering for the people it serves badly."""
     if columns.score and not np.isfinite(tallies.fields["score_sum"]).all():
         where = table.locate(f"NOT coalesce(abs({table.number(columns.score)}) < 1e150, false)")
@@ -152,8 +151,11 @@ def _fit_to_show(observed: Observed, classes: Classes) -> dict[str | None, str]:
     names = spell(observed.rows)
     sizes = _totals(list(names.values()), list(observed.rows.values()))
     public = set(map(value_key, classes.names))
-    fewest = CardPolicy().min_group_size
-    return {raw: name for raw, name in names.items() if name and (sizes[name] >= fewest or value_key(name) in public)}
+    return {
+        raw: name
+        for raw, name in names.items()
+        if name and (sizes[name] >= MIN_GROUP_SIZE or value_key(name) in public)
+    }
 
 
 def _cell_order(cell: Cell) -> list[tuple[bool, str]]:
@@ -161,7 +163,7 @@ def _cell_order(cell: Cell) -> list[tuple[bool, str]]:
 
 
 def _classes(
-    columns: Columns, tallies: Tallies, rows: list[int], positive: object, known: Sequence[str], notes: list[str]
+    columns: Columns, tallies: RawCounts, rows: list[int], positive: object, known: Sequence[str], notes: list[str]
 ) -> tuple[Classes, list[int], list[int]]:
     labels, predictions = tallies.keys[-2:]
     label = Observed(columns.label, _totals(labels, rows)) if columns.label else None

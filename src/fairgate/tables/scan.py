@@ -9,16 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairgate.errors import InputError
-from fairgate.gate import MISSING, Attribute
-from fairgate.tables.opening import open_table
-from fairgate.tables.table import Table
-from fairgate.tables.views import Files
-from fairgate.workers import has_workers, spread
+from fairgate.gate import MISSING
+from fairgate.gate.evidence import BEYOND_PROBABILITY
+from fairgate.policy import Attribute
+from fairgate.tables.io.source import open_table
+from fairgate.tables.io.table import Table
+from fairgate.tables.io.views import Files
+from fairgate.workers import has_workers, parallel_map
 
 MAX_COMBINATIONS = 200_000
 # The class of a prediction that was made by comparing a score with the threshold.
 THRESHOLD_CODES = {"true": 1, "false": 0, None: MISSING}
-_BEYOND_PROBABILITY = 1000  # further than the logit of any float
 _BINS_A_LOGIT = 2**7
 _FINEST_BINS_A_LOGIT = 2**40
 _MOST_CROWDING, _MOST_BINS = 0.02, 100_000
@@ -43,22 +44,23 @@ class Columns:
 
 
 @dataclass(frozen=True)
-class Tallies:
+class RawCounts:
     """Each combination of raw groups, label and prediction has `sizes` entries in each of the `fields`."""
 
     keys: list[list[str | None]]  # a list for each attribute, any champion's, and last the label's and the prediction's
     sizes: NDArray[np.int64]
     fields: dict[str, NDArray[Any]]  # named as in Evidence
+    resolution: int
     probabilities: bool
     extremes: dict[str, list[float]]  # the least and the greatest value of each attribute that has bins
 
 
-def scan(table: Table, columns: Columns, attributes: Sequence[Attribute], small: bool, additive: bool) -> Tallies:
-    """Unless the result must be `additive`, scores that crowd into a few bins are counted again in narrower ones."""
-    resolution = _FINEST_BINS_A_LOGIT if small and not additive else _BINS_A_LOGIT
+def scan(table: Table, columns: Columns, attributes: Sequence[Attribute], small: bool) -> RawCounts:
+    """A small table keeps every score apart. Scores that crowd into a few bins are counted again in narrower ones."""
+    resolution = _FINEST_BINS_A_LOGIT if small else _BINS_A_LOGIT
     while True:
-        tallies = _scan(table, columns, attributes, resolution, in_order=small and not additive)
-        if additive or resolution == _FINEST_BINS_A_LOGIT or (crowding := _crowding(tallies.fields)) <= _MOST_CROWDING:
+        tallies = _scan(table, columns, attributes, resolution, in_order=small)
+        if resolution == _FINEST_BINS_A_LOGIT or (crowding := _crowding(tallies.fields)) <= _MOST_CROWDING:
             return tallies
         resolution = min(resolution << int(np.log2(16 * crowding / _MOST_CROWDING)), _FINEST_BINS_A_LOGIT)
 
@@ -73,10 +75,14 @@ def _crowding(fields: dict[str, NDArray[Any]]) -> float:
     return float(np.sum((weight[differ] / weight.sum()) ** 2)) if len(weight) < _MOST_BINS else 0
 
 
-def _scan(table: Table, columns: Columns, attributes: Sequence[Attribute], resolution: int, in_order: bool) -> Tallies:
+def _scan(
+    table: Table, columns: Columns, attributes: Sequence[Attribute], resolution: int, in_order: bool
+) -> RawCounts:
     sql = _query(table, columns, attributes, resolution, in_order)
     if table.files and len(table.files.parts) > 1 and has_workers():
-        pieces = spread(partial(_scan_files, sql), [replace(table.files, parts=(part,)) for part in table.files.parts])
+        pieces = parallel_map(
+            partial(_scan_files, sql), [replace(table.files, parts=(part,)) for part in table.files.parts]
+        )
     else:
         pieces = [table.arrays(sql)]
     if any(len(piece["rows"]) > MAX_COMBINATIONS for piece in pieces):
@@ -100,7 +106,9 @@ def _scan(table: Table, columns: Columns, attributes: Sequence[Attribute], resol
     join = np.concatenate if columns.score or columns.subject else np.array
     fields = {name: np.asarray(join(entries)) for name, entries in lists.items()}
     bins = fields.get("score_bin", np.zeros(1))
-    return Tallies(keys, sizes, fields, bool((np.abs(bins) <= _BEYOND_PROBABILITY * resolution).all()), extremes)
+    return RawCounts(
+        keys, sizes, fields, resolution, bool((np.abs(bins) <= BEYOND_PROBABILITY * resolution).all()), extremes
+    )
 
 
 def _scan_files(sql: str, files: Files) -> dict[str, Any]:
@@ -160,5 +168,5 @@ def _score_bin(resolution: int) -> str:
     """Even steps of the logit for probabilities, and of the logarithm beyond them, so no scale need be known."""
     return f"""CASE WHEN s > 0 AND s < 1 THEN floor(ln(s / (1 - s)) * {resolution})
         WHEN NOT isfinite(s) THEN 0
-        WHEN s >= 1 THEN ceil(({_BEYOND_PROBABILITY} + 8 * ln(s)) * {resolution})
-        ELSE floor((-{_BEYOND_PROBABILITY} - 8 * ln(1 - s)) * {resolution}) END::BIGINT"""
+        WHEN s >= 1 THEN ceil(({BEYOND_PROBABILITY} + 8 * ln(s)) * {resolution})
+        ELSE floor((-{BEYOND_PROBABILITY} - 8 * ln(1 - s)) * {resolution}) END::BIGINT"""

@@ -5,15 +5,15 @@ import pandas as pd
 
 from fairgate import tables
 from fairgate.errors import InputError
-from fairgate.project import Project
+from fairgate.project import ProjectFiles
 from fairgate.records.data import ExpectationResult
-from fairgate.tables.codes import refuse_codes
+from fairgate.tables.cleaning.codes import refuse_codes
 from fairgate.values import value_key
 
 SUITES_FOLDER = "expectations"
 
 
-def validate(project: Project, frame: pd.DataFrame) -> tuple[ExpectationResult, ...]:
+def validate(project: ProjectFiles, frame: pd.DataFrame) -> tuple[ExpectationResult, ...]:
     from fairgate.validation.expectations import run_suites
 
     check_roles(project, frame)
@@ -27,7 +27,7 @@ def validate(project: Project, frame: pd.DataFrame) -> tuple[ExpectationResult, 
     return results
 
 
-def check_roles(project: Project, frame: pd.DataFrame) -> None:
+def check_roles(project: ProjectFiles, frame: pd.DataFrame) -> None:
     """Every column that the settings name is there, and can do its job."""
     data = project.config.data
     attributes = [attribute.name for attribute in project.policy.attributes]
@@ -49,7 +49,7 @@ def _classes_present(label: pd.Series, positive: str | None) -> int:
     return len(np.unique(codes[codes >= 0]))
 
 
-def _groups_present(project: Project, frame: pd.DataFrame) -> list[ExpectationResult]:
+def _groups_present(project: ProjectFiles, frame: pd.DataFrame) -> list[ExpectationResult]:
     groups = tables.group_frame(frame, project.policy.attributes)
     results = []
     for attribute in project.policy.attributes:

@@ -13,7 +13,7 @@ import pandas as pd
 from fairgate import tables
 from fairgate.errors import InputError
 from fairgate.files import write_whole
-from fairgate.project import Project
+from fairgate.project import ProjectFiles
 from fairgate.validation.repeats import tells_rows_apart
 
 Keys = npt.NDArray[np.uint64]
@@ -27,7 +27,7 @@ class Sides(NamedTuple):
     trained: Keys
 
 
-def split(project: Project, frame: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+def split(project: ProjectFiles, frame: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The training rows and the held-out rows. The sides are remembered, as hashes, under `.fairgate/splits/`."""
     memory = _memory(project, seed)
     before = _recall(memory, frame)
@@ -42,7 +42,7 @@ def split(project: Project, frame: pd.DataFrame, seed: int) -> tuple[pd.DataFram
     return frame[~held].reset_index(drop=True), frame[held].reset_index(drop=True)
 
 
-def untrained_rows(project: Project, frame: pd.DataFrame, seed: int, *, redraw: bool = False) -> Mask:
+def untrained_rows(project: ProjectFiles, frame: pd.DataFrame, seed: int, *, redraw: bool = False) -> Mask:
     """Marks the people not on this seed's training side. With `redraw`, that is also where a run would put new ones."""
     before = _recall(_memory(project, seed), frame)
     keys = _keys(project, frame, before)
@@ -53,11 +53,11 @@ def untrained_rows(project: Project, frame: pd.DataFrame, seed: int, *, redraw: 
     return np.ones(len(frame), dtype=bool)
 
 
-def _keys(project: Project, frame: pd.DataFrame, sides: Sides) -> Keys:
+def _keys(project: ProjectFiles, frame: pd.DataFrame, sides: Sides) -> Keys:
     return unit_keys(frame, sides.columns, project.subject and tables.find_column(frame.columns, project.subject))
 
 
-def _draw(project: Project, frame: pd.DataFrame, keys: Keys, seed: int, before: Sides) -> Mask:
+def _draw(project: ProjectFiles, frame: pd.DataFrame, keys: Keys, seed: int, before: Sides) -> Mask:
     data = project.config.data
     codes, classes = tables.encode_labels(frame[tables.find_column(frame.columns, data.label)], data.positive)
     groups = tables.group_frame(frame, project.policy.attributes)
@@ -100,7 +100,7 @@ def _hash(frame: pd.DataFrame) -> Keys:
     return np.asarray(pd.util.hash_pandas_object(frame.astype(numbers), index=False), np.uint64)
 
 
-def _memory(project: Project, seed: int) -> Path:
+def _memory(project: ProjectFiles, seed: int) -> Path:
     return project.state / "splits" / f"seed-{seed}-share-{project.config.data.held_out}.npz"
 
 

@@ -10,8 +10,9 @@ from fairgate import tables
 from fairgate.errors import InputError
 from fairgate.gate.wording import listed
 from fairgate.metrics.arrays import Flags
-from fairgate.project import Project
-from fairgate.tables.names import NAMED_LIKE_A_KEY
+from fairgate.project import ProjectFiles
+from fairgate.tables.columns import NAMED_LIKE_A_KEY
+from fairgate.tasks import task_of
 from fairgate.validation.copies import find_copies
 
 _MOST_REPEATS = 0.01
@@ -38,7 +39,7 @@ def tells_rows_apart(frame: pd.DataFrame) -> bool:
     return bool(frame.nunique().max() > _TELLS_APART * (~frame.duplicated()).sum() > _FEWEST_PEOPLE)
 
 
-def originals(project: Project, frame: pd.DataFrame, inputs: Sequence[str] = ()) -> tuple[Flags, list[str]]:
+def originals(project: ProjectFiles, frame: pd.DataFrame, inputs: Sequence[str] = ()) -> tuple[Flags, list[str]]:
     """Marks the rows to keep, so that each of a few copies counts once, with a note. Many copies are refused.
 
     `inputs` are the columns that the model reads.
@@ -64,6 +65,6 @@ def originals(project: Project, frame: pd.DataFrame, inputs: Sequence[str] = ())
             f"{count:,} of {len(frame):,} rows are copies of other rows{but}: far more than chance explains. "
             "Remove them or, if people do repeat, name the column that identifies them as the subject."
         )
-    if project.config.bags:  # a bag is judged whole
+    if not task_of(project.config, project.policy).rows_stand_alone:
         return np.ones(len(frame), dtype=bool), []
     return ~copies.rows, [f"{count:,} rows were left out as copies of other rows."]

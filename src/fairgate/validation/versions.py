@@ -1,20 +1,23 @@
 """Reads the project's data, and says exactly which version was read."""
 
+import hashlib
+import os
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import pandas as pd
 
 from fairgate import tables
 from fairgate.errors import InputError
 from fairgate.files import digest
-from fairgate.project import Project
+from fairgate.project import ProjectFiles
 from fairgate.records.data import DataVersion
-from fairgate.tables.frames import Rows
-from fairgate.tables.locations import reading, s3
+from fairgate.tables.cleaning.frames import Rows
+from fairgate.tables.io.files import reading, s3
 
 DATA_FOLDER = "data"
 POINTER_FILE = "data.dvc"
@@ -32,7 +35,7 @@ def track(root: Path) -> None:
         raise InputError(f"DVC cannot track {root / DATA_FOLDER}: {error}") from None
 
 
-def load(project: Project) -> tuple[pd.DataFrame, DataVersion]:
+def load(project: ProjectFiles) -> tuple[pd.DataFrame, DataVersion]:
     settings = project.config.data
     if settings.path is None:
         raise InputError("fairgate.toml names no data: set `path` under [data].")
@@ -45,18 +48,35 @@ def load(project: Project) -> tuple[pd.DataFrame, DataVersion]:
     return rows.frame, version.model_copy(update={"dvc_hash": dvc_hash, "revision": settings.revision})
 
 
-def read_version(project: Project, path: Path, sha256: str) -> tuple[Rows, DataVersion]:
+def read_version(project: ProjectFiles, path: Path, sha256: str) -> tuple[Rows, DataVersion]:
     """The rows of a file or folder that had this digest just now, and still has once they are read."""
-    groups = [project.config.data.label, *(attribute.name for attribute in project.policy.attributes)]
-    rows = tables.read_with_notes(path, text=project.text_columns, groups=groups[1:], required=groups)
+    rows = _read(project, path)
     if digest(path) != sha256:
         raise InputError(f"{path.name} changed while it was being read. Run again once it is complete.")
+    return rows, _version(project, rows, path.name, sha256)
+
+
+def read_held_out(project: ProjectFiles, data: Any) -> tuple[Rows, DataVersion]:
+    """From a file or a frame. A frame's digest is of its names and its values, in order."""
+    if isinstance(data, str | os.PathLike):
+        return read_version(project, Path(data), digest(Path(data)))
+    rows = _read(project, data)
+    content = repr(list(rows.frame)).encode() + pd.util.hash_pandas_object(rows.frame, index=False).to_numpy().tobytes()
+    return rows, _version(project, rows, "a data frame", hashlib.sha256(content).hexdigest())
+
+
+def _read(project: ProjectFiles, source: Any) -> Rows:
+    groups = [project.config.data.label, *(attribute.name for attribute in project.policy.attributes)]
+    return tables.read_with_notes(source, text=project.text_columns, groups=groups[1:], required=groups)
+
+
+def _version(project: ProjectFiles, rows: Rows, name: str, sha256: str) -> DataVersion:
     synthetic = project.config.data.synthetic
-    return rows, DataVersion(name=path.name, sha256=sha256, rows=len(rows.frame), synthetic=synthetic, notes=rows.notes)
+    return DataVersion(name=name, sha256=sha256, rows=len(rows.frame), synthetic=synthetic, notes=rows.notes)
 
 
 @contextmanager
-def _local_copy(project: Project, path: str) -> Iterator[Path]:
+def _local_copy(project: ProjectFiles, path: str) -> Iterator[Path]:
     revision = project.config.data.revision
     if revision is None and not path.startswith("s3://"):
         yield project.root / path

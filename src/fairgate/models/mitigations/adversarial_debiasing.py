@@ -8,8 +8,8 @@ from scipy.special import expit
 
 from fairgate.errors import InputError
 from fairgate.metrics.arrays import Floats, Integers
-from fairgate.models.groups import Groups
 from fairgate.models.mitigation import Mitigation
+from fairgate.models.sensitive_features import Groups
 
 _KEEP = 0.8  # of the hidden units, in each training step
 _ADVERSARY_PACE = 5  # an adversary that lags behind teaches the classifier to swap its bias, not to lose it

@@ -8,14 +8,14 @@ from scipy.special import expit
 
 from fairgate.errors import InputError
 from fairgate.metrics.arrays import Floats, Integers
-from fairgate.models.groups import Groups
-from fairgate.models.membership import group_chances
 from fairgate.models.mitigation import PostProcessor
-from fairgate.models.shifts import fit_shifts
+from fairgate.models.sensitive_features import Groups
+from fairgate.models.thresholds.membership import group_chances
+from fairgate.models.thresholds.shifts import fit_shifts
 
 if TYPE_CHECKING:
-    from fairgate.gate import Policy
-    from fairgate.models.goal import Goal
+    from fairgate.models.thresholds.objective import SearchObjective
+    from fairgate.policy import Policy
 
 _BY = {"forbid": "nobody", "infer": "features", "allow": "group"}
 _FEWEST_ROWS = 30  # a smaller group takes the pooled cut-off
@@ -62,26 +62,30 @@ class Cutoffs(PostProcessor):
             for name, value in zip(self.class_names_, shift, strict=True)
         }
 
-    def _tune(self, scores: Floats, X: Floats, y: Integers, groups: Groups, goal: "Goal") -> None:
-        self._tuned_decisions(scores, X, y, groups, goal)
+    def _tune(
+        self, scores: Floats, X: Floats, y: Integers, groups: Groups, search_objective: "SearchObjective"
+    ) -> None:
+        self._tuned_decisions(scores, X, y, groups, search_objective)
 
-    def _tuned_decisions(self, scores: Floats, X: Floats, y: Integers, groups: Groups, goal: "Goal") -> Integers:
+    def _tuned_decisions(
+        self, scores: Floats, X: Floats, y: Integers, groups: Groups, search_objective: "SearchObjective"
+    ) -> Integers:
         if self.by == "group":
             indicators = groups.indicators()
             sizes, owners = indicators.sum(axis=0), self._owners()
             self.centre_, self.adjusted_ = sizes / np.bincount(owners, sizes)[owners], sizes >= _FEWEST_ROWS
             terms = self._terms(X, groups)
         elif self.by == "features":
-            membership = goal.membership(X)
+            membership = search_objective.membership(X)
             self.membership_, self.centre_ = membership.models, membership.chances.mean(axis=0)
             terms = membership.chances - self.centre_
         elif self.by == "nobody":
             terms = self._terms(X, groups)
         else:
             raise InputError(f"by must be 'group', 'features' or 'nobody', not {self.by!r}.")
-        self.class_names_ = list(goal.classes)
+        self.class_names_ = list(search_objective.classes)
         logs = super()._margins(scores, X, groups)
-        self.shifts_ = fit_shifts(logs, terms, goal)
+        self.shifts_ = fit_shifts(logs, terms, search_objective)
         decisions: Integers = (logs + self._shift(terms)).argmax(axis=1)
         return decisions
 

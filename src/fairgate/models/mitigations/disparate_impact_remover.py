@@ -6,8 +6,8 @@ import numpy as np
 
 from fairgate.errors import InputError
 from fairgate.metrics.arrays import Floats, Integers
-from fairgate.models.groups import Groups
 from fairgate.models.mitigation import Mitigation, fit_learner
+from fairgate.models.sensitive_features import Groups
 
 _MOST_KNOTS = 64
 _ROWS_PER_KNOT = 10  # so that the model keeps a coarse outline of each column, without its extremes

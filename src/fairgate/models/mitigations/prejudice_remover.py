@@ -6,8 +6,8 @@ from scipy.special import expit, logit
 
 from fairgate.errors import InputError
 from fairgate.metrics.arrays import Floats, Integers
-from fairgate.models.groups import Groups
 from fairgate.models.mitigation import Mitigation
+from fairgate.models.sensitive_features import Groups
 
 _TINY = 1e-12
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from fairgate.errors import InputError
 from fairgate.metrics.arrays import Floats, Integers
-from fairgate.models.groups import Groups
 from fairgate.models.mitigation import PostProcessor
+from fairgate.models.sensitive_features import Groups
 
 if TYPE_CHECKING:
-    from fairgate.models.goal import Goal
+    from fairgate.models.thresholds.objective import SearchObjective
 
 _GRID = np.linspace(-1, 1, 7)
 _ROUNDS = 4
@@ -42,15 +42,19 @@ class RejectOption(PostProcessor):
         cells = [", ".join(known[code] for known, code in zip(titles, cell, strict=True)) for cell in self.cells_]
         return dict(zip([*cells, "pooled"], self.cutoffs_.tolist(), strict=True))
 
-    def _tune(self, scores: Floats, X: Floats, y: Integers, groups: Groups, goal: "Goal") -> None:
+    def _tune(
+        self, scores: Floats, X: Floats, y: Integers, groups: Groups, search_objective: "SearchObjective"
+    ) -> None:
         if not (0 <= (self.threshold or 0) <= 1 and 0 <= (self.margin or 0) <= 0.5):
             raise InputError("Reject option needs a threshold between 0 and 1, and a margin between 0 and 0.5.")
         # Among three or more groups the gap may lie on one side only, and moving the other would open a new one.
         bounds = [(-1, 1), (-1, 0), (0, 1)] if len(groups.cells) > 2 and self.margin is None else [(-1, 1)]
-        found = [self._best_band(scores[:, 1], groups, goal, sides) for sides in bounds]
+        found = [self._best_band(scores[:, 1], groups, search_objective, sides) for sides in bounds]
         self.cutoffs_ = max(found, key=lambda band: band[0])[1]
 
-    def _best_band(self, score: Floats, groups: Groups, goal: "Goal", sides: tuple[int, int]) -> tuple[float, Floats]:
+    def _best_band(
+        self, score: Floats, groups: Groups, search_objective: "SearchObjective", sides: tuple[int, int]
+    ) -> tuple[float, Floats]:
         """The best merit and its cut-offs, from a grid and then finer ones round the best point.
 
         The axes are the threshold's quantile and the margin's share of the room there is, to suit any scale of score.
@@ -66,7 +70,10 @@ class RejectOption(PostProcessor):
                 for width in widths:
                     margin = width**2 * min(threshold, 1 - threshold) if self.margin is None else self.margin
                     cutoffs = threshold + margin * moves
-                    tried[quantile, width] = float(goal.merit((score > cutoffs[groups.cell]).astype(int))), cutoffs
+                    tried[quantile, width] = (
+                        float(search_objective.utility((score > cutoffs[groups.cell]).astype(int))),
+                        cutoffs,
+                    )
             best = max(tried, key=lambda point: tried[point][0])
         return tried[best]
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from fairgate.metrics.arrays import Floats, Integers
-from fairgate.models.groups import Groups
 from fairgate.models.mitigation import Mitigation, fit_learner
+from fairgate.models.sensitive_features import Groups
 
 
 class Reweighing(Mitigation):

@@ -1,0 +1,386 @@
+"""`fairgate.Project`: the whole life of a model. Methods import what they use, so that a call pays for nothing else."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from fairgate.api.functions import load
+from fairgate.api.results import History, PolicyChange, Release, Result, Verification
+from fairgate.errors import InputError
+from fairgate.files import write_whole
+from fairgate.project import ProjectFiles
+from fairgate.quiet import import_libraries, quiet_libraries
+from fairgate.registry.governance.history import as_of, events, live_evidence
+from fairgate.registry.governance.queries import read_version
+from fairgate.registry.ledger.chain import Head, Statement
+from fairgate.registry.ledger.keys import Key
+from fairgate.registry.ledger.moves import live_move
+from fairgate.registry.ledger.store import Ledger
+from fairgate.registry.locations import open_ledger
+
+if TYPE_CHECKING:
+    from fairgate.monitoring import Monitoring
+    from fairgate.monitoring.alerting.lifecycle import RecordedAlert
+    from fairgate.records.monitoring import Alert
+    from fairgate.registry import Registry
+
+Version = str | int | None
+KeyFile = Path | str | None
+
+
+@dataclass(frozen=True)
+class Project:
+    """A governed project. It reads its settings and its policy afresh on each call, and may be shared by threads.
+
+    A refusal raises `fairgate.RefusedError`, and bad input another `fairgate.FairgateError`. A `version` is a number,
+    or None for the one judged last. A `key` is the file of a private key, or None for your own.
+
+    >>> project = fairgate.Project.open("clinic")
+    >>> project.root.name
+    'clinic'
+    """
+
+    root: Path
+
+    @classmethod
+    def open(cls, folder: "os.PathLike[str] | str | None" = None) -> Self:
+        """The project in `folder`; by default, the one that holds the working directory."""
+        return cls(ProjectFiles.open(folder).root)
+
+    def __fspath__(self) -> str:
+        return str(self.root)
+
+    @property
+    def head(self) -> str:
+        """The ledger's last entry, as `verify` takes it. Kept elsewhere, it shows whether the ledger was cut short."""
+        return str(open_ledger(self._files).head())
+
+    def run(self, seed: int | None = None, *, progress: Callable[[str], None] = lambda _: None) -> Result:
+        """Validate, train, debias, explain, gate, write the card and, on a pass, promote.
+
+        It is a Prefect flow, and inside one of yours a subflow. Runs in one process take turns.
+
+        Args:
+            seed: Seeds training and draws the held-out rows. By default, that of fairgate.toml.
+            progress: Is called with the name of each step.
+
+        >>> result = project.run()
+        >>> result.verdict, result.version, result.promoted
+        ('pass', '1', True)
+        """
+        from fairgate.flows.run import run
+
+        if seed is not None and not 0 <= seed < 2**32:
+            raise InputError(f"A seed is a whole number from 0 to {2**32 - 1}.")
+        return self.result(run(self._files, seed, progress))
+
+    def gate(
+        self,
+        model: Any,
+        data: Any,
+        threshold: float | None = None,
+        output: str | int | None = None,
+        *,
+        classes: Sequence[object] = (),
+    ) -> Result:
+        """Judge a model that was trained anywhere, and write its card. Loading a model runs its code.
+
+        Args:
+            model: A fitted estimator, pipeline or booster; an MLflow URI or folder; or a version.
+            data: Labelled rows that it was not trained on: a file, or a pandas, Polars or Arrow table.
+            threshold: The lowest score that counts as positive. An estimator's `predict_proba` is then asked.
+            output: For a model with several outputs, the one to judge.
+            classes: For a model that answers with codes, the label of each.
+
+        >>> project.gate(estimator, held_out, threshold=0.4).verdict
+        'pass'
+        """
+        from fairgate import cards
+
+        store = self._registry()
+        reading = {"threshold": threshold, "output": None if output is None else str(output)}
+        with quiet_libraries():
+            result = self.result(store.evaluate_on(model, data, **reading, classes=tuple(map(str, classes))).version)
+        store.attach_card(result.version, cards.files(result.record))
+        return result
+
+    def result(self, version: Version = None) -> Result:
+        """Where a version, or "live", stands now. Its card is written again, from the ledger alone.
+
+        >>> project.result("live").version
+        '1'
+        """
+        from fairgate import cards
+
+        files = self._files
+        record = read_version(files, version)
+        return Result(record, cards.publish(files, record.evaluation.version), files)
+
+    def promote(self, version: Version = None) -> Release:
+        """Make a version live, if its decision holds. If it is cut short, call it again.
+
+        >>> project.promote(2).version
+        '2'
+        """
+        return self._release(self._registry().promote(version))
+
+    def rollback(self, reason: str | None = None, *, leaving: Version = None) -> Release:
+        """Return to the last version whose decision still holds.
+
+        Args:
+            reason: For the ledger and the card.
+            leaving: Act only while this version is live, which makes the call safe to repeat.
+
+        >>> project.rollback("Slower than promised.").version
+        '1'
+        """
+        return self._release(self._registry().rollback(reason, leaving=_text(leaving)))
+
+    def load(self, version: Version = None) -> Any:
+        """As `fairgate.load`: the live version, or another whose decision holds.
+
+        >>> len(project.load(1).predict(held_out.head(3)))
+        3
+        """
+        return load(None if version is None else f"models:/{self._files.config.name}/{version}", project=self)
+
+    def withdraw(self, reason: str) -> Release:
+        """Take the live version down, with nothing in its place. `reason` is for the ledger and the card.
+
+        >>> project.withdraw(reason="The intake form has changed.").withdrawn
+        '1'
+        """
+        release = self._release(self._registry().withdraw(reason))
+        return replace(release, version=None, withdrawn=release.version)
+
+    def history(self, at: datetime | str | None = None, limit: int = 30) -> History:
+        """What has happened to the model, and what is live on what evidence.
+
+        Args:
+            at: As things stood at this time, which is UTC unless it has an offset.
+            limit: How many of the last entries to list.
+
+        >>> project.history().entries[-1].kind
+        'withdrawal'
+        """
+        ledger, model, time = open_ledger(files := self._files), files.config.name, at and _in_utc(at)
+        ledger.check_tail()
+        ledger = as_of(ledger, time) if time else ledger
+        return History(model, time or None, live_evidence(ledger, model), events(ledger, model, limit))
+
+    def verify(self, head: str | None = None) -> Verification:
+        """Check the whole ledger, and that MLflow serves what it says. `head` is one kept elsewhere, as on a card.
+
+        >>> project.verify().intact
+        True
+        """
+        from fairgate.registry.governance.verify import verify
+
+        faults = verify(self._files, {"--head": Head.parse(head)} if head else {})
+        return Verification(faults, {} if faults else {"head": self.head})
+
+    def export(self, version: Version = None, path: Path | str | None = None, *, exact: bool = False) -> Path:
+        """Write an evidence bundle, which `fairgate.verify_bundle` checks offline.
+
+        Args:
+            path: By default, NAME-vN-evidence.zip in the working directory.
+            exact: Do not conceal small groups. It then shows people's outcomes.
+
+        >>> fairgate.verify_bundle(project.export(1)).intact
+        True
+        """
+        from fairgate import cards
+        from fairgate.registry.governance.bundles import export
+
+        record = read_version(files := self._files, version)
+        bundle = export(open_ledger(files), record, cards.files(record), Key.open(), exact=exact)
+        return write_whole(Path(path or f"{files.config.name}-v{record.evaluation.version}-evidence.zip"), bundle)
+
+    def monitor(self) -> "Monitoring":
+        """Read the live version's new logs, raise and send alerts, do what the policy orders, and write the page.
+
+        >>> _ = project.promote(1)
+        >>> [alert.metric for alert in project.monitor().alerts]
+        ['no_data']
+        """
+        from fairgate import cards, monitoring
+        from fairgate.flows.cluster import lent_workers
+
+        with lent_workers(), quiet_libraries():
+            found = monitoring.watch(files := self._files, lambda: self.run().headline)
+        if found.version:
+            cards.publish(files, found.version)  # the card shows the alerts, and any rollback
+        return found
+
+    def alerts(self, everything: bool = False) -> list["RecordedAlert"]:
+        """Those that want an answer or, with `everything`, the acknowledged and withdrawn ones too.
+
+        >>> len(project.alerts())
+        1
+        """
+        from fairgate import monitoring
+
+        return [each for each in monitoring.alerts(self._files) if everything or each.wants_an_answer]
+
+    def acknowledge(self, ids: Sequence[str] | str | None = None, comment: str | None = None) -> list["Alert"]:
+        """Sign for the alerts with these `ids`, or for all that want an answer. `comment` says what was done.
+
+        >>> len(project.acknowledge(comment="The logs start next week."))
+        1
+        """
+        from fairgate import cards, monitoring
+
+        signed = monitoring.acknowledge(files := self._files, [ids] if isinstance(ids, str) else ids, comment)
+        if signed and live_move(open_ledger(files), files.config.name):
+            cards.publish(files, "live")
+        return signed
+
+    def waive(
+        self,
+        version: Version = None,
+        *,
+        reason: str,
+        expires: date | str,
+        checks: Sequence[str] | str = (),
+        groups: Sequence[str] | str = (),
+        key: KeyFile = None,
+    ) -> Result:
+        """Let a version be live although these checks are inconclusive.
+
+        Args:
+            reason: Why it may be live without that evidence.
+            expires: The waiver's last day, in UTC.
+            checks: The checks' ids.
+            groups: Each as COLUMN=VALUE, for all of its inconclusive checks.
+
+        >>> small = project.gate(other_estimator, held_out.head(150))
+        >>> ids = [check.id for check in small.decision.open_checks]
+        >>> project.waive(small.version, checks=ids, reason="A supervised pilot.", expires=next_month).obstacles
+        ()
+        """
+        return self._sign(key, self._waiver(version, reason, expires, checks, groups))
+
+    def set_aside(self, entry: int, reason: str, key: KeyFile = None) -> Result | None:
+        """Rule that an evaluation's data was faulty, so that it counts neither way. None if it was another model's.
+
+        Args:
+            entry: The evaluation's number in `history`.
+            reason: What was wrong with the data.
+
+        >>> project.set_aside(small.record.entry, "Those rows were a test extract.").obstacles
+        ('Its evaluation was set aside, as the data was faulty. Gate it on sound data.',)
+        """
+        from fairgate.registry.governance.approvals import set_aside
+
+        judged = set_aside(files := self._files, Key.open(key), entry, reason)
+        return self.result(judged.version) if judged.model == files.config.name else None
+
+    def approve_policy(self, comment: str | None = None, key: KeyFile = None) -> PolicyChange:
+        """Sign for the policy as its file now has it.
+
+        >>> name_an_approver(project, "reviewer.pem")
+        >>> project.approve_policy().missing
+        0
+        """
+        from fairgate.registry.governance.approvals import consent
+
+        files = self._files
+        return PolicyChange(files.policy.digest(), *consent(files, Key.open(key), comment))
+
+    def approve(self, version: Version = None, comment: str | None = None, key: KeyFile = None) -> Result:
+        """Sign for a version. The signature lapses if its model, its data or the policy changes.
+
+        >>> project.approve(2, comment="Read the card.", key="reviewer.pem").obstacles
+        ()
+        """
+        from fairgate.registry.governance.approvals import draft_approval
+
+        return self._sign(key, partial(draft_approval, version=_text(version), comment=comment))
+
+    def draft_approval(self, version: Version = None, comment: str | None = None) -> Statement:
+        """As `approve`, but unsigned and not entered, for an approver who cannot reach the ledger.
+
+        >>> statement = project.draft_approval(1).sign("reviewer.pem")
+        """
+        from fairgate.registry.governance.approvals import draft_approval
+
+        return draft_approval(open_ledger(files := self._files), files.config.name, _text(version), comment)
+
+    def draft_waiver(
+        self,
+        version: Version = None,
+        *,
+        reason: str,
+        expires: date | str,
+        checks: Sequence[str] | str = (),
+        groups: Sequence[str] | str = (),
+    ) -> Statement:
+        """As `waive`, but unsigned and not entered.
+
+        >>> small = project.gate(other_estimator, held_out.tail(150))
+        >>> project.draft_waiver(groups="sex=F", reason="A supervised pilot.", expires=next_month).kind
+        'waiver'
+        """
+        files = self._files
+        return self._waiver(version, reason, expires, checks, groups)(open_ledger(files), files.config.name)
+
+    def enter(self, statement: Statement) -> Result:
+        """Enter a statement that was signed elsewhere. It is refused if what it is about has changed since.
+
+        >>> [approval.signer for approval in project.enter(statement).record.approvals]
+        ['reviewer']
+        """
+        from fairgate.registry.governance.approvals import enter_statement
+
+        if statement.model != (files := self._files).config.name:
+            raise InputError(f"The statement is about {statement.model}, and this project about {files.config.name}.")
+        enter_statement(open_ledger(files), Key.open(), statement)
+        return self.result(statement.version)
+
+    @property
+    def _files(self) -> ProjectFiles:
+        return ProjectFiles.open(self.root)
+
+    def _registry(self) -> "Registry":
+        files = self._files
+        import_libraries("mlflow")
+        from fairgate.registry import Registry
+
+        return Registry(files)
+
+    def _release(self, version: str) -> Release:
+        from fairgate import cards
+
+        config = (files := self._files).config
+        return Release(config.name, version, config.registry.alias, cards.publish(files, version))
+
+    def _sign(self, key: KeyFile, draft: Callable[[Ledger, str], Statement]) -> Result:
+        from fairgate.registry.governance.approvals import sign
+
+        return self.result(sign(self._files, Key.open(key), draft).version)
+
+    @staticmethod
+    def _waiver(
+        version: Version, reason: str, expires: date | str, *named: Sequence[str] | str
+    ) -> Callable[[Ledger, str], Statement]:
+        from fairgate.registry.governance.approvals import draft_waiver
+
+        checks, groups = ([each] if isinstance(each, str) else each for each in named)
+        day = _in_utc(str(expires)).date()
+        return partial(draft_waiver, version=_text(version), checks=checks, groups=groups, reason=reason, expires=day)
+
+
+def _text(version: Version) -> str | None:
+    return None if version is None else str(version)
+
+
+def _in_utc(given: datetime | str) -> datetime:
+    try:
+        time = datetime.fromisoformat(given) if isinstance(given, str) else given
+        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise InputError(f"Give an ISO date or time, such as 2031-05-04T09:30:00+02:00, not {given!r}.") from None

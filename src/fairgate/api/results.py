@@ -1,0 +1,143 @@
+"""What the methods of `Project` return. Each `to_dict` is what the command prints with `--json`."""
+
+from dataclasses import asdict, dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fairgate.gate.decision import Decision, Verdict
+from fairgate.project.folder import ProjectFiles
+from fairgate.records.evaluation import Evaluation, VersionRecord
+from fairgate.registry.governance.history import Event, LiveEvidence
+from fairgate.registry.governance.queries import stored_evidence
+from fairgate.registry.locations import mlflow_uris, open_ledger, without_password
+
+if TYPE_CHECKING:
+    from fairgate.gate.evidence import Evidence
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """A version's verdict, and where it stands. In a notebook it shows as its card."""
+
+    record: VersionRecord  # with exact figures for every group
+    card: Path
+    _project: ProjectFiles
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.record.evaluation.decision.verdict
+
+    @property
+    def version(self) -> str:
+        return self.record.evaluation.version
+
+    @property
+    def promoted(self) -> bool:
+        return self.record.live
+
+    @property
+    def obstacles(self) -> tuple[str, ...]:
+        """Why it may not be live. Empty if it may."""
+        return self.record.obstacles
+
+    @property
+    def decision(self) -> Decision:
+        """Every group and check, with small groups concealed as on the card."""
+        return self.evaluation().decision
+
+    @property
+    def evidence(self) -> "Evidence | None":
+        """The counts behind the verdict, which add to those of other rows. None for an evaluation in format 1."""
+        return stored_evidence(open_ledger(self._project), self.record.entry)
+
+    @property
+    def headline(self) -> str:
+        return f"Version {self.version} is {'live' if self.promoted else 'not promoted'}."
+
+    def evaluation(self, exact: bool = False) -> Evaluation:
+        from fairgate.privacy.evaluations import share
+
+        return self.record.evaluation if exact else share(self.record.evaluation)
+
+    def to_dict(self, exact: bool = False) -> dict[str, Any]:
+        tracking, registry = map(without_password, mlflow_uris(self._project))
+        return self.evaluation(exact).decision.to_dict() | {
+            "model": self.record.evaluation.model,
+            "version": self.version,
+            "entry": self.record.entry,
+            "promoted": self.promoted,
+            "obstacles": list(self.obstacles),
+            "card": str(self.card),
+            "tracking_uri": tracking,
+            "registry_uri": registry,
+        }
+
+    def __repr__(self) -> str:
+        return f"<Result: {self.verdict}. {self.headline}>"
+
+    def _repr_html_(self) -> str:
+        from fairgate import cards, pages
+
+        return pages.framed(cards.files(self.record)["card.html"], "Model card", 900)
+
+
+@dataclass(frozen=True)
+class Release:
+    """What is live after a promotion, a rollback or a withdrawal."""
+
+    model: str
+    version: str | None
+    alias: str
+    card: Path = field(repr=False)
+    withdrawn: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        about = {"withdrawn": self.withdrawn} if self.withdrawn else {"alias": self.alias}
+        return {"model": self.model, "version": self.version, **about, "card": str(self.card)}
+
+
+@dataclass(frozen=True)
+class PolicyChange:
+    digest: str
+    loosened: list[str]  # a sentence for each
+    missing: int  # how many more approvers must sign before it is in force
+
+
+@dataclass(frozen=True)
+class History:
+    model: str
+    at: datetime | None
+    live: LiveEvidence | None
+    entries: list[Event]
+
+    def to_dict(self) -> dict[str, Any]:
+        about = {"model": self.model, "at": self.at and self.at.isoformat(), "version": self.live and self.live.version}
+        return about | {"evidence": self.live and self.live.facts, "entries": list(map(asdict, self.entries))}
+
+    def _repr_html_(self) -> str:
+        from fairgate import pages
+
+        rows = [(str(e.entry), e.time[:19], e.kind, e.version or "", e.signer, e.summary) for e in self.entries]
+        table = pages.Table("The ledger", ("Entry", "Time (UTC)", "Kind", "Version", "Signer", "Summary"), rows)
+        live = f"Version {self.live.version} is live." if self.live else "No version is live."
+        page = pages.Page("History", self.model, live, opening=[table])
+        return pages.framed(pages.to_html(page), "History", 260 + 40 * len(rows))
+
+
+@dataclass(frozen=True)
+class Verification:
+    """True in an `if` only when nothing is wrong."""
+
+    faults: list[str]
+    facts: dict[str, Any]
+
+    @property
+    def intact(self) -> bool:
+        return not self.faults
+
+    def __bool__(self) -> bool:
+        return self.intact
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"intact": self.intact, "faults": self.faults} | self.facts

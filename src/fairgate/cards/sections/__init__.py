@@ -1,0 +1,1 @@
+"""The parts of a card, each the answer to one question."""

@@ -1,0 +1,94 @@
+"""What else was tried, and how the chosen model was made."""
+
+from fairgate.cards import phrases
+from fairgate.cards.card import Card
+from fairgate.gate.wording import metric_title
+from fairgate.pages import (
+    Block,
+    Bullets,
+    Cell,
+    Figure,
+    Gallery,
+    Missing,
+    Section,
+    Table,
+    Text,
+    Value,
+    charts,
+)
+from fairgate.policy.model import Policy
+from fairgate.records.training import Candidate, TrainingReport
+
+_LEARNERS = {"xgboost": "XGBoost", "svc": "A support vector classifier"}
+_MOST_PLOTS = 4
+
+
+def tried_section(card: Card) -> Section:
+    return Section("What else was tried?", tried(card))
+
+
+def method(training: TrainingReport) -> str:
+    chosen = next((candidate for candidate in training.candidates if candidate.name == training.chosen), None)
+    if chosen is None:
+        return training.chosen
+    mitigation = "no mitigation" if chosen.mitigation == "none" else f"the mitigation “{chosen.mitigation}”"
+    return f"{_LEARNERS.get(chosen.learner) or phrases.words(chosen.learner)} with {mitigation.replace('_', ' ')}"
+
+
+def tried(card: Card) -> list[Block]:
+    training = card.evaluation.training
+    if training is None:
+        return [Text(phrases.ELSEWHERE.format("other candidates"))]
+    summary = (
+        f"The search measured {phrases.plural(len(training.candidates), 'candidate')} on the training rows, each row "
+        f"predicted by a fit that had not seen it. The aim was the best {metric_title(training.objective)} among those "
+        "likely to pass. The held-out rows played no part in the choice."
+    )
+    ranked = sorted(training.candidates, key=lambda c: (c.name != training.chosen, -(c.balanced_accuracy or 0)))
+    columns = ["Candidate", "Balanced accuracy", "Accuracy", "Forecast chance of passing"]
+    rows = [_candidate(candidate, training) for candidate in ranked]
+    note = "A candidate is on the frontier if no other is both more accurate and as likely to pass."
+    table = Table("Candidates", columns, rows, figures=True, note=note)
+    return [Text(summary), Gallery(_trade_offs(training, card.evaluation.policy)), table, Bullets(training.notes)]
+
+
+def _candidate(candidate: Candidate, training: TrainingReport) -> list[Cell]:
+    roles = {training.baseline: "the plain model", training.chosen: "✓ chosen"}
+    remarks = (roles.get(candidate.name), "on the frontier" if candidate.on_frontier else None)
+    name = Value(candidate.name, ", ".join(filter(None, remarks)))
+    if candidate.balanced_accuracy is None:
+        return [name, Missing(candidate.dropped or "Not measured")]
+    accuracy, chance = candidate.accuracy, candidate.pass_probability
+    return [
+        name,
+        phrases.percent(candidate.balanced_accuracy),
+        phrases.NOT_RECORDED if accuracy is None else phrases.percent(accuracy),
+        phrases.NOT_RECORDED if chance is None else phrases.whole_percent(chance),
+    ]
+
+
+def _trade_offs(training: TrainingReport, policy: Policy) -> list[Figure]:
+    """Accuracy against each rule's worst value, and against the chance of passing them all."""
+    measured = [candidate for candidate in training.candidates if candidate.balanced_accuracy is not None]
+    axes: list[tuple[str, charts.Limits, list[float | None]]] = [
+        (
+            f"{phrases.title(rule.metric)}, worst group",
+            (rule.min, rule.max),
+            [c.worst.get(rule.metric) for c in measured],
+        )
+        for rule in {rule.metric: rule for rule in policy.rules if rule.limits}.values()
+    ][: _MOST_PLOTS - 1]
+    axes.append(("Forecast chance of passing", (None, None), [candidate.pass_probability for candidate in measured]))
+    figures = []
+    for title, limits, values in axes:
+        series: dict[str, list[charts.Point]] = {"Other candidates": [], "Plain model": [], "Chosen": []}
+        for candidate, value in zip(measured, values, strict=True):
+            role = {training.baseline: "Plain model", training.chosen: "Chosen"}.get(candidate.name, "Other candidates")
+            series[role] += [] if value is None else [charts.Point(value, candidate.balanced_accuracy or 0)]
+        if any(series.values()):
+            caption = f"Balanced accuracy against {title[0].lower()}{title[1:]}."
+            chart = charts.plot(
+                series, x_title=title, y_title="Balanced accuracy", x_limits=limits, description=caption
+            )
+            figures.append(Figure(chart, caption + " The shaded range is allowed." * (limits != (None, None))))
+    return figures

@@ -1,0 +1,117 @@
+"""What the chosen model relies on: its inputs, their proxies, its cut-offs and its explanations."""
+
+from fairgate.cards import phrases
+from fairgate.cards.card import Card
+from fairgate.cards.sections.candidates import method
+from fairgate.cards.sections.summary import INFERRED
+from fairgate.gate.wording import full_title
+from fairgate.pages import (
+    Block,
+    Bullets,
+    Cell,
+    Facts,
+    Figure,
+    Gallery,
+    Heading,
+    Section,
+    Table,
+    Text,
+    Value,
+    charts,
+)
+from fairgate.records.explanations import Attribution, CorrectedCases, Explanations
+
+_MOST_FEATURES = 10
+_MOST_ROWS = 60
+_SIGNIFICANT = 0.05
+_MOST_PLOTS = 4
+
+
+def inputs_section(card: Card) -> Section:
+    explanations = card.evaluation.explanations
+    explained = _explanations(explanations) if explanations else [Text("The evidence holds no explanations.")]
+    return Section("What does it rely on?", [*inputs(card), Heading("Which inputs matter most?"), *explained])
+
+
+def inputs(card: Card) -> list[Block]:
+    evaluation = card.evaluation
+    rule = "allows" if evaluation.policy.protected_attributes_at_decision == "allow" else "forbids"
+    permission = f"The policy {rule} reading a protected attribute to make a decision."
+    if evaluation.policy.protected_attributes_at_decision == "infer":
+        permission += " It allows cut-offs that follow an estimate of one."
+    if (training := evaluation.training) is None:
+        judged: list[tuple[str, Cell]] = [("Output", evaluation.output)] if evaluation.output else []
+        judged += [] if evaluation.threshold is None else [("Cut-off", f"{evaluation.threshold:g}")]
+        return [Text(f"{phrases.ELSEWHERE.format('its inputs or their proxies')} {permission}"), Facts(judged)]
+    protected = phrases.listed(training.protected_inputs) or "None"
+    facts: list[tuple[str, Cell]] = [
+        ("Method", method(training)),
+        ("Inputs", phrases.listed(training.features, 80)),
+        ("Protected inputs", f"{protected}. {permission}"),
+    ]
+    screening = training.screening
+    if not screening.proxies:
+        facts.append(("Proxies", "No single input was found to predict a protected attribute that can be shown."))
+    columns = ["Input", "Predicts", "Strength"]
+    strength = "Strength is the AUROC of the input alone: 0.5 is no better than guessing, and 1 is perfect."
+    proxies, leaks = (
+        [[a.feature, a.target + (f": {a.value}" if a.value else ""), f"{a.strength:.2f}"] for a in found[:_MOST_ROWS]]
+        for found in (screening.proxies, screening.accepted_leaks)
+    )
+    cutoffs = [[title, phrases.decimal(cutoff)] for title, cutoff in training.cutoffs.items()]
+    binary = len(evaluation.decision.classes) == 2
+    use = "A score at or above the cut-off is flagged." if binary else "Each class's score is multiplied by this."
+    if evaluation.infers_groups:
+        use = f"{INFERRED} “Pooled” is the cut-off for a person of average likelihoods."
+    elif any(title.startswith("pooled") for title in training.cutoffs):
+        use += " “Pooled” is for people whose group has none of its own."
+    return [
+        Facts(facts),
+        Table("Cut-offs", ["Applies to", "Cut-off" if binary else "Factor"], cutoffs[:_MOST_ROWS], note=use),
+        Table("Inputs that stand in for a protected attribute", columns, proxies, note=strength),
+        Table("Inputs that may give the answer away, kept by the team", columns, leaks, note=strength),
+    ]
+
+
+def _explanations(explanations: Explanations) -> list[Block]:
+    figures = []
+    for whole in (item for item in explanations.attributions if item.attribute is None):
+        effects = [(effect.feature, effect.mean_absolute) for effect in whole.effects[:_MOST_FEATURES]]
+        kind = f"Mean {whole.unit}" if whole.is_attention else f"Mean size of SHAP value, in {whole.unit}"
+        caption = f"{kind}, towards “{whole.explained_class}”. A longer bar means more influence on the result."
+        figures.append(Figure(charts.bars(effects, description=f"{kind}, led by {_leading(whole)}"), caption))
+    rows = [
+        [
+            "Everyone" if a.attribute is None else full_title(a.attribute, a.group),
+            a.explained_class,
+            _leading(a),
+        ]
+        for a in explanations.attributions[:_MOST_ROWS]
+    ]
+    table = Table("The most influential inputs", ["Group", "Towards", "Inputs, with their mean influence"], rows)
+    corrected = _corrected(explanations.corrected) if explanations.corrected else []
+    return [Gallery(figures[:_MOST_PLOTS]), table, *corrected, Bullets(explanations.notes)]
+
+
+def _leading(attribution: Attribution) -> str:
+    return phrases.listed([f"{effect.feature} ({effect.mean_absolute:.2g})" for effect in attribution.effects[:4]])
+
+
+def _corrected(corrected: CorrectedCases) -> list[Block]:
+    clear = [shift for shift in corrected.shifts if shift.adjusted_p is not None and shift.adjusted_p < _SIGNIFICANT]
+    clear.sort(key=lambda shift: -abs(shift.after - shift.before))
+    rows: list[list[Cell]] = [
+        [Value(s.feature, f"{s.attribute}: {s.group}"), phrases.decimal(s.before), phrases.decimal(s.after)]
+        for s in clear[:_MOST_FEATURES]
+    ]
+    note = "Mean LIME weight towards the right answer. These are the largest changes that chance does not explain."
+    distances = [
+        Text(
+            f"On the predictions that mitigation put right, the distance between the explanations of the "
+            f"{item.attribute} groups went from {item.distance_before:.2f} to {item.distance_after:.2f} (0 is alike)."
+        )
+        for item in corrected.convergence
+        if item.distance_before is not None and item.distance_after is not None
+    ]
+    table = Table("How the reasons changed where it put things right", ["Input", "Before", "After"], rows, True, note)
+    return [table, *distances, *([Text(corrected.caveat, "aside")] if corrected.caveat else [])]

@@ -1,0 +1,129 @@
+"""Results by group and intersection, and calibration."""
+
+from collections.abc import Sequence
+
+from fairgate.cards import phrases
+from fairgate.cards.card import Card
+from fairgate.cards.phrases import Group
+from fairgate.gate.decision import GroupResult
+from fairgate.gate.wording import full_title
+from fairgate.pages import (
+    Block,
+    Cell,
+    Figure,
+    Gallery,
+    Heading,
+    Missing,
+    Section,
+    Table,
+    Text,
+    Value,
+    charts,
+)
+from fairgate.privacy.public_records import SharedDecision
+
+RATES = {
+    "selection_rate": "Flagged",
+    "sensitivity": "Cases found",
+    "false_positive_rate": "False alarms",
+    "positive_predictive_value": "Flags that are right",
+}
+_OVERALL = ("balanced_accuracy", "accuracy", "sensitivity", "false_positive_rate", "positive_predictive_value", "auroc")
+_WIDTHS = (18, 13, 12, 14, 14, 14, 15)
+_MOST_ROWS = 1200
+_MOST_SMALL_ROWS = 8
+_MOST_CALIBRATED = 60
+
+
+def groups_section(card: Card) -> Section:
+    return Section("How well does it serve each group?", [*performance(card), *_calibration(card)])
+
+
+def _overall(decision: SharedDecision) -> Table:
+    figures = {
+        RATES.get(metric, phrases.title(metric)): phrases.estimate(
+            found, phrases.decimal if metric == "auroc" else phrases.percent, decision.exact_totals
+        )
+        for metric in _OVERALL
+        if (found := decision.overall.get(metric)) and found.value is not None
+    }
+    return Table("Overall", ["Group", *figures], [["Everyone", *figures.values()]] if figures else [], figures=True)
+
+
+def performance(card: Card) -> list[Block]:
+    decision = card.evaluation.decision
+    positive = "the table's class" if len(decision.classes) > 2 else f"“{decision.positive}”"
+    blocks: list[Block] = [
+        Text(
+            f"Measured on {phrases.evaluation_data(card)}. A case is a row whose {card.evaluation.label} is "
+            f"{positive}, and a flag is a prediction of it. Under each figure is its interval."
+        ),
+        _overall(decision),
+    ]
+    tables = phrases.by_table(phrases.all_groups(decision))
+    for (attribute, class_), groups in tables.items():
+        blocks += _table(phrases.for_class(f"By {attribute}", class_), groups, decision, _MOST_ROWS // len(tables))
+    key = (
+        "Flagged: the selection rate. Cases found: sensitivity, the share of cases that are flagged. False alarms: "
+        "the share of other rows that are flagged. Flags that are right: positive predictive value."
+    )
+    return [*blocks, Text(key, "aside")]
+
+
+def _table(caption: str, groups: Sequence[Group], decision: SharedDecision, most: int) -> list[Block]:
+    small = [group for group in groups if phrases.is_small(group)]
+    too_few = f"Fewer than {decision.min_group_size} people"
+    remarks = []
+    if len(small) > _MOST_SMALL_ROWS:
+        groups = [group for group in groups if not phrases.is_small(group)]
+        remarks.append(f"{too_few}, so no figures: {phrases.listed([phrases.group_name(g) for g in small], 60)}.")
+    if len(groups) > most:
+        remarks.append(f"The first {most:,} of {len(groups):,} groups are shown. card.json has all.")
+    rows: list[list[Cell]] = [
+        [phrases.group_name(group), Missing(f"{too_few}: figures withheld")] if phrases.is_small(group) else _row(group)
+        for group in groups[:most]
+    ]
+    table = Table(caption, ["Group", "Rows", "Cases", *RATES.values()], rows, figures=True, widths=_WIDTHS)
+    return [table, *(Text(remark if rows else f"{caption}. {remark}", "aside") for remark in remarks)]
+
+
+def _row(group: Group) -> list[Cell]:
+    name = Value(phrases.group_name(group), "excluded from the checks" if group.excluded else "")
+    rates = [phrases.estimate(group.metrics.get(metric), exact=isinstance(group, GroupResult)) for metric in RATES]
+    if isinstance(group, GroupResult):
+        people = "" if group.people == group.rows else phrases.plural(group.people, "person", "people")
+        cases: Cell = Value(f"{group.tp + group.fn:,}", f"{group.tp:,} found")
+        if not group.tp + group.fn + group.fp + group.tn:
+            cases = Missing("No labels")
+        return [name, Value(f"{group.rows:,}", people), cases, *rates]
+    if not group.metrics:
+        return [name, phrases.size(group), Missing("Withheld, as they would reveal a small group's figures")]
+    return [name, phrases.size(group), phrases.WITHHELD, *rates]
+
+
+def _calibration(card: Card) -> list[Block]:
+    groups = [group for group in card.evaluation.decision.groups if group.calibration]
+    heading = Heading("Do its scores mean the same for each group?")
+    if not groups:
+        return [heading, Text("The evidence holds no calibration by group that can be shown.")]
+    figures, rows = [], []
+    for group in groups[:_MOST_CALIBRATED]:
+        bins = [item for item in group.calibration if item.observed.value is not None]
+        points = [charts.Point(b.mean_score, b.observed.value or 0, b.observed.low, b.observed.high) for b in bins]
+        total = sum(item.rows for item in bins) or 1
+        expected = sum(item.rows * point.x for item, point in zip(bins, points, strict=True)) / total
+        observed = sum(item.rows * point.y for item, point in zip(bins, points, strict=True)) / total
+        name = full_title(group.attribute, group.group)
+        summary = f"{name}. The scores expect {expected:.0%} to be cases, and {observed:.0%} are."
+        figures.append(Figure(charts.calibration(points, description=summary), name))
+        rows.append(
+            [name, f"{expected:.0%}", f"{observed:.0%}", phrases.estimate(group.metrics.get("calibration_error"))]
+        )
+    note = "Of the scores before any cut-off. The error is the mean gap among rows that score alike."
+    note += f" These are the first {len(rows)} of {len(groups)} groups." * (len(rows) < len(groups))
+    columns = ["Group", "Cases that the scores expect", "Actual cases", "Calibration error"]
+    guide = (
+        "On the dashed line, a score of 0.3 means that 30 in 100 are cases. Above it the scores understate the "
+        "chance, and below it they overstate it."
+    )
+    return [heading, Table("Calibration", columns, rows, figures=True, note=note), Gallery(figures, guide)]

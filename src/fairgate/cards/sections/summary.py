@@ -1,0 +1,126 @@
+"""The first screen: whether this version may be used, for what, and whom it serves worst."""
+
+from fairgate.cards import phrases
+from fairgate.cards.card import Card, LifecycleState
+from fairgate.cards.sections.worst_group import worst_served
+from fairgate.gate.checks.near_perfect import near_perfect_check
+from fairgate.gate.decision import EARLIER_FAILURE
+from fairgate.gate.wording import DOUBTS_ON_THE_DATA, verdict_sentence
+from fairgate.pages import Banner, Block, Facts, Heading, Status, Text
+
+STANDINGS: dict[LifecycleState, Status] = {
+    "live": Status("pass", "Live"),
+    "live_in_breach": Status("fail", "Live, and now in breach"),
+    "live_on_waiver": Status("inconclusive", "Live under a waiver"),
+    "live_without_clearance": Status("fail", "Live, but no longer cleared for use"),
+    "cleared": Status("neutral", "Cleared for promotion, not live"),
+    "held": Status("inconclusive", "Not cleared for use"),
+    "blocked": Status("fail", "Blocked"),
+    "retired": Status("neutral", "No longer live"),
+}
+_VERDICTS = {
+    "pass": "it met the fairness policy when judged",
+    "fail": "it breaks the fairness policy",
+    "inconclusive": "it is not shown to meet the fairness policy",
+}
+_OBSTACLES_SHOWN = 3
+_TOLD_AT_ONCE = (EARLIER_FAILURE, *DOUBTS_ON_THE_DATA)
+INFERRED = (
+    "It has no single cut-off. It estimates each person's group from their other details, and moves the cut-off by "
+    "that, so people with the same score can get different decisions."
+)
+
+
+def opening(card: Card) -> list[Block]:
+    uses = [("Intended use", "intended_use"), ("Not to be used for", "out_of_scope")]
+    facts = [(name, phrases.answer(card, field)) for name, field in uses]
+    if (training := card.evaluation.training) and training.protected_inputs:
+        facts.append(("Protected inputs", f"It reads {phrases.listed(training.protected_inputs)} when it decides."))
+    if card.evaluation.infers_groups:
+        facts.append(("Inferred groups", INFERRED))
+    elif card.evaluation.policy.protected_attributes_at_decision == "infer":
+        facts.append(("Inferred groups", "The policy allows cut-offs that follow an estimate of each person's group."))
+    return [
+        verdict(card),
+        *warnings(card),
+        Facts(facts),
+        Heading("Whom does it serve worst?"),
+        *_caveat(card),
+        *worst_served(card),
+    ]
+
+
+def _caveat(card: Card) -> list[Block]:
+    is_doubted = any(check.metric in _TOLD_AT_ONCE for check in card.evaluation.decision.open_checks)
+    return [Text(f"These figures are from {card.evaluation.data.name} alone, and may mislead.", "aside")] * is_doubted
+
+
+def verdict(card: Card) -> Banner:
+    decision, standing = card.evaluation.decision, STANDINGS[card.standing]
+    lines = [verdict_sentence(decision)]
+    if card.standing == "live_in_breach":
+        lines = ["Monitoring has since found it outside the policy's limits. The figures below are from before."]
+    if decision.verdict == "inconclusive" and card.waivers:
+        ending = f"holds until {card.waived_until}" if card.waived_until else "has expired"
+        lines.append(f"A signed waiver {ending}. A waiver accepts the doubt; it is no evidence of fairness.")
+    if card.standing in ("held", "live_without_clearance") or (card.standing == "blocked" and card.waivers):
+        lines += card.obstacles[:_OBSTACLES_SHOWN]
+    elif card.standing == "blocked":
+        lines += [check.reason or "" for check in decision.open_checks if check.metric in _TOLD_AT_ONCE][
+            :_OBSTACLES_SHOWN
+        ]
+    if card.standing == "retired":
+        last = max(place for place, move in enumerate(card.moves) if move.version == card.evaluation.version)
+        if (move := card.moves[last]).kind == "withdrawal":
+            judged = f"When it was judged, its verdict was {decision.verdict}."
+            return Banner("fail", f"Withdrawn on {phrases.day(move.time)}: not to be used", [move.reason or "", judged])
+        lines += [
+            f"A {move.kind} to version {move.version} replaced it on {phrases.day(move.time)}."
+            for move in card.moves[last + 1 : last + 2]
+        ]
+    tone = "inconclusive" if (card.standing, decision.verdict) == ("blocked", "inconclusive") else standing.tone
+    return Banner(tone, f"{standing.text}: {_VERDICTS[decision.verdict]}", [line.replace("`", "") for line in lines])
+
+
+def warnings(card: Card) -> list[Banner]:
+    """What would change how a reviewer reads the verdict."""
+    evaluation, found = card.evaluation, []
+    # Acknowledging a breach does not end it.
+    if alerts := [alert for alert in card.lasting_alerts if alert.kind == "breach" or alert in card.open_alerts]:
+        kinds = sorted({alert.kind.replace("_", " ") for alert in alerts})
+        title = f"{phrases.plural(len(alerts), 'unresolved alert')} since release ({phrases.listed(kinds)})"
+        gravest = max(alerts, key=lambda alert: (alert.kind == "breach", alert.window))
+        found.append(Banner("fail" if "breach" in kinds else "inconclusive", title, [gravest.message]))
+    failed = [past for past in card.evaluations if past.verdict == "fail"]
+    if failed and evaluation.decision.verdict != "fail":
+        title = f"This model has failed the gate {phrases.plural(len(failed), 'time')}"
+        found.append(
+            Banner("inconclusive", title, [f"On {p.data}. {phrases.effect(p)}" for p in failed[-_OBSTACLES_SHOWN:]])
+        )
+    withdrawals = [move for move in card.moves if (move.kind, move.version) == ("withdrawal", evaluation.version)]
+    if card.live and withdrawals:
+        title = f"It was withdrawn on {phrases.day(withdrawals[-1].time)}, and has been put back"
+        found.append(Banner("inconclusive", title, [withdrawals[-1].reason or ""]))
+    if evaluation.policy.accept_near_perfect and near_perfect_check(evaluation.decision):
+        line = "The policy accepts that. It often comes from training rows, or from inputs that leak the label."
+        found.append(Banner("inconclusive", "It is almost never wrong on these rows", [line]))
+    if evaluation.data.synthetic:
+        found.append(Banner("inconclusive", "Synthetic data: these figures say nothing about real people"))
+    if evaluation.label_basis == "proxy-validated":
+        proxies = evaluation.policy.underdiagnosis.proxies if evaluation.policy.underdiagnosis else ()
+        signs = phrases.listed([proxy.column for proxy in proxies]) or "proxies"
+        line = f"It was judged on people with no recorded diagnosis, against {signs}. These signs can be wrong too."
+        found.append(Banner("inconclusive", "Proxy-validated labels", [line]))
+    if evaluation.label_basis == "none":
+        found.append(Banner("inconclusive", "No trusted labels: its error rates are unknown"))
+    if evaluation.training and (leaks := evaluation.training.screening.accepted_leaks):
+        line = f"The team kept {phrases.listed([leak.feature for leak in leaks])}, so accuracy may be overstated."
+        found.append(Banner("inconclusive", "An input may give the answer away", [line]))
+    if excluded := {(g.attribute, g.group) for g in phrases.all_groups(evaluation.decision) if _excluded_alone(g)}:
+        names = phrases.listed([f"{group} ({attribute})" for attribute, group in sorted(excluded, key=str)], most=4)
+        found.append(Banner("inconclusive", f"The verdict does not cover {names}, which the policy excludes"))
+    return found
+
+
+def _excluded_alone(group: phrases.Group) -> bool:
+    return group.excluded is not None and len(group.columns) == 1

@@ -1,0 +1,3 @@
+from .drawing import plots as plots
+from .report import explain_model as explain_model
+from .rows import explain_rows as explain_rows

@@ -1,0 +1,10 @@
+from . import wording as wording
+from .decision import Check as Check
+from .decision import Decision as Decision
+from .decision import Verdict as Verdict
+from .evidence import MISSING as MISSING
+from .evidence import Evidence as Evidence
+from .power.planning import plan as plan
+from .power.preflight import Obstacle as Obstacle
+from .power.preflight import preflight as preflight
+from .verdict import decide as decide

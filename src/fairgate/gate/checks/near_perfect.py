@@ -1,0 +1,34 @@
+"""A result too good to believe. A model that is never wrong is never unfairly wrong, so it would pass any gap."""
+
+from fairgate.gate.decision import NEAR_PERFECT, Check, Decision, Estimate
+
+_BARS = {"balanced_accuracy": 0.98, "auroc": 0.995}
+_NO_FLUKE = 0.9  # a few rows can all be right by luck
+# With one kind of error absent, both the rate and the predictive value that count it are perfect. An extreme
+# cut-off does that honestly, but at the price of most of its accuracy.
+_ONE_SIDED = (("sensitivity", "negative_predictive_value"), ("specificity", "positive_predictive_value"))
+_ONE_SIDED_BAR, _ONE_SIDED_LOW = 0.999, 0.99
+_FILLED_IN = (
+    "One of the model's decisions is almost never wrong on these rows. That happens when the people who got it have no "
+    "real outcome, and their labels were filled in. Leave those labels empty, and label a random sample. If the "
+    "labels are real, the policy's owners can set accept_near_perfect = true."
+)
+_REASON = (
+    "The model is almost never wrong on these rows. Either it was trained on them, or its inputs give the label away, "
+    "alone or together, as columns that are filled in after the outcome do. Judge it on new rows, or drop those "
+    "inputs. If the task really is this easy, the policy's owners can set accept_near_perfect = true."
+)
+
+
+def near_perfect_check(decision: Decision) -> Check | None:
+    def reaches(name: str, bar: float, low: float) -> bool:
+        figure = decision.overall.get(name, Estimate())
+        return (figure.value or 0) >= bar and (figure.low or 0) >= low
+
+    found = [(name, bar, _REASON) for name, bar in _BARS.items() if reaches(name, bar, _NO_FLUKE)]
+    one_sided = (names for names in _ONE_SIDED if all(reaches(name, _ONE_SIDED_BAR, _ONE_SIDED_LOW) for name in names))
+    found += [(names[0], _ONE_SIDED_BAR, _FILLED_IN) for names in one_sided if reaches("balanced_accuracy", 0.75, 0)]
+    for name, bar, reason in found:
+        about = {"id": NEAR_PERFECT, "metric": NEAR_PERFECT, "scope": "overall", "status": "inconclusive"}
+        return Check(**about, **dict(decision.overall[name]), max=bar, reason=reason)
+    return None

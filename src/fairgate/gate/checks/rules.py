@@ -1,0 +1,230 @@
+"""From a trial to its checks: the status of each, why, and what would settle it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairgate.gate.bound_rules import BoundRule
+from fairgate.gate.checks.champion import lag
+from fairgate.gate.checks.exact import judge_point
+from fairgate.gate.decision import Check
+from fairgate.gate.group_index import EVERYONE
+from fairgate.gate.group_metrics import GroupMetrics, to_json_bounds
+from fairgate.gate.sample_size import MOST_ROWS, about, fewest_rows
+from fairgate.gate.status import FAIL, INCONCLUSIVE, STATUSES, judge
+from fairgate.gate.wording import UNKNOWN
+from fairgate.metrics.arrays import Flags, Floats, Integers
+from fairgate.metrics.evaluation import evaluate
+from fairgate.metrics.intervals import Interval
+from fairgate.metrics.measures import Bounds
+from fairgate.metrics.statistics import Input
+from fairgate.policy.model import ABOVE_CHANCE
+
+MAX_GROUPS_IN_LISTED_PAIRS = 20
+_ROWS_TO_TRUST_A_RATE = 30
+
+# Reasons reach cards, so none holds a figure.
+_LACKING: dict[Input, str] = {
+    "labels": "The data has no labels.",
+    "predictions": "The data has no predictions.",
+    "scores": "The data has no scores of a two-class model.",
+    "probabilities": "The scores are not probabilities between 0 and 1.",
+}
+_ALONE = "There are not two groups to compare."
+_CONSTANT = "The model gives every row the same prediction."
+_CONSTANT_CLASS = "The model predicts this class for every row, or for none."
+_SMALL = "There are too few rows to judge."
+_UNDEFINED = "The figure is undefined: a rate behind it has no rows to count, or it is 0/0."
+_NO_CHAMPION_FIGURE = "The figure is undefined for this model or for the champion."
+_WIDE = "The interval reaches both sides of a limit."
+_NEAR = "The value is so near a limit that more rows are unlikely to settle it."
+_MANY = "The interval is outside the limits, but not by enough to rule out chance among so many checks."
+
+
+def check_id(*parts: str | None) -> str:
+    return ":".join(part.replace("%", "%25").replace(":", "%3A") for part in parts if part)
+
+
+@dataclass(frozen=True, eq=False)
+class RuleEvaluator:
+    bound_rule: BoundRule
+    measured: GroupMetrics
+    champion: Bounds | None
+    tests: int  # in the whole decision
+
+    def checks(self) -> list[Check]:
+        """The worst comes first."""
+        bound_rule = self.bound_rule
+        checks = [self._nothing_to_compare()] if bound_rule.lacks_groups and not bound_rule.guard else []
+        return checks + self._judged() if len(bound_rule.members) else checks
+
+    def _judged(self) -> list[Check]:
+        bound_rule, measured, members = self.bound_rule, self.measured, self.bound_rule.members
+        interval, status = judge(self._bounds, bound_rule.limits, measured.alpha, self.tests)
+        unknown = members[:, 0] == next(iter(bound_rule.partition.unknown), -1)
+        # A handful of unknown rows must not fail a model by chance, so they are always judged by their interval.
+        on_point = ~unknown & (bound_rule.rule.evidence == "point")
+        if on_point.any():
+            metric = None if bound_rule.against_champion else bound_rule.metric
+            status = np.where(
+                on_point, judge_point(metric, measured, members, interval.value, bound_rule.limits), status
+            )
+        blocking = ~unknown & self._can_block()
+        room = np.nan_to_num(bound_rule.limits.room(interval.value), nan=-np.inf)
+        order: Integers = np.lexsort((room, ~blocking, -status))
+        if bound_rule.guard and not bound_rule.against_champion and not len(order := order[status[order] == FAIL]):
+            return []
+        order, owners = self._listed(order, unknown)
+        members, interval, status, blocking = members[order], interval.at(order), status[order], blocking[order]
+        needed = self._rows_needed(members, interval.value, (status == INCONCLUSIVE) & blocking)
+        outside = bound_rule.limits.shut_out(interval)
+        checks = []
+        for row, (value, low, high) in enumerate(to_json_bounds(interval)):
+            places = members[row].tolist()
+            names = [measured.group_index.groups[place].name for place in places]
+            undefined, reason = np.isnan(interval.value[row]), None
+            if status[row] == INCONCLUSIVE:
+                reason = self._reason(places, undefined, outside[row], settles=row in needed or not blocking[row])
+            checks.append(
+                Check(
+                    id=self._id(self._named(places, None if owners is None else owners[row])),
+                    metric=bound_rule.metric.name,
+                    scope=bound_rule.scope,
+                    attribute=bound_rule.partition.name or None,
+                    group=names[0] if bound_rule.scope in ("pair", "group") else None,
+                    reference=names[-1] if len(names) > 1 else None,
+                    class_=measured.class_,
+                    value=value,
+                    low=None if undefined else low,
+                    high=None if undefined else high,
+                    min=bound_rule.limits.min,
+                    max=bound_rule.limits.max,
+                    evidence="point" if on_point[order[row]] else "interval",
+                    against_champion=bound_rule.against_champion,
+                    guard=bound_rule.guard,
+                    status=STATUSES[status[row]],
+                    blocking=bool(blocking[row]),
+                    reason=reason,
+                    rows_needed=needed.get(row, {}),
+                )
+            )
+        return checks
+
+    def _bounds(self, alpha: float) -> Interval:
+        bound_rule, measures = self.bound_rule, self.measured.measures
+        if bound_rule.against_champion and self.champion is not None:
+            return lag(bound_rule.metric, self.measured, self.champion, bound_rule.members, alpha)
+        return evaluate(bound_rule.metric, measures, bound_rule.members, alpha)
+
+    def _listed(self, order: Integers, unknown: Flags) -> tuple[Integers, Integers | None]:
+        """Where there are too many pairs to list, each is charged to its smaller group, whose worst stands for all."""
+        bound_rule = self.bound_rule
+        if bound_rule.partition.reference is not None:
+            return order, None
+        if bound_rule.scope == "attribute":
+            return order[:1], None
+        if bound_rule.scope != "pair" or len(bound_rule.partition.gated) <= MAX_GROUPS_IN_LISTED_PAIRS:
+            return order, None
+        first, second = bound_rule.members[order].T
+        rows = self.measured.measures.rows
+        smaller = (rows[first] < rows[second]) | ((rows[first] == rows[second]) & (first < second))
+        owners = np.where(smaller | unknown[order], first, second)
+        worst = np.sort(np.unique(owners, return_index=True)[1])
+        return order[worst], owners[worst]
+
+    def _named(self, places: list[int], owner: int | None) -> list[str]:
+        if self.bound_rule.scope in ("overall", "attribute"):
+            return []
+        return [
+            self.measured.group_index.groups[place].name or UNKNOWN for place in (places if owner is None else [owner])
+        ]
+
+    def _id(self, groups: list[str]) -> str:
+        bound_rule = self.bound_rule
+        name = "above_chance" if bound_rule.rule == ABOVE_CHANCE else bound_rule.metric.name
+        champion = "champion" if bound_rule.against_champion else None
+        return check_id(
+            name,
+            bound_rule.partition.name,
+            *groups,
+            self.measured.class_,
+            champion,
+            "guard" if bound_rule.guard else None,
+        )
+
+    def _nothing_to_compare(self) -> Check:
+        bound_rule = self.bound_rule
+        return Check(
+            id=self._id([]),
+            metric=bound_rule.metric.name,
+            scope="attribute",
+            attribute=bound_rule.partition.name,
+            class_=self.measured.class_,
+            min=bound_rule.limits.min,
+            max=bound_rule.limits.max,
+            against_champion=bound_rule.against_champion,
+            status="inconclusive",
+            reason=_ALONE,
+        )
+
+    def _is_constant(self) -> bool:
+        measures = self.measured.measures
+        return float(measures.rate(measures.outcome).value[EVERYONE]) in (0.0, 1.0)
+
+    def _can_block(self) -> bool:
+        """Accuracy is excused only when it cannot be measured, no rule asks for what is missing, and outcomes vary."""
+        measured = self.measured
+        if self.bound_rule.guard:
+            return False
+        if self.bound_rule.rule != ABOVE_CHANCE or not measured.lacks(self.bound_rule.metric) or self._is_constant():
+            return True
+        return any(measured.lacks(measured.policy.metric(rule.metric)) for rule in measured.policy.rules)
+
+    def _reason(self, places: list[int], undefined: bool, outside: bool, settles: bool) -> str:
+        measured = self.measured
+        if (
+            self._is_constant()
+            and "predictions" in measured.inputs
+            and (undefined or self.bound_rule.rule == ABOVE_CHANCE)
+        ):
+            return _CONSTANT if measured.class_ is None else _CONSTANT_CLASS
+        if lacking := measured.lacks(self.bound_rule.metric):
+            return _LACKING[lacking]
+        # Even "it has no positives" would say too much about a group that cards hide.
+        if measured.people[places].min() < measured.policy.card.min_group_size or self.bound_rule.metric.name == "rows":
+            return _SMALL
+        if undefined:
+            return _NO_CHAMPION_FIGURE if self.bound_rule.against_champion else _UNDEFINED
+        if outside:
+            return _MANY
+        return _WIDE if settles or self.bound_rule.against_champion else _NEAR
+
+    def _rows_needed(self, members: Integers, value: Floats, open_: Flags) -> dict[int, dict[str, int]]:
+        """The smaller groups are topped up to one size, with their rates held as they are."""
+        bound_rule, measured = self.bound_rule, self.measured
+        if not open_.any() or bound_rule.against_champion or measured.lacks(bound_rule.metric):
+            return {}
+        members, rows = members[open_], measured.measures.rows[members[open_]]
+        # A tiny group's own rates are noise, so its check is sized for groups that resemble the rows as a whole.
+        guessed = np.isnan(value[open_]) | (rows.min(axis=1) < _ROWS_TO_TRUST_A_RATE)
+        like = np.where(guessed[:, None], EVERYONE, members).ravel()
+        places = np.arange(members.size).reshape(members.shape)
+
+        def settled(size: Floats) -> Flags:
+            grown = measured.measures.resized(like, np.maximum(rows, size[:, None]).ravel())
+            _, status = judge(
+                lambda alpha: evaluate(bound_rule.metric, grown, places, alpha),
+                bound_rule.limits,
+                measured.alpha,
+                self.tests,
+            )
+            return np.asarray(status != INCONCLUSIVE)
+
+        most = np.minimum(np.maximum(1000 * rows.max(axis=1), 1e6), MOST_ROWS)
+        extra = fewest_rows(settled, rows.min(axis=1), most)[:, None] - rows
+        names = [group.name or UNKNOWN for group in measured.group_index.groups]
+        needed = {
+            int(row): {names[place]: about(more) for place, more in zip(groups, extras, strict=True) if more > 0}
+            for row, groups, extras in zip(np.flatnonzero(open_), members.tolist(), extra.tolist(), strict=True)
+        }
+        return {row: by_group for row, by_group in needed.items() if by_group}

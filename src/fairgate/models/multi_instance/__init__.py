@@ -1,0 +1,1 @@
+"""Learning one label for a bag of rows."""

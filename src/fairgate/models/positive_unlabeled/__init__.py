@@ -1,0 +1,1 @@
+"""Learning from recorded cases and people with no label."""

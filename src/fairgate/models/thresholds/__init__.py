@@ -1,0 +1,1 @@
+"""Fitting cut-offs that are accurate and likely to pass."""

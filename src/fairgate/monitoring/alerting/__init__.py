@@ -1,0 +1,1 @@
+"""What becomes of an alert: the ledger and the webhook."""

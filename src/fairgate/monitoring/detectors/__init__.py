@@ -1,0 +1,1 @@
+"""From evidence by window to alerts."""

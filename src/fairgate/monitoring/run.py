@@ -1,0 +1,165 @@
+"""One run of the monitor in a project: incremental, and safe to repeat, overlap or kill."""
+
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, timedelta
+from glob import escape, has_magic
+from pathlib import Path
+
+from filelock import FileLock
+
+from fairgate import registry, tables
+from fairgate.errors import FairgateError, InputError, RefusedError
+from fairgate.monitoring.alerting import lifecycle
+from fairgate.monitoring.deployed_model import DeployedModel, governance_alerts
+from fairgate.monitoring.detectors.context import DetectorContext
+from fairgate.monitoring.detectors.data_quality import silence
+from fairgate.monitoring.identity import new_alert
+from fairgate.monitoring.ingest.cache import Store, open_store
+from fairgate.monitoring.ingest.intake import Intake, take_in
+from fairgate.monitoring.ingest.log_schema import LogSchema
+from fairgate.monitoring.ingest.window_counts import WindowCounts, combine
+from fairgate.monitoring.ingest.windows import DAY
+from fairgate.monitoring.output import exports
+from fairgate.monitoring.output.page import write_page
+from fairgate.monitoring.output.result import Monitoring, examine
+from fairgate.project import ProjectFiles
+from fairgate.records.monitoring import Alert
+
+Retrain = Callable[[], str]  # runs the project's training, and says in a sentence what came of it
+
+
+def watch(project: ProjectFiles, retrain: Retrain | None = None, now: datetime | None = None) -> Monitoring:
+    """Read the live version's logs, raise and send what is new, do what the policy orders, and write the page."""
+    folder = project.state / "monitor"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    with FileLock(folder / "lock"), open_store(folder) as store:
+        now = now or datetime.now(UTC)
+        today, live = now.date().isoformat(), DeployedModel.read(project)
+        governance = list(governance_alerts(project, live, today))
+        if live is None and not governance:
+            raise InputError(f"No version of {project.config.name} is live, so there is none to monitor.")
+        found = _examine(project, live, store, now) if live else Monitoring()
+        found.model, found.version = project.config.name, live.version if live else None
+        found.add(governance)
+        _raise(project, live, found, store, today)
+        if live:
+            _act(project, live, found, store, retrain)
+        found.undelivered = len(store.queued("send", project.config.name))
+        _publish(project, found, store, now)
+        store.forget_unused()
+    return found
+
+
+def _output(project: ProjectFiles) -> Path:
+    return project.root / project.config.monitor.output
+
+
+def _source(project: ProjectFiles, place: str | None, notes: list[str]) -> list[tables.File] | None:
+    """None where there is nothing to read, which is for an alert to tell and not for an error."""
+    if place is None:
+        return None
+    root = Path(escape(str(project.root))) if has_magic(place) else project.root
+    try:
+        files, passed_over = tables.list_files(place if "://" in place else root / place)
+    except InputError as error:
+        notes.append(str(error).replace(f"{root}/", ""))
+        return None
+    notes += passed_over
+    return files
+
+
+def _examine(project: ProjectFiles, live: DeployedModel, store: Store, now: datetime) -> Monitoring:
+    settings, feed = project.config.monitor, live.feed(project)
+    baseline, notes = live.baseline(project, feed)
+    logs, labels = _source(project, settings.logs, notes), _source(project, settings.labels, notes)
+    intake = take_in(logs, labels, feed, baseline, store)
+    intake.require([name for name in feed.columns if name != feed.label])
+    history = combine(list(intake.tallies.values()), feed, None, baseline)
+    first_not_due = feed.window.number(now - timedelta(days=settings.grace_days))
+    if len(history):
+        context = DetectorContext(history, live.policy, baseline, settings.label_delay_days * DAY)
+        found = examine(
+            context,
+            feed,
+            store,
+            awaits_labels=bool(settings.labels),
+            pages=_output(project),
+            first_not_due=first_not_due,
+        )
+        if baseline.coding and not history.profiles:
+            notes.append("Features are not checked for drift, because the logs hold none of them.")
+    else:
+        found = Monitoring(notes=[f"The logs hold no rows of version {live.version}."])
+        first = feed.window.number(live.since)
+        # Just after one version takes over from another, its own logs are not due yet.
+        if first + 1 < first_not_due or not (live.had_predecessor and intake.tallies):
+            found.add([silence(feed.window.name(first))])
+    found.add([*intake.untimed(feed), *_unreadable(project, intake, now), *_other_versions(history, live, feed)])
+    found.notes[:0] = [*notes, *intake.notes]
+    if project.policy.monitor != live.policy.monitor:
+        found.notes.append(f"The edits to the policy's [monitor] apply once you run `fairgate promote {live.version}`.")
+    return found
+
+
+def _unreadable(project: ProjectFiles, intake: Intake, now: datetime) -> Iterator[Alert]:
+    if problems := [str(problem).replace(f"{project.root}/", "") for problem in intake.problems.values()]:
+        more = f" {len(problems) - 1} more cannot be used either." if len(problems) > 1 else ""
+        message = f"A file is left out until it is mended. {problems[0]}{more}"
+        yield new_alert("feed_fault", message, now.date().isoformat(), metric="unreadable_file")
+
+
+def _other_versions(history: WindowCounts, live: DeployedModel, feed: LogSchema) -> Iterator[Alert]:
+    handover = feed.window.number(live.since)
+    later = [number for numbers in history.other_versions.values() for number in numbers if number > handover]
+    if later:
+        since = feed.window.name(min(later))
+        ended = feed.window.name(max(later) + 1) if len(history) and history.numbers[-1] > max(later) else None
+        message = f"The logs show that a version other than {live.version}, the gated one, answered from {since}."
+        yield new_alert("governance", message, since, metric="logged_version", since=since, ended=ended)
+
+
+def _raise(project: ProjectFiles, live: DeployedModel | None, found: Monitoring, store: Store, today: str) -> None:
+    version, acts = found.version or "", live is not None and live.policy.monitor.on_breach != "alert"
+    oldest = found.summary.first_window if found.summary else None
+    entered = lifecycle.enter(project, version, found.alerts, store, today=today, oldest=oldest, acts=acts)
+    renamed = {alert.id: lasting.id for alert, lasting in zip(found.alerts, entered, strict=True)}
+    found.alerts, found.drift_reports = entered, {renamed[old]: page for old, page in found.drift_reports.items()}
+    found.acknowledged = [each.alert.id for each in lifecycle.alerts(project, version) if each.acknowledged]
+    found.notes += lifecycle.deliver(store, project.config.name)
+    if found.summary:
+        registry.record_events(project, version, found.summary)
+
+
+def _act(project: ProjectFiles, live: DeployedModel, found: Monitoring, store: Store, retrain: Retrain | None) -> None:
+    """Once for each breach. Another version's breach needs nothing more, so a run that died here is not repeated."""
+    queued = store.queued("act", project.config.name)
+    lasting = {alert.id for alert in found.alerts if lifecycle.orders_action(alert)}
+    due = [alert for version, alert in queued if version == live.version and alert.id in lasting]
+    order = live.policy.monitor.on_breach
+    try:
+        if due and order == "rollback":
+            version = registry.Registry(project).rollback(f"Alert {due[0].id}: {due[0].message}", leaving=live.version)
+            found.notes.append(f"As the policy orders, the model was rolled back to version {version}.")
+        elif due and order == "retrain":
+            if retrain is None:
+                raise RefusedError("Retraining needs the `fairgate monitor` command.")
+            found.notes.append(f"As the policy orders, the model was retrained. {retrain()}")
+    except FairgateError as error:
+        failure = f"The {order} that the policy orders did not happen, and will be tried on the next run. {error}"
+        found.add([lifecycle.enter_failed_order(project, live.version, due[0], failure, store)])
+        found.notes += lifecycle.deliver(store, project.config.name)
+        return
+    for _, alert in queued:
+        store.finish("act", alert)
+
+
+def _publish(project: ProjectFiles, found: Monitoring, store: Store, now: datetime) -> None:
+    name = project.config.name
+    write_page(found, _output(project) / f"{name}.html")
+    for stale in set(_output(project).glob("drift-*.html")) - {*found.drift_reports.values(), found.page}:
+        stale.unlink()
+    try:
+        exports.to_mlflow(project, found, store)
+    except FairgateError as error:
+        found.notes.append(f"The figures did not reach MLflow, and will be sent on the next run. {error}")
+    exports.to_prometheus(found, _output(project) / f"{name}.prom", now)

@@ -1,0 +1,91 @@
+"""A protected attribute, and how its values become groups."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from itertools import pairwise
+from typing import Annotated, Self
+
+from pydantic import Field, StringConstraints, model_validator
+
+from fairgate.schema import Record, Value
+from fairgate.values import is_number, name_key, value_key
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Number = Annotated[float, Field(strict=True)]  # `true` and "0.8" are slips, not limits
+
+
+def refuse_repeats(names: Iterable[str], place: str, key: Callable[[str], str] = name_key) -> None:
+    if repeated := [name for name, count in Counter(map(key, names)).items() if count > 1]:
+        raise ValueError(f"{repeated[0]!r} is named twice in {place}")
+
+
+class Merge(Record):
+    groups: tuple[Value, ...] = Field(min_length=1)
+    into: Value
+    reason: Text
+
+
+class Exclusion(Record):
+    group: Value
+    reason: Text
+
+
+class Attribute(Record):
+    name: Text
+    reference: Value | None = None
+    expected: tuple[Value, ...] = ()  # groups that the data must hold
+    bins: tuple[Number, ...] = ()  # cut points of a numeric attribute
+    merge: tuple[Merge, ...] = ()
+    exclude: tuple[Exclusion, ...] = ()
+    missing: tuple[Value, ...] = ()  # codes that mean unknown
+    not_missing: tuple[Number, ...] = ()  # numbers that look like such codes, and are quantities
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if any(low >= high for low, high in pairwise(self.bins)):
+            raise ValueError("bins must be cut points in rising order")
+        merged = (name for merge in self.merge for name in {*map(value_key, merge.groups), value_key(merge.into)})
+        refuse_repeats(merged, "the merges", value_key)
+        if self.bins and not all(map(is_number, self.missing)):
+            raise ValueError("with bins, each code under missing must be a number")
+        for entry in self.exclude:
+            if value_key(into := self.merged(entry.group)) != value_key(entry.group):
+                raise ValueError(f"{entry.group!r} is both excluded and merged into {into!r}")
+        if self.reference is not None and self.exclusion(self.merged(self.reference)):
+            raise ValueError(f"the reference {self.reference!r} cannot be excluded")
+        return self
+
+    def bin_names(self) -> tuple[str, ...]:
+        """One name more than there are cut points. A value equal to a cut point falls in the bin above it."""
+        cuts = [f"{cut:.15g}" for cut in self.bins]
+        if not cuts:
+            return ()
+        return (f"<{cuts[0]}", *(f"[{low}-{high})" for low, high in pairwise(cuts)), f"{cuts[-1]}+")
+
+    def named_groups(self) -> tuple[str, ...]:
+        """Every group that the policy spells out. Where it spells one in two ways, the first is the one to use."""
+        return (
+            *([] if self.reference is None else [self.reference]),
+            *(name for merge in self.merge for name in (merge.into, *merge.groups)),
+            *(entry.group for entry in self.exclude),
+            *self.expected,
+            *self.bin_names(),
+        )
+
+    def merged(self, group: str) -> str:
+        """The group that `group` counts under."""
+        merges = (merge for merge in self.merge if value_key(group) in map(value_key, (*merge.groups, merge.into)))
+        return next((merge.into for merge in merges), group)
+
+    def members(self, group: str) -> set[str]:
+        """The keys of the values that count under the same group as `group`."""
+        name = self.merged(group)
+        return {value_key(name), *(value_key(each) for m in self.merge if m.into == name for each in m.groups)}
+
+    @property
+    def missing_numbers(self) -> list[float]:
+        return [float(code.replace(",", ".")) for code in self.missing]
+
+    def exclusion(self, group: str) -> str | None:
+        """The policy's reason for leaving `group` out of the checks, if it does."""
+        return next((entry.reason for entry in self.exclude if value_key(entry.group) == value_key(group)), None)

@@ -1,0 +1,1 @@
+"""From a saved model and rows to a signed evaluation."""

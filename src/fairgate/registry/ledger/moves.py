@@ -1,0 +1,36 @@
+"""Which version the ledger says is live."""
+
+from fairgate.registry.ledger.chain import Entry, Kind
+from fairgate.registry.ledger.store import Ledger
+
+_MOVES: tuple[Kind, ...] = ("promotion", "rollback", "withdrawal")
+
+
+def moves(ledger: Ledger, model: str) -> list[Entry]:
+    return sorted((entry for kind in _MOVES for entry in ledger.find(kind, model=model)), key=lambda e: e.number)
+
+
+def live_move(ledger: Ledger, model: str) -> Entry | None:
+    last = ledger.last(*_MOVES, model=model)
+    return None if last is None or last.kind == "withdrawal" else last
+
+
+def is_withdrawn(ledger: Ledger, model: str) -> bool:
+    last = ledger.last("intent", *_MOVES, model=model)
+    return last is not None and last.kind == "withdrawal"
+
+
+def unfinished_move(ledger: Ledger, model: str) -> Entry | None:
+    last = ledger.last("intent", *_MOVES, model=model)
+    return last if last and last.kind == "intent" else None
+
+
+def chosen_versions(ledger: Ledger, model: str) -> set[str]:
+    """Where the alias may be: on the live version, or on the one that it is being moved to."""
+    return {move.version for move in (unfinished_move(ledger, model), live_move(ledger, model)) if move}
+
+
+def last_move_of(ledger: Ledger, model: str, version: str) -> str | None:
+    """Its kind."""
+    last = ledger.last(*_MOVES, model=model, version=version)
+    return last.kind if last else None

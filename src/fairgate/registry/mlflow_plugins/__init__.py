@@ -1,0 +1,1 @@
+"""fairgate inside MLflow: the guarded stores, and the evaluator."""

@@ -1,0 +1,1 @@
+"""Loading a verified version, and the servers."""

@@ -1,0 +1,1 @@
+"""fairgate as a client of MLflow."""

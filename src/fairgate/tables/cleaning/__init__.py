@@ -1,0 +1,1 @@
+"""From raw values to groups, classes, people and clean frames."""

@@ -1,0 +1,1 @@
+from tests.registry.conftest import empty_store, models, team  # noqa: F401

@@ -1,0 +1,1 @@
+from tests.monitoring.conftest import hook, promoted, root, traffic  # noqa: F401

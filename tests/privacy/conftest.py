@@ -1,0 +1,1 @@
+from tests.cards.conftest import dossier, forms  # noqa: F401

@@ -1,0 +1,1 @@
+from tests.studies.conftest import records, torch  # noqa: F401

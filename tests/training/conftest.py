@@ -1,0 +1,1 @@
+from tests.models.conftest import allowed, inferring  # noqa: F401
