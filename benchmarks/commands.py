@@ -94,6 +94,8 @@ def costs_at(rows: int, folder: Path) -> dict[str, Cost]:
     settings = project / "fairgate.toml"
     settings.write_text(settings.read_text().replace("# version =", "version ="))
     signed = ["--key", folder / "reviewer.pem"]
+    policy = project / "governance/policy.toml"  # these synthetic people really are that easy to tell apart
+    policy.write_text(f"accept_near_perfect = true\n{policy.read_text()}")
     command("run, the first", "run")
     command("run, the second", "run")
     command("rollback", "rollback")

@@ -5,7 +5,8 @@ import pandas as pd
 
 from benchmarks.harness import real_data, report
 from examples.underdiagnosis import FEATURES, hide_diagnoses
-from fairgate.models import PositiveUnlabeledClassifier, make_learner
+from fairgate.models import PositiveUnlabeledClassifier
+from fairgate.models.learners.catalogue import make_learner
 
 SUPERVISED = "supervised, group cut-offs"
 MODELS = {

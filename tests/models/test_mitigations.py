@@ -44,7 +44,7 @@ def test_repairs_are_those_of_aif360(level, groups):
     X[:, 3] = X[:, 0] > 0
     theirs = Reference(repair_level=level).fit_transform(dataset(X, y, group)).features[:, :-1]
     fitted = DisparateImpactRemover(repair_level=level).fit(X, y, sensitive_features=group)
-    ours = fitted.learner_input(X, sensitive_features=group)
+    ours = fitted._transform(*fitted._request(X, group))
     # Part of the way is measured in ranks there, and in values here. The paper offers both.
     assert np.abs(ours - theirs).mean(axis=0).max() < (0.1 if level == 0.5 else 0.06)
     assert np.abs(X - theirs)[:, 0].mean() >= 0.4 * level
@@ -55,7 +55,7 @@ def test_a_repair_carries_over_to_new_rows_and_keeps_their_order():
     X, y, group = biased(16_000, groups=4)
     fitted = DisparateImpactRemover().fit(X[:8000], y[:8000], sensitive_features=group[:8000])
     new, group = X[8000:], group[8000:]
-    repaired = fitted.learner_input(new, sensitive_features=group)[:, 0]
+    repaired = fitted._transform(*fitted._request(new, group))[:, 0]
     assert ks_2samp(new[group == 0, 0], new[group == 3, 0]).statistic > 0.4
     assert ks_2samp(repaired[group == 0], repaired[group == 3]).statistic < 0.06
     assert (np.diff(repaired[group == 0][new[group == 0, 0].argsort()]) > -1e-9).all()
@@ -67,7 +67,7 @@ def test_a_repair_keeps_no_extreme_value_and_leaves_tiny_or_missing_groups_alone
     names = np.array([*["tiny"] * 3, None, *group[4:]], dtype=object)
     fitted = DisparateImpactRemover().fit(X, y, sensitive_features=names)
     assert max(np.abs(part).max() for part in [*fitted.knots_, *fitted.shifts_]) < 10
-    np.testing.assert_array_equal(fitted.learner_input(X[:4], sensitive_features=names[:4]), X[:4])
+    np.testing.assert_array_equal(fitted._transform(*fitted._request(X[:4], names[:4])), X[:4])
 
 
 @pytest.mark.parametrize("eta", [0.0, 1.0, 25.0])

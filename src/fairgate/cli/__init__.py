@@ -79,6 +79,7 @@ def start() -> None:
     # At its defaults the collector doubles the time that the large libraries take to import, and to unload.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # looking for them reads every package's metadata
     if not os.environ.get("FAIRGATE_DEBUG"):
         warnings.showwarning = lambda *_, **__: None  # some libraries put filters of their own before any other
     main(sys.argv[1:])

@@ -55,10 +55,6 @@ class Mitigation(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         X, groups = self._request(X, sensitive_features)
         return self._margins(self._scores(X, groups), X, groups)
 
-    def learner_input(self, X: Any, *, sensitive_features: Any = None) -> Floats:
-        """The rows as `estimator_` receives them."""
-        return self._transform(*self._request(X, sensitive_features))
-
     def _fit(self, X: Floats, y: Integers, groups: Groups, weight: Floats | None) -> None:
         raise NotImplementedError
 

@@ -5,8 +5,9 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
-from typing import Literal, NamedTuple, Self, TypeVar
+from typing import Literal, NamedTuple, Self, TypeVar, cast
 
 from fairgate.errors import InputError, RefusedError
 from fairgate.registry.ledger.keys import Key, is_signed
@@ -120,7 +121,7 @@ class Entry(NamedTuple):
 
     def read(self, kind: type[Content]) -> Content:
         try:
-            return kind.from_stored(self.content)
+            return cast(Content, _parsed(kind, self.content))
         except NewerFormatError as error:
             raise RefusedError(f"Entry {self.number} of the ledger {error}") from None
         except ValueError:
@@ -151,6 +152,11 @@ class Entry(NamedTuple):
 
     def _true_hash(self) -> str:
         return sha256(json.dumps(["fairgate ledger", *self[: self._fields.index("hash")]], separators=(",", ":")))
+
+
+@lru_cache(maxsize=32)  # the rules read the same few entries many times
+def _parsed(kind: type[Record], content: str) -> Record:
+    return kind.from_stored(content)
 
 
 def chain_faults(entries: Iterable[Entry], *, may_withhold: bool = False) -> Iterator[str]:

@@ -50,6 +50,7 @@ class Key:
         return self._private.sign(digest.encode()).hex()
 
 
+@lru_cache(maxsize=1024)  # one command reads the same few entries many times
 def is_signed(public: str, digest: str, signature: str) -> bool:
     try:
         _public_key(public).verify(bytes.fromhex(signature), digest.encode())

@@ -1,15 +1,27 @@
 """The append-only ledger, in SQLite or PostgreSQL. Every look-up uses an index, and checks what it returns."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from copy import copy
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, Self
 
-from sqlalchemy import Connection, Engine, NullPool, Select, create_engine, func, insert, make_url, select
+from sqlalchemy import (
+    Connection,
+    Engine,
+    NullPool,
+    Select,
+    bindparam,
+    create_engine,
+    func,
+    insert,
+    make_url,
+    select,
+    union_all,
+)
 from sqlalchemy.exc import DBAPIError, OperationalError
 
 from fairgate.errors import InputError, MissingExtraError, RefusedError, UnavailableError
@@ -21,14 +33,18 @@ from fairgate.schema import Record
 
 _LOCK_ID = int.from_bytes(b"fairgate")
 _LOCK_SECONDS = 600
+_ALL = 2**31 - 1
 _HEAD_ON_A_CARD = re.compile(rb'"ledger_entries":\s*(\d+),\s*"ledger_head":\s*"([0-9a-f]{64})"')
 _ALTERED = "The ledger was altered, so nothing in it is trusted. {} `fairgate verify` lists every fault."
 
 
 @lru_cache(maxsize=32)
-def _engine(uri: str) -> Engine:
-    if uri.startswith("sqlite"):
-        return create_engine(uri, poolclass=NullPool, connect_args={"timeout": 60})
+def _file_engine(uri: str) -> Engine:
+    return create_engine(uri, poolclass=NullPool, connect_args={"timeout": 60})
+
+
+@cache  # one that was dropped would leave its connections open
+def _server_engine(uri: str) -> Engine:
     try:
         return create_engine(uri, pool_pre_ping=True, connect_args={"connect_timeout": 10})
     except ImportError:
@@ -62,23 +78,22 @@ class Ledger:
         return self._exists
 
     def head(self) -> Head:
-        last = self._checked(select(ENTRIES).order_by(ENTRIES.c.number.desc()).limit(1))
+        last = self._checked((), {}, most=1)
         return last[0].head if last else Head()
 
     def entry(self, number: int) -> Entry | None:
-        return next(iter(self._checked(select(ENTRIES).where(ENTRIES.c.number == number))), None)
+        return next(iter(self._checked((), {"number": number})), None)
 
     def find(self, kind: Kind, **equal: str) -> list[Entry]:
         """Oldest first. `equal` names a model, a version or a subject."""
-        return self._checked(_matching(kind, equal).order_by(ENTRIES.c.number))
+        return self._checked((kind,), equal)[::-1]
 
     def last(self, *kinds: Kind, **equal: str) -> Entry | None:
         return next(iter(self.newest(1, *kinds, **equal)), None)
 
     def newest(self, most: int, *kinds: Kind, **equal: str) -> list[Entry]:
-        """Newest first. Each kind is asked for by itself, which the index answers without sorting."""
-        queries = [_matching(kind, equal).order_by(ENTRIES.c.number.desc()).limit(most) for kind in kinds]
-        return sorted((entry for query in queries for entry in self._checked(query)), key=lambda e: -e.number)[:most]
+        """Newest first."""
+        return self._checked(kinds, equal, most)
 
     def has_subject(self, kind: Kind, among: list[str], starting: str | None = None) -> bool:
         wanted: Any = ENTRIES.c.subject.in_(among)
@@ -87,7 +102,9 @@ class Ledger:
         return bool(self._rows(select(ENTRIES.c.number).where(ENTRIES.c.kind == kind, wanted).limit(1)))
 
     def models(self) -> list[str]:
-        return sorted(name for (name,) in self._rows(_matching("policy", {}, ENTRIES.c.model).distinct()))
+        return sorted(
+            name for (name,) in self._rows(select(ENTRIES.c.model).where(ENTRIES.c.kind == "policy").distinct())
+        )
 
     def scan(self) -> Iterator[Entry]:
         """Every entry in order, unchecked, without holding them all."""
@@ -174,7 +191,7 @@ class Ledger:
     @contextmanager
     def _connection(self) -> Iterator[Connection]:
         try:
-            with _engine(self.uri).connect() as connection:
+            with (_file_engine if self._file else _server_engine)(self.uri).connect() as connection:
                 yield connection
         except DBAPIError as error:
             cause = str(error.orig).partition("\n")[0]
@@ -189,11 +206,14 @@ class Ledger:
         with self._connection() as connection:
             return list(connection.execute(query))
 
-    def _checked(self, query: Select[Any]) -> list[Entry]:
-        following = ENTRIES.alias("following")
-        link = select(following.c.previous).where(following.c.number == ENTRIES.c.number + 1).scalar_subquery()
+    def _checked(self, kinds: tuple[Kind, ...], equal: Mapping[str, object], most: int = _ALL) -> list[Entry]:
+        if not self.exists():
+            return []
+        with self._connection() as connection:
+            values = {**equal, "most": most, "before": self._before or _ALL}
+            rows: Sequence[Any] = connection.execute(_look_up(kinds, tuple(equal)), values).all()
         entries = []
-        for *fields, named_by_next in self._rows(query.add_columns(link)):
+        for *fields, named_by_next in rows:
             entry = Entry._make(fields)
             if fault := entry.fault(may_withhold=entry.number in self.concealed):
                 raise RefusedError(_ALTERED.format(fault))
@@ -203,8 +223,17 @@ class Ledger:
         return entries
 
 
-def _matching(kind: Kind, equal: dict[str, str], what: Any = ENTRIES) -> Select[Any]:
-    return select(what).where(ENTRIES.c.kind == kind, *(ENTRIES.c[name] == value for name, value in equal.items()))
+@cache
+def _look_up(kinds: tuple[Kind, ...], columns: tuple[str, ...]) -> Select[Any]:
+    """Newest first, each with the hash that the next entry names. The index answers for each kind without sorting."""
+    equal = [ENTRIES.c.number < bindparam("before"), *(ENTRIES.c[name] == bindparam(name) for name in columns)]
+    each = [
+        select(ENTRIES).where(*equal, *of_kind).order_by(ENTRIES.c.number.desc()).limit(bindparam("most")).subquery()
+        for of_kind in [[ENTRIES.c.kind == kind] for kind in kinds] or [[]]
+    ]
+    found = union_all(*map(select, each)).subquery() if len(each) > 1 else each[0]
+    link = select(ENTRIES.c.previous).where(ENTRIES.c.number == found.c.number + 1).scalar_subquery()
+    return select(found, link).order_by(found.c.number.desc()).limit(bindparam("most"))
 
 
 class Writer:

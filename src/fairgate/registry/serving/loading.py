@@ -26,6 +26,7 @@ from fairgate.registry.locations import mlflow_uris, open_ledger
 from fairgate.registry.packaging.folders import is_trained_here, is_wrapped, original_in
 from fairgate.registry.tracking.client import ModelFiles, Tracking
 
+_lasting_modules: set[str] = set()
 _importing = RLock()  # loading changes `sys.path` and `sys.modules`
 
 
@@ -108,15 +109,22 @@ def _in_place(ledger: Ledger, evaluation: Evaluation, model: Any) -> GatedModel:
     return ask_through(model, declared_inputs(model).model_copy(update=cut_off | {"probe": probe}))
 
 
+def _forget_models_code() -> None:
+    """Or two versions' code under one name would pass for the same. Ours is named for its content."""
+    for name in set(sys.modules) - _lasting_modules:
+        if ModelFiles.holds(getattr(sys.modules.get(name), "__dict__", {}).get("__file__")) and not name.startswith(
+            "fairgate"
+        ):
+            del sys.modules[name]
+        else:
+            _lasting_modules.add(name)
+
+
 def load_copy(copy: ModelFiles, inside: str = "") -> Any:
     """An MLflow model, as it is."""
     try:
         with _importing, quiet_libraries():
-            for name, module in list(sys.modules.items()):  # or two versions' code under one name would pass for one
-                if ModelFiles.holds(getattr(module, "__dict__", {}).get("__file__")) and not name.startswith(
-                    "fairgate"
-                ):
-                    del sys.modules[name]
+            _forget_models_code()
             model = mlflow.pyfunc.load_model(str(copy.folder / inside), suppress_warnings=True)
     except FairgateError:
         raise
