@@ -16,6 +16,8 @@ NAMES = (
     "grid_search",
     "debiasing",
     "error_rates",
+    "cross_fitting",
+    "added_evidence",
     "slices",
     "monitor_simulation",
     "underdiagnosis",

@@ -1,3 +1,4 @@
+from . import gate as gate
 from . import models as models
 from .api.functions import load as load
 from .api.functions import verify_bundle as verify_bundle

@@ -15,6 +15,7 @@ from typing import Any, cast
 
 _is_quiet = ContextVar("fairgate_quiet", default=False)
 _importing = RLock()
+_NOT_OURS = r"(?!fairgate\.)"
 _SELF_PRINTING = ("mlflow", "dvc", "prefect")  # these give themselves a handler, whatever the host has set up
 
 
@@ -33,7 +34,7 @@ class _WhileQuiet:
 
 
 _FILTERS: list[Any] = [
-    ("ignore", None, Warning, _WhileQuiet(r"(?!fairgate\.)"), 0),
+    ("ignore", None, Warning, _WhileQuiet(_NOT_OURS), 0),
     ("ignore", _WhileQuiet(".*Model registry stages"), FutureWarning, None, 0),  # teams still serve from them
 ]
 
@@ -56,6 +57,10 @@ def quiet_libraries() -> Iterator[None]:
             for each in _FILTERS:
                 cast(list[Any], warnings.filters).remove(each)
         _is_quiet.reset(token)
+        # scikit-learn copies the filters as text, and the copies outlast it if two threads do so at once.
+        for copy in [f for f in warnings.filters if isinstance(f[3], re.Pattern) and f[3].pattern == _NOT_OURS]:
+            with suppress(ValueError):
+                cast(list[Any], warnings.filters).remove(copy)
 
 
 def import_libraries(*names: str) -> None:

@@ -3,6 +3,9 @@
 import re
 import unicodedata
 from decimal import Decimal
+from typing import Any
+
+from fairgate.errors import InputError
 
 # In lower case. "None", "Unknown" and "-" are absent on purpose: real data sets use them as answers.
 MISSING_MARKERS = frozenset(
@@ -54,3 +57,11 @@ def value_key(value: object) -> str:
 
 def is_number(text: str) -> bool:
     return bool(_NUMBER.fullmatch(text.strip().lower().replace(",", ".")))
+
+
+def as_threshold(given: Any) -> float | None:
+    """A 32-bit number is taken as it prints."""
+    try:
+        return None if given is None else float(str(given))
+    except ValueError:
+        raise InputError(f"The threshold must be a number, not {given!r}.") from None

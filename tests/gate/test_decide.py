@@ -232,12 +232,6 @@ def test_rows_that_would_confirm_a_failure_are_not_offered_as_the_way_to_a_pass(
     assert "worse against a" in warning
 
 
-def test_leaving_a_group_out_is_suggested_only_where_two_would_remain():
-    counts = {"a": FAIR, "b": (17, 3, 9, 51)}
-    assert not any("exclude" in step for step in wording.next_steps(judged(counts)))
-    assert any("exclude" in step for step in wording.next_steps(judged(counts | {"c": FAIR})))
-
-
 def test_among_hundreds_of_groups_each_is_listed_with_its_worst_pair():
     counts = {f"site {number}": times(FAIR, 5) for number in range(300)} | {"odd": BLIND, "rare": TINY}
     decision = judged(counts)

@@ -10,6 +10,7 @@ from benchmarks.simulation import DESIGNS, Population
 from fairgate import tables
 from fairgate.errors import InputError
 from fairgate.gate import Evidence, plan, preflight
+from fairgate.gate.power.planning import needs_cross_fitting
 from fairgate.policy import Attribute, Policy
 from tests.gate.samples import policy, rule
 
@@ -73,17 +74,19 @@ def test_ample_groups_with_like_base_rates_meet_no_obstacle():
     assert preflight(labels({"a": (1000, 4000), "b": (1050, 4000)}), Policy()) == []
 
 
-def test_each_choice_offered_for_a_tiny_group_clears_the_obstacle():
+def test_a_tiny_group_is_advised_to_be_provisional_which_clears_the_obstacle():
     evidence = labels({"a": (1000, 4000), "b": (1000, 4000), 'say "é"\\': (0, 3)})
     (obstacle,) = preflight(evidence, policy(G))
+    (marked,) = (policy(G + lines) for lines in obstacle.policy_lines)
     assert "ever to pass" in obstacle.message
-    assert [preflight(evidence, policy(G + lines)) for lines in obstacle.policy_lines] == [[], []]
+    assert (preflight(evidence, marked), marked.attributes[0].is_provisional('say "é"\\')) == ([], True)
 
 
-def test_a_range_is_merged_with_its_neighbour():
-    evidence = labels({"0-9": (2, 8), "10-39": (1500, 6000), "40-79": (1000, 4000), "80+": (2, 8)})
-    merges = policy(G + preflight(evidence, Policy())[0].policy_lines[-1]).attributes[0].merge
-    assert [merge.groups for merge in merges] == [("0-9", "10-39"), ("40-79", "80+")]
+def test_cross_fitting_is_for_groups_that_a_hold_out_would_leave_too_few():
+    sizes = [[1500, 1500], [300, 20], [90_000, 80_000, 3000], [90_000, 80_000], [90_000, 80_000, 15]]
+    assert [needs_cross_fitting([each], 0.3) for each in sizes] == [True, True, True, False, False]
+    found = plan(2)
+    assert found.rows < found.rows_cross_fitted < found.rows_with_hold_out / 2
 
 
 def test_only_the_held_out_share_counts_and_no_choice_leaves_one_group():

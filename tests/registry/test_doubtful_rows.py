@@ -7,6 +7,7 @@ import pytest
 import xgboost
 from sklearn.linear_model import LogisticRegression
 
+import fairgate
 from fairgate.errors import InputError
 from tests.registry.world import cohort
 
@@ -81,3 +82,29 @@ def test_text_among_numbers_is_named(team, models):
     rows.loc[3, "signal"] = "see note"
     with pytest.raises(InputError, match="'signal'"):
         team.gate(models.fair[0], rows)
+
+
+@pytest.mark.parametrize(
+    "respell", [str.title, "{} ".format, {"high": 0, "low": 1}.get], ids=["case", "space", "codes"]
+)
+def test_categories_that_an_encoder_would_ignore_hold_the_model_back(team, respell):
+    from sklearn.compose import make_column_transformer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder
+
+    rows = cohort(6000, seed=1).assign(band=lambda rows: (rows.sex == "F").map({True: "low", False: "high"}))
+    rows.loc[::5, "band"] = "high"
+    encoder = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["band"]), remainder="passthrough")
+    model = make_pipeline(encoder, LogisticRegression()).fit(rows[["band", "signal"]], rows.skewed > 1)
+    result = team.api.gate(model, rows.assign(band=rows.band.map(respell), ill=rows.ill.astype(bool)))
+    assert "blank_input:band" in {check.id for check in result.decision.open_checks}
+
+
+def test_a_frame_whose_groups_are_on_the_wrong_rows_is_refused(team, models):
+    team.configure('path = "held.csv"')
+    (rows := cohort(2000, seed=1)).to_csv(team.root / "held.csv", index=False)
+    shuffled = rows.sample(frac=1, random_state=0, ignore_index=True)
+    with pytest.raises(fairgate.InputError, match="have another 'sex' there"):
+        team.api.gate(models.biased, shuffled.assign(sex=rows.sex))
+    assert team.api.gate(models.biased, shuffled).verdict == "fail"

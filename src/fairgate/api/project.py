@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from functools import partial
 from pathlib import Path
+from threading import RLock
 from typing import TYPE_CHECKING, Any, Self
 
 from fairgate.api.functions import load
@@ -21,6 +22,7 @@ from fairgate.registry.ledger.keys import Key
 from fairgate.registry.ledger.moves import live_move
 from fairgate.registry.ledger.store import Ledger
 from fairgate.registry.locations import open_ledger
+from fairgate.values import as_threshold
 
 if TYPE_CHECKING:
     from fairgate.monitoring import Monitoring
@@ -28,8 +30,9 @@ if TYPE_CHECKING:
     from fairgate.records.monitoring import Alert
     from fairgate.registry import Registry
 
-Version = str | int | None
+Version = str | int | Result | None
 KeyFile = Path | str | None
+_gating = RLock()  # scikit-learn and MLflow change the process's warning filters as they work
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Project:
     """A governed project. It reads its settings and its policy afresh on each call, and may be shared by threads.
 
     A refusal raises `fairgate.RefusedError`, and bad input another `fairgate.FairgateError`. A `version` is a number,
-    or None for the one judged last. A `key` is the file of a private key, or None for your own.
+    a `Result`, or None for the one judged last. A `key` is the file of a private key, or None for your own.
 
     >>> project = fairgate.Project.open("clinic")
     >>> project.root.name
@@ -84,6 +87,7 @@ class Project:
         data: Any,
         threshold: float | None = None,
         output: str | int | None = None,
+        add: bool = False,
         *,
         classes: Sequence[object] = (),
     ) -> Result:
@@ -94,6 +98,7 @@ class Project:
             data: Labelled rows that it was not trained on: a file, or a pandas, Polars or Arrow table.
             threshold: The lowest score that counts as positive. An estimator's `predict_proba` is then asked.
             output: For a model with several outputs, the one to judge.
+            add: Pool these rows with those that the version was judged on. They need no labels.
             classes: For a model that answers with codes, the label of each.
 
         >>> project.gate(estimator, held_out, threshold=0.4).verdict
@@ -102,11 +107,15 @@ class Project:
         from fairgate import cards
 
         store = self._registry()
-        reading = {"threshold": threshold, "output": None if output is None else str(output)}
-        with quiet_libraries():
-            result = self.result(store.evaluate_on(model, data, **reading, classes=tuple(map(str, classes))).version)
+        reading = {"threshold": as_threshold(threshold), "output": None if output is None else str(output)}
+        with _gating, quiet_libraries():
+            model, head = model.version if isinstance(model, Result) else model, store.ledger.head()
+            judged = store.evaluate_on(model, data, **reading, classes=tuple(map(str, classes)), add=add)
+            result = self.result(judged.version)
+        if result.record.entry <= head.entries:
+            return replace(result, added=0)
         store.attach_card(result.version, cards.files(result.record))
-        return result
+        return replace(result, added=judged.pooling.added) if judged.pooling else result
 
     def result(self, version: Version = None) -> Result:
         """Where a version, or "live", stands now. Its card is written again, from the ledger alone.
@@ -117,7 +126,7 @@ class Project:
         from fairgate import cards
 
         files = self._files
-        record = read_version(files, version)
+        record = read_version(files, _text(version))
         return Result(record, cards.publish(files, record.evaluation.version), files)
 
     def promote(self, version: Version = None) -> Release:
@@ -126,7 +135,7 @@ class Project:
         >>> project.promote(2).version
         '2'
         """
-        return self._release(self._registry().promote(version))
+        return self._release(self._registry().promote(_text(version)))
 
     def rollback(self, reason: str | None = None, *, leaving: Version = None) -> Release:
         """Return to the last version whose decision still holds.
@@ -140,13 +149,42 @@ class Project:
         """
         return self._release(self._registry().rollback(reason, leaving=_text(leaving)))
 
+    def shadow(self, version: Version = None, *, stop: bool = False) -> Result:
+        """Let an inconclusive version answer beside the live one. `monitor` adds its logs until there is a verdict.
+
+        Args:
+            stop: End that early.
+
+        >>> pilot = project.gate(other_estimator, held_out.head(120))
+        >>> project.shadow(pilot).record.is_shadow
+        True
+        """
+        from fairgate.registry.governance.shadows import mark_shadow
+
+        return self.result(mark_shadow(self._files, Key.open(), _text(version), starts=not stop))
+
+    def load_shadow(self) -> Any:
+        """The shadow version, which has a `version` to log, or None. Its answers must decide nothing.
+
+        >>> project.load_shadow().version == pilot.version
+        True
+        >>> _ = project.shadow(pilot, stop=True)
+        """
+        from fairgate.registry.governance.eligibility import shadow_version
+
+        if (version := shadow_version(open_ledger(files := self._files), files.config.name)) is None:
+            return None
+        model: Any = self._registry().predictor(version).model
+        model.version = version
+        return model
+
     def load(self, version: Version = None) -> Any:
         """As `fairgate.load`: the live version, or another whose decision holds.
 
         >>> len(project.load(1).predict(held_out.head(3)))
         3
         """
-        return load(None if version is None else f"models:/{self._files.config.name}/{version}", project=self)
+        return load(None if version is None else f"models:/{self._files.config.name}/{_text(version)}", project=self)
 
     def withdraw(self, reason: str) -> Release:
         """Take the live version down, with nothing in its place. `reason` is for the ledger and the card.
@@ -157,7 +195,7 @@ class Project:
         release = self._release(self._registry().withdraw(reason))
         return replace(release, version=None, withdrawn=release.version)
 
-    def history(self, at: datetime | str | None = None, limit: int = 30) -> History:
+    def history(self, at: date | str | None = None, limit: int = 30) -> History:
         """What has happened to the model, and what is live on what evidence.
 
         Args:
@@ -167,10 +205,10 @@ class Project:
         >>> project.history().entries[-1].kind
         'withdrawal'
         """
-        ledger, model, time = open_ledger(files := self._files), files.config.name, at and _in_utc(at)
+        ledger, model, time = open_ledger(files := self._files), files.config.name, _in_utc(at) if at else None
         ledger.check_tail()
         ledger = as_of(ledger, time) if time else ledger
-        return History(model, time or None, live_evidence(ledger, model), events(ledger, model, limit))
+        return History(model, time, live_evidence(ledger, model), events(ledger, model, limit))
 
     def verify(self, head: str | None = None) -> Verification:
         """Check the whole ledger, and that MLflow serves what it says. `head` is one kept elsewhere, as on a card.
@@ -196,7 +234,7 @@ class Project:
         from fairgate import cards
         from fairgate.registry.governance.bundles import export
 
-        record = read_version(files := self._files, version)
+        record = read_version(files := self._files, _text(version))
         bundle = export(open_ledger(files), record, cards.files(record), Key.open(), exact=exact)
         return write_whole(Path(path or f"{files.config.name}-v{record.evaluation.version}-evidence.zip"), bundle)
 
@@ -212,8 +250,8 @@ class Project:
 
         with lent_workers(), quiet_libraries():
             found = monitoring.watch(files := self._files, lambda: self.run().headline)
-        if found.version:
-            cards.publish(files, found.version)  # the card shows the alerts, and any rollback
+        for version in filter(None, (found.version, found.shadow.version if found.shadow else None)):
+            cards.publish(files, version)  # the card shows the alerts, and any rollback
         return found
 
     def alerts(self, everything: bool = False) -> list["RecordedAlert"]:
@@ -299,6 +337,8 @@ class Project:
         """
         from fairgate.registry.governance.approvals import draft_approval
 
+        if key and not Path(key).exists():
+            raise InputError(f"There is no key in {key}. Give the file whose public key the policy names.")
         return self._sign(key, partial(draft_approval, version=_text(version), comment=comment))
 
     def draft_approval(self, version: Version = None, comment: str | None = None) -> Statement:
@@ -370,17 +410,17 @@ class Project:
         from fairgate.registry.governance.approvals import draft_waiver
 
         checks, groups = ([each] if isinstance(each, str) else each for each in named)
-        day = _in_utc(str(expires)).date()
+        day = _in_utc(expires).date()
         return partial(draft_waiver, version=_text(version), checks=checks, groups=groups, reason=reason, expires=day)
 
 
 def _text(version: Version) -> str | None:
-    return None if version is None else str(version)
+    return version.version if isinstance(version, Result) else None if version is None else str(version)
 
 
-def _in_utc(given: datetime | str) -> datetime:
+def _in_utc(given: date | str) -> datetime:
     try:
-        time = datetime.fromisoformat(given) if isinstance(given, str) else given
+        time = given if isinstance(given, datetime) else datetime.fromisoformat(str(given))
         return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
         raise InputError(f"Give an ISO date or time, such as 2031-05-04T09:30:00+02:00, not {given!r}.") from None

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fairgate.gate.decision import Decision, Verdict
+from fairgate.gate.wording import verdict_sentence
 from fairgate.project.folder import ProjectFiles
 from fairgate.records.evaluation import Evaluation, VersionRecord
 from fairgate.registry.governance.history import Event, LiveEvidence
@@ -23,6 +24,7 @@ class Result:
     record: VersionRecord  # with exact figures for every group
     card: Path
     _project: ProjectFiles
+    added: int | None = None  # by `gate` with `add`: the rows that were new, or newly labelled
 
     @property
     def verdict(self) -> Verdict:
@@ -53,6 +55,8 @@ class Result:
 
     @property
     def headline(self) -> str:
+        if self.record.withdrawals and not self.promoted:
+            return f"Version {self.version} is not live: this model was withdrawn."
         return f"Version {self.version} is {'live' if self.promoted else 'not promoted'}."
 
     def evaluation(self, exact: bool = False) -> Evaluation:
@@ -66,6 +70,8 @@ class Result:
             "model": self.record.evaluation.model,
             "version": self.version,
             "entry": self.record.entry,
+            "judged_on": "cross_fitted" if self.record.evaluation.cross_fitting else "held_out",
+            "look": (pooling := self.evaluation(exact).pooling) and pooling.look.model_dump(),
             "promoted": self.promoted,
             "obstacles": list(self.obstacles),
             "card": str(self.card),
@@ -74,7 +80,7 @@ class Result:
         }
 
     def __repr__(self) -> str:
-        return f"<Result: {self.verdict}. {self.headline}>"
+        return f"<Result: {self.headline} {verdict_sentence(self.decision)}>"
 
     def _repr_html_(self) -> str:
         from fairgate import cards, pages
@@ -118,14 +124,17 @@ class History:
     def _repr_html_(self) -> str:
         from fairgate import pages
 
-        rows = [(str(e.entry), e.time[:19], e.kind, e.version or "", e.signer, e.summary) for e in self.entries]
-        table = pages.Table("The ledger", ("Entry", "Time (UTC)", "Kind", "Version", "Signer", "Summary"), rows)
+        rows = [(str(e.entry), e.time[:19], e.kind, e.version or "", e.signer, e.summary) for e in self.entries[::-1]]
+        columns = "Entry", "Time (UTC)", "Kind", "Version", "Signer", "Summary"
+        table = pages.Table("The ledger, newest first", columns, rows, widths=(7, 20, 16, 9, 17, 31))
         live = f"Version {self.live.version} is live." if self.live else "No version is live."
+        if self.live and self.live.facts.get("obstacles"):
+            live += " Its decision no longer holds, so it does not load."
         page = pages.Page("History", self.model, live, opening=[table])
         return pages.framed(pages.to_html(page), "History", 260 + 40 * len(rows))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Verification:
     """True in an `if` only when nothing is wrong."""
 
@@ -135,6 +144,9 @@ class Verification:
     @property
     def intact(self) -> bool:
         return not self.faults
+
+    def __repr__(self) -> str:
+        return f"<Verification: {' '.join(self.faults) or 'intact'}>"
 
     def __bool__(self) -> bool:
         return self.intact

@@ -7,6 +7,7 @@ from fairgate import gate, tables
 from fairgate.auditing.result import Audit
 from fairgate.auditing.settings import column_name, in_words_of, policy_for
 from fairgate.policy.model import Policy
+from fairgate.values import as_threshold
 
 
 def audit(
@@ -61,7 +62,7 @@ def audit(
     label, prediction, score, weight, subject = (
         None if name is None else column_name(name) for name in (label, prediction, score, weight, subject)
     )
-    columns = tables.Columns(label, prediction, score, threshold, weight, subject)
+    columns = tables.Columns(label, prediction, score, as_threshold(threshold), weight, subject)
     # Only a policy's own spelling of a group outranks the data's.
     attributes = policy_for(given, groups, bins=bins, missing=missing).attributes
     evidence = tables.count(table, columns, attributes, positive=positive, classes=classes)

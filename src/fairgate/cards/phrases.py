@@ -130,5 +130,5 @@ def effect(past: PastEvaluation) -> str:
 def evaluation_data(card: Card) -> str:
     evaluation = card.evaluation
     rows = count(evaluation.decision.rows, evaluation.decision.exact_totals)
-    kind = "held-out rows" if evaluation.training else "rows"
-    return f"{rows} {kind} of {'the synthetic data set ' if evaluation.data.synthetic else ''}{evaluation.data.name}"
+    source = f"{'the synthetic data set ' if evaluation.data.synthetic else ''}{evaluation.data.name}"
+    return f"{rows} {evaluation.kind_of_rows} of {source}{' and earlier data' * (len(evaluation.data_digests) > 1)}"

@@ -75,5 +75,5 @@ def _print_advice(created: Created) -> None:
     for obstacle in created.obstacles:
         out.print(f"\n{obstacle.message}", style="yellow")
         if obstacle.policy_lines:
-            out.print("In governance/policy.toml, choose between:")
+            out.print(f"In governance/policy.toml, {'choose between' if obstacle.policy_lines[1:] else 'add'}:")
             out.print("\n  or\n".join(textwrap.indent(lines.rstrip(), "    ") for lines in obstacle.policy_lines))

@@ -1,4 +1,4 @@
-"""`fairgate run` and `fairgate gate`."""
+"""`fairgate run`, `fairgate gate` and `fairgate shadow`."""
 
 import sys
 from contextlib import redirect_stdout
@@ -45,6 +45,9 @@ def gate(
         str | None,
         typer.Option(metavar="A,B", help="For a model that answers with codes: the label of each."),
     ] = None,
+    add: Annotated[
+        bool, typer.Option("--add", help="Pool these rows with the version's earlier ones. They need no labels.")
+    ] = False,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the checks as JUnit XML.")] = None,
     summary: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a summary in Markdown.")] = None,
     project: ProjectOption = None,
@@ -58,7 +61,7 @@ def gate(
             raise InputError(f"{report} is a folder. Give the name of a file to write.")
     with showing_progress() as progress, redirect_stdout(sys.stderr):  # a model may print
         progress("Judging the model")
-        result = opened.gate(model_uri, data, threshold, output, classes=classes.split(",") if classes else ())
+        result = opened.gate(model_uri, data, threshold, output, add, classes=classes.split(",") if classes else ())
     from fairgate.cards import ci_reports
 
     for path, render in ((junit, ci_reports.junit), (summary, ci_reports.summary)):
@@ -67,14 +70,37 @@ def gate(
     _finish(result, as_json, exact)
 
 
+def shadow(
+    version: Annotated[str | None, typer.Argument(help="Default: the version judged last.")] = None,
+    stop: Annotated[bool, typer.Option("--stop", help="End it before there is a verdict.")] = False,
+    project: ProjectOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Let an inconclusive version answer beside the live one, deciding nothing, until its logs give a verdict."""
+    result = Project.open(project).shadow(version, stop=stop)
+    if as_json:
+        print_json({"model": result.record.evaluation.model, "version": result.version, "shadow": not stop})
+    elif stop:
+        say(f"Version {result.version} is no longer a shadow.")
+    else:
+        say(f"Version {result.version} is the shadow. `Project.load_shadow()` loads it.")
+        say(f"Log its answers with {result.version} in the column that `version` names under [monitor].")
+        say("`fairgate monitor` then adds them to its evidence, until it passes or fails.")
+
+
 def _finish(result: Result, as_json: bool, exact: bool) -> NoReturn:
     evaluation = result.evaluation(exact)
     if as_json:
         print_json(result.to_dict(exact))
     else:
-        kind = "synthetic rows" if evaluation.data.synthetic else "rows"
+        kind = evaluation.kind_of_rows if evaluation.cross_fitting or evaluation.pooling else "held-out rows"
+        kind = kind.replace("rows", "synthetic rows") if evaluation.data.synthetic else kind
+        if result.added == 0:
+            say("The version was judged on all of these rows before, so they add nothing.")
+        elif evaluation.pooling:
+            say(f"{evaluation.pooling.added:,} rows were new, or newly labelled.")
         about = "" if getattr(evaluation.decision, "exact_totals", True) else "about "
-        out.print(f"\nOn {about}{evaluation.decision.rows:,} held-out {kind}:", style="bold")
+        out.print(f"\nOn {about}{evaluation.decision.rows:,} {kind}:", style="bold")
         _print_comparison(evaluation)
         print_decision(evaluation.decision)
         print_standing(result)

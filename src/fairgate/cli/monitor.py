@@ -109,6 +109,10 @@ def _print(found: "Monitoring") -> None:
     out.print()
     for alert in found.alerts:
         print_alert(alert, alert.id in found.acknowledged)
+    for title, lines in phrases.gathering(found):
+        say(title, "bold")
+        for line in lines:
+            say(f"  {line}")
     for note in found.notes:
         say(f"Note: {note}")
     say(phrases.headline(found), "bold red" if found.unanswered else "bold")

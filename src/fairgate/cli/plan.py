@@ -11,6 +11,7 @@ from fairgate.errors import InputError
 from fairgate.gate.power.pass_probability import TYPICAL_SENSITIVITY, TYPICAL_SPECIFICITY
 from fairgate.gate.power.planning import Plan
 from fairgate.gate.wording import capitalized, metric_title
+from fairgate.policy.model import HELD_OUT
 
 
 def plan(
@@ -75,7 +76,9 @@ def _print(result: Plan) -> None:
         out.print(f"About {result.rows:,} rows give {model} a {assumed.power:.0%} chance to pass.", style="bold")
         for name, rows in result.by_group.items():
             out.print(f"  {name}: {rows:,} rows, of which {100 * assumed.prevalence[name]:g}% are positive")
-        out.print("These are the rows to be judged: training needs its own. Where people repeat, count people.")
+        out.print("These are the rows to be judged. Where people repeat, count people.")
+        out.print(f"To train on them as well: {result.rows_with_hold_out:,} rows with {HELD_OUT:.0%} held out", end="")
+        out.print(f", or {result.rows_cross_fitted:,} cross-fitted." if result.rows_cross_fitted else ".")
     out.print("\nRows for each rule alone:")
     for need in result.by_rule:
         rows_needed = "this model breaks it" if need.rows is None else f"{need.rows:,}"

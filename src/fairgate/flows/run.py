@@ -44,6 +44,7 @@ def _steps(project: ProjectFiles, seed: int, progress: Progress) -> str:
     from fairgate import cards, registry, validation
     from fairgate.tasks import task_of
     from fairgate.training.baseline_comparison import compare
+    from fairgate.training.cross_fitting import cross_fit
     from fairgate.training.task import TrainingContext
 
     def do(name: str, work: Callable[[], Result], *after: Done[Any], retry: bool = False) -> Done[Result]:
@@ -56,7 +57,12 @@ def _steps(project: ProjectFiles, seed: int, progress: Progress) -> str:
     checks = do("Validating the data", lambda: validation.validate(project, source), loaded)
     originals = do("Looking for copies", lambda: validation.originals(project, source), checks)
     source, notes = source[originals.value[0]].reset_index(drop=True), (*data.notes, *originals.value[1])
-    split = do("Holding out rows", lambda: validation.split(project, source, seed), originals)
+    wanted, bar = project.policy.judged_on == "cross_fitted", task.bar_to_cross_fitting()
+    if is_crossed := wanted and not bar:
+        split = do("Noting the rows", lambda: validation.train_on_all(project, source, data.sha256), originals)
+    else:
+        split = do("Holding out rows", lambda: validation.split(project, source, seed), originals)
+        notes += (f"Rows were held out in place of cross-fitting, since {bar}.",) * wanted
     training, held_out = split.value
     facts = {"validation": checks.value, "training_rows": len(training), "seed": seed, "notes": notes}
     opened = do("Opening the registry", store.prepare, split)
@@ -64,8 +70,11 @@ def _steps(project: ProjectFiles, seed: int, progress: Progress) -> str:
     progress("Training")
     attempt = store.next_attempt(source)
     checkpoints = Checkpoints(_checkpoint_folder(project, training, (seed, attempt, data.sha256)), opened)
-    model = task.train(training, TrainingContext(seed, len(held_out), attempt, source, progress, checkpoints))
-    change = do("Comparing with the plain model", lambda: compare(model, held_out, task), checkpoints.last, split)
+    context = TrainingContext(seed, len(held_out), attempt, source, progress, checkpoints)
+    crossed = cross_fit(training, task, context) if is_crossed else None
+    model = crossed.trained if crossed else task.train(training, context)
+    comparison = partial(compare, model, held_out, task, (crossed.baseline, crossed.chosen) if crossed else ())
+    change = do("Comparing with the plain model", comparison, checkpoints.last, split)
     explained = do("Explaining", lambda: task.explain(model, held_out, seed), checkpoints.last, split)
     saved = do("Logging to MLflow", lambda: store.register(model.model, training), checkpoints.last, retry=True)
 
@@ -75,7 +84,7 @@ def _steps(project: ProjectFiles, seed: int, progress: Progress) -> str:
         "before_and_after": change.value,
         "explanations": explained.value,
     }
-    judge = partial(store.evaluate, version, held_out, source=source, data=data, **reports)
+    judge = partial(store.evaluate, version, held_out, source=source, data=data, cross_fitted=crossed, **reports)
     last: Done[Any] = do("Gating the saved model", judge, saved, change, explained, retry=True)
 
     def write_card() -> VersionRecord:
@@ -83,7 +92,7 @@ def _steps(project: ProjectFiles, seed: int, progress: Progress) -> str:
         return registry.read_version(project, version)
 
     last = do("Writing the card", write_card, last, retry=True)
-    if not last.value.obstacles:
+    if not (last.value.obstacles or last.value.withdrawals):  # only a person puts a withdrawn model back
         last = do("Promoting", lambda: store.promote(version), last, retry=True)
         last = step("Marking the card as live", write_card, last, retry=True)
     do("Logging the card and the plots", partial(_attach, store, last.value), last, retry=True)

@@ -44,7 +44,8 @@ def recode(project_dir: Path | None, version: str | None, data: Path | None, att
     evaluation = registry.read_version(project, version).evaluation
     if data is None:
         seed = project.config.seed if evaluation.data.seed is None else evaluation.data.seed
-        _, rows = validation.split(project, validation.load(project)[0], seed)
+        rows = validation.load(project)[0]
+        rows = rows if evaluation.cross_fitting else validation.split(project, rows, seed)[1]
     else:
         rows = tables.read(data, text=project.text_columns)
     predict = decisions_of(project, evaluation)

@@ -53,6 +53,9 @@ def bind_rules(
             members = _members(rule, metric, partition)
             if rule.limits:
                 yield BoundRule(rule, metric, partition, members, Limits(rule.min, rule.max), False)
+            if rule.limits and metric.scope == "attribute" and partition.provisional:  # the others must still pass
+                others = lineups([g for g in partition.gated if g not in partition.provisional], partition.reference)
+                yield BoundRule(rule, metric, partition, others, Limits(rule.min, rule.max), False)
             if has_champion and rule.max_behind_champion is not None:
                 yield BoundRule(rule, metric, partition, members, Limits(None, rule.max_behind_champion), True)
 

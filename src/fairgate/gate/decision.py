@@ -12,7 +12,7 @@ Verdict = Literal["pass", "fail", "inconclusive"]
 # Checks that are no metric's.
 READS_GROUPS, INFERS_GROUPS, KEEPS_ROWS = "protected_attributes_at_decision", "inferred_groups", "support_vectors"
 BLANK_INPUT, NEAR_PERFECT, LABEL_COVERAGE = "blank_input", "near_perfect", "label_coverage"
-EARLIER_FAILURE = "earlier_failure"
+EARLIER_FAILURE, ALL_LIMITS, NEXT_LOOK = "earlier_failure", "all_limits", "next_look"
 
 
 class Estimate(Record):
@@ -61,6 +61,7 @@ class Check(Comparison):
     evidence: Literal["interval", "point"] = "interval"
     against_champion: bool = False  # the figure is then how far the model is behind the champion
     guard: bool = False  # one of the policy's [guards]
+    provisional: bool = False  # on a provisional group, while its rows are too few
     status: Verdict
     blocking: bool = True  # False where being inconclusive does not hold the verdict back
     reason: str | None = None
@@ -89,6 +90,16 @@ def verdict_of(checks: Iterable[Check]) -> Verdict:
     if "fail" in statuses:
         return "fail"
     return "inconclusive" if statuses else "pass"
+
+
+class Look(Record):
+    """Where a run of looks at growing evidence stands. Shares are of the attempt's chance of a false pass."""
+
+    information: float  # at the last look; at 1 the widest interval just fits its limits
+    left: float  # the share that no look has spent
+    share: float  # that the decision is made at
+    progress: float = 1  # towards the next look; under 1, this was none and cannot pass
+    has_passed: bool = False
 
 
 class Conflict(Record):

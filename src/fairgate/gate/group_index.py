@@ -24,6 +24,7 @@ class Group:
     name: str | None  # None is unknown
     excluded: str | None = None
     rows: int = 0
+    provisional: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,10 @@ class Partition:
     @property
     def gated(self) -> list[int]:
         return [place for place in self.known if not self.groups[place - self.start].excluded]
+
+    @property
+    def provisional(self) -> list[int]:
+        return [place for place in self.gated if self.groups[place - self.start].provisional]
 
     @property
     def unknown(self) -> list[int]:
@@ -98,11 +103,13 @@ class GroupIndex:
     def reports(self, names: Sequence[str]) -> bool:
         return self._columns(names) in self._partitions
 
-    def require_excluded_groups(self) -> None:
-        """For all of the data. A sample may well lack a group so rare that the policy excludes it."""
+    def require_named_groups(self) -> None:
+        """For all of the data. A sample may well lack a group so rare that the policy singles it out."""
         for name, settings in zip(self.attributes, self._settings, strict=True):
             for entry in settings.exclude:
                 self.partition([name]).require(entry.group, "The policy's exclusion")
+            for entry in settings.provisional:
+                self.partition([name]).require(entry.group, "The policy's provisional group")
 
     def _columns(self, names: Sequence[str]) -> tuple[int, ...]:
         for name in names:
@@ -135,8 +142,10 @@ class GroupIndex:
 
     def _group(self, columns: tuple[int, ...], key: tuple[int, ...], rows: int) -> Group:
         values = tuple(self._coded[column][0][code] for column, code in zip(columns, key, strict=True))
-        reasons = (self._settings[column].exclusion(value) for column, value in zip(columns, values, strict=True))
-        return Group(values, " & ".join(values), next(filter(None, reasons), None), rows)
+        parts = [(self._settings[column], value) for column, value in zip(columns, values, strict=True)]
+        excluded = next(filter(None, (settings.exclusion(value) for settings, value in parts)), None)
+        provisional = any(settings.is_provisional(value) for settings, value in parts)
+        return Group(values, " & ".join(values), excluded, rows, provisional)
 
     def _reference(self, columns: tuple[int, ...], partition: Partition) -> int | None:
         settings = [self._settings[column] for column in columns]

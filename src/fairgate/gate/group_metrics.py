@@ -39,7 +39,7 @@ class GroupMetrics:
         return next((need for need in metric.needs if need not in self.inputs), None)
 
 
-def measure(evidence: Evidence, policy: Policy, attempt: int = 1) -> list[GroupMetrics]:
+def measure(evidence: Evidence, policy: Policy, attempt: int = 1, share: float = 1) -> list[GroupMetrics]:
     """For the positive class, or for each class when there are more than two."""
     if attempt < 1:
         raise InputError(f"Attempts count from 1, not {attempt}.")
@@ -68,7 +68,7 @@ def measure(evidence: Evidence, policy: Policy, attempt: int = 1) -> list[GroupM
         return GroupMetrics(
             policy,
             group_index,
-            policy.alpha(attempt),
+            policy.alpha(attempt) * share,
             None if binary else evidence.classes[positive],
             counts,
             measures.rows.astype(np.int64) if people is None else people,

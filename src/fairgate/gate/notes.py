@@ -49,6 +49,9 @@ def _on_groups(measured: GroupMetrics) -> Iterator[str]:
                 yield f"In {name}, the policy excludes {entry.group}, but these rows hold no such group."
             else:
                 yield f"In {name}, the policy excludes {entry.group} from the checks. Reason: {entry.reason}"
+        for entry in settings.provisional:
+            effect = "it can fail, but being too few does not block"
+            yield f"In {name}, {entry.group} is provisional: {effect}. Reason: {entry.reason}"
         if name not in gated:
             yield f"No rule gates {name}: it is only reported."
     for name in group_index.unreported:

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from fairgate.gate.bound_rules import bind_rules
 from fairgate.gate.checks.champion import ChampionFigures
 from fairgate.gate.checks.data import data_checks
 from fairgate.gate.checks.guards import bind_guards
 from fairgate.gate.checks.label_coverage import label_coverage_checks
+from fairgate.gate.checks.provisional import with_something_to_show
 from fairgate.gate.checks.rules import RuleEvaluator
 from fairgate.gate.decision import Check, Decision, verdict_of
 from fairgate.gate.evidence import Evidence
@@ -21,17 +23,20 @@ from fairgate.policy.model import Policy
 
 def decide(
     evidence: Evidence,
-    policy: Policy,
+    policy: Policy | Path | str | None = None,
     *,
     attempt: int = 1,
+    share: float = 1,
     champion: Decision | None = None,
     champion_meets_policy: bool | None = None,
 ) -> Decision:
     """Judge the evidence. `attempt` counts the tries on this data, and `champion` is the live model's decision.
 
+    One of several looks at growing evidence spends only a `share` of the attempt's chance of a false pass.
     The champion is taken to meet the policy if that decision is a pass, unless `champion_meets_policy` says.
     """
-    by_class = measure(evidence, policy, attempt)
+    policy = Policy.of(policy)
+    by_class = measure(evidence, policy, attempt, share)
     first = by_class[0]
     planned = list(bind_rules(policy, first.group_index, champion is not None))
     if champion_meets_policy is None:
@@ -45,7 +50,7 @@ def decide(
             checks += (
                 check for bound_rule in family for check in RuleEvaluator(bound_rule, measured, figures, tests).checks()
             )
-    checks += [*data_checks(first), *label_coverage_checks(by_class)]
+    checks = [*with_something_to_show(checks), *data_checks(first), *label_coverage_checks(by_class)]
     found = tuple(conflict for measured in by_class for conflict in conflicts(measured, planned))
     return Decision(
         verdict=verdict_of(checks),

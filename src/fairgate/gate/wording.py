@@ -1,14 +1,17 @@
 """A decision in plain words, written once for the command, the cards and the alerts."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 
 from fairgate.gate.decision import (
+    ALL_LIMITS,
     BLANK_INPUT,
     EARLIER_FAILURE,
     INFERS_GROUPS,
     KEEPS_ROWS,
     LABEL_COVERAGE,
     NEAR_PERFECT,
+    NEXT_LOOK,
     READS_GROUPS,
     Check,
     Comparison,
@@ -24,13 +27,21 @@ _OTHER_TITLES = {
     "expected_group": "expected group",
     "label_coverage": "possible effect of missing labels",
     "near_perfect": "near-perfect result",
+    ALL_LIMITS: "risk on all limits together",
+    NEXT_LOOK: "progress to the next look",
 }
 _NO_FIGURE = (EARLIER_FAILURE, BLANK_INPUT, INFERS_GROUPS, KEEPS_ROWS, READS_GROUPS, "repeatable_decisions")
 DOUBTS_ON_THE_DATA = (NEAR_PERFECT, BLANK_INPUT, LABEL_COVERAGE)
 STATUS_VERBS = {"pass": "passes", "fail": "fails", "inconclusive": "is inconclusive"}
+SETTLEMENTS = {
+    "pass": "is shown by the logs to be served fairly",
+    "fail": "is shown by the logs not to be served fairly",
+    "inconclusive": "is not yet shown to be served fairly",
+}
 UNKNOWN = "(unknown)"
 CHECK_COLUMNS = ("Status", "Rule", "Worst case", "Value (interval)", "Allowed")
 _NAMES_SHOWN = 5
+_NEARLY_ALL = 0.95
 
 
 def metric_title(metric: str) -> str:
@@ -156,6 +167,8 @@ def verdict_sentence(decision: Decision) -> str:
         if any(check.evidence == "point" for check in rules):
             basis = f"on the observed rates where it asks for those, and otherwise {basis}"
         caveat = "" if decision.has_labels else " With no labels, the model's accuracy is unknown."
+        if any(check.provisional and check.is_excused for check in decision.checks):
+            caveat += " That is not yet shown for every provisional group."
         return f"Pass: {subject} the policy, {basis}.{caveat}"
     deciding = [check for check in decision.open_checks if check.status == decision.verdict]
     share = f"{len(deciding):,} of {len(decision.checks):,} checks"
@@ -204,8 +217,7 @@ def _after_failure(decision: Decision) -> Iterator[str]:
 def _to_settle(decision: Decision) -> Iterator[str]:
     checks = [check for check in decision.open_checks if _figures(check) == "exact" or check.metric not in METRICS]
     if len(checks) < len(decision.open_checks):
-        advice = "Collect more rows of the groups whose figures are withheld or rounded, or merge or exclude them"
-        yield f"{advice} in the policy, with a reason."
+        yield "Collect more rows of the groups whose figures are withheld or rounded."
     if not decision.has_labels:
         yield "Add the true labels. If there are none, use a policy whose rules need none, such as disparate impact."
     if not decision.has_predictions:
@@ -213,7 +225,9 @@ def _to_settle(decision: Decision) -> Iterator[str]:
     if doubts := [check for check in checks if check.metric in DOUBTS_ON_THE_DATA]:  # more such rows would not help
         checks = doubts
     for attribute in dict.fromkeys(check.attribute for check in checks if check.rows_needed):
-        yield _rows_to_collect([check for check in checks if check.rows_needed and check.attribute == attribute])
+        yield _rows_to_collect(
+            [check for check in checks if check.rows_needed and check.attribute == attribute], decision
+        )
     for check in checks:
         if check.metric == "expected_group":
             yield f"Add rows of {check.group} ({check.attribute}), which the policy expects."
@@ -222,26 +236,37 @@ def _to_settle(decision: Decision) -> Iterator[str]:
         elif check.reason and not check.rows_needed and decision.has_labels and decision.has_predictions:
             yield f"{capitalized(check_title(check))}: {check.reason[0].lower()}{check.reason[1:]}"
     short_of_rows = {check.attribute for check in checks if check.scope in ("pair", "group") and check.rows_needed}
+    short_of_rows |= {check.attribute for check in decision.open_checks if _figures(check) != "exact"}
     if any(_groups_judged(decision, attribute) > 2 for attribute in short_of_rows):  # two must be left to compare
-        yield "Or, in the policy, merge a small group into another or exclude it, with a reason."
+        yield "Or mark a small group as `provisional` in the policy: it can still fail, but being too few won't block."
+    if not doubts:
+        yield "In a project, `fairgate gate VERSION --data FILE --add` adds rows, and `fairgate shadow` gathers them."
     if all(check.metric != NEAR_PERFECT for check in checks):
         yield "Or, in a project, have the inconclusive checks waived, with a reason and an end date: `fairgate waive`."
 
 
-def _rows_to_collect(checks: list[Check]) -> str:
+def _rows_to_collect(checks: list[Check], decision: Decision) -> str:
     """For one attribute. Rows that would only confirm a failure are not offered as the way to a pass."""
     attribute = checks[0].attribute
     outside = [check for check in checks if _is_outside(check)]
     inside = [check for check in checks if not _is_outside(check)]
-    needed: dict[str, int] = {}
+    groups = (group for group in decision.groups if group.attribute == attribute)
+    labelled = {group.group: (group.tp + group.fn + group.fp + group.tn) / group.rows for group in groups}
+    needed: dict[tuple[str, str], int] = {}
     for check in inside or outside:
-        needed |= {group: max(rows, needed.get(group, 0)) for group, rows in check.rows_needed.items()}
+        for group, rows in check.rows_needed.items():
+            # The gate counts rows like those that it has, of which only some may have a label.
+            share = labelled.get(group, 1) if "labels" in METRICS[check.metric].needs else 1
+            kind, rows = ("labels", math.ceil(rows * share / 10) * 10) if 0 < share < _NEARLY_ALL else ("rows", rows)
+            needed[group, kind] = max(rows, needed.get((group, kind), 0))
     ranked = sorted(needed.items(), key=lambda entry: -entry[1])
-    amounts = listed(f"{rows:,} more rows" + (f" of {group}" if attribute else "") for group, rows in ranked)
+    amounts = listed(f"{rows:,} more {kind}" + (f" of {group}" if attribute else "") for (group, kind), rows in ranked)
     purpose = f"the checks by {attribute}" if attribute else "the checks over all rows"
     if inside and outside:
         purpose += " whose values are within the limits"
     advice = f"Collect about {amounts}: if the rates hold, that would settle {purpose}."
+    if any(kind == "labels" for _, kind in needed):
+        advice += " Choose the rows to label at random within each group, whatever their decision."
     if outside:
         names = listed(map(subject_of, outside))
         advice += f" More rows may show a failure where the value is outside the limits: {names}."

@@ -68,6 +68,15 @@ class Measures:
             calibration=calibration,
         )
 
+    def like(self, group: int) -> "Measures":
+        """Every group at its own size, but with the rates of this one."""
+
+        def alike(rate: Rate) -> Rate:
+            return Rate(np.full_like(rate.value, rate.value[group]), np.nan_to_num(rate.size))
+
+        scored = {statistic: alike(rate) for statistic, rate in self.scored.items()}
+        return replace(self, rate=lambda proportion: alike(self.rate(proportion)), scored=scored)
+
     def mean(self, statistic: Mean, source: Bounds, alpha: float) -> Interval:
         """Of the bounds in `source`, with the correlation that these counts show."""
         first, second = statistic.first, statistic.second

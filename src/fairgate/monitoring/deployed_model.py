@@ -10,7 +10,6 @@ from fairgate.errors import FairgateError
 from fairgate.monitoring.identity import new_alert
 from fairgate.monitoring.ingest.baseline import Baseline
 from fairgate.monitoring.ingest.log_schema import LogSchema
-from fairgate.monitoring.ingest.windows import Window
 from fairgate.policy import Policy
 from fairgate.project import ProjectFiles
 from fairgate.records.evaluation import Evaluation
@@ -60,23 +59,13 @@ class DeployedModel:
         return self.evaluation.version
 
     def feed(self, project: ProjectFiles) -> LogSchema:
-        settings, known = project.config.monitor, self._groups()
+        known = self._groups()
         attributes = tuple(
             # Naming the groups fixes their spelling.
             each.model_copy(update={"expected": (*each.expected, *filter(None, known.get(each.name, ())))})
             for each in self.policy.attributes
         )
-        return LogSchema(
-            settings.time,
-            Window.parse(settings.window),
-            attributes,
-            settings.prediction,
-            settings.score,
-            label=project.config.data.label,
-            id=settings.id,
-            version=settings.version,
-            weight=project.config.data.weight,
-        )
+        return LogSchema.of(project.config, attributes)
 
     def baseline(self, project: ProjectFiles, feed: LogSchema) -> tuple[Baseline, list[str]]:
         """With notes on what it lacks."""
@@ -94,7 +83,7 @@ class DeployedModel:
             baseline = with_training(baseline, training, features, feed)
         except FairgateError as error:
             return baseline, [f"Features are not checked for drift, because the training data cannot be read. {error}"]
-        changed = self.evaluation.training and digest != self.evaluation.data.sha256
+        changed = self.evaluation.training and digest not in self.evaluation.data_digests
         return baseline, [f"Drift is judged against {data.path}, which has changed since training."] if changed else []
 
     def _groups(self) -> dict[str, dict[str | None, int]]:

@@ -1,6 +1,8 @@
 """One run of the monitor in a project: incremental, and safe to repeat, overlap or kill."""
 
+import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from glob import escape, has_magic
 from pathlib import Path
@@ -22,8 +24,13 @@ from fairgate.monitoring.ingest.windows import DAY
 from fairgate.monitoring.output import exports
 from fairgate.monitoring.output.page import write_page
 from fairgate.monitoring.output.result import Monitoring, examine
+from fairgate.monitoring.provisional import settle
 from fairgate.project import ProjectFiles
 from fairgate.records.monitoring import Alert
+from fairgate.registry.governance.eligibility import shadow_version
+from fairgate.registry.governance.queries import settlements
+from fairgate.registry.ledger.moves import shadow_ends
+from fairgate.registry.locations import open_ledger
 
 Retrain = Callable[[], str]  # runs the project's training, and says in a sentence what came of it
 
@@ -36,11 +43,14 @@ def watch(project: ProjectFiles, retrain: Retrain | None = None, now: datetime |
         now = now or datetime.now(UTC)
         today, live = now.date().isoformat(), DeployedModel.read(project)
         governance = list(governance_alerts(project, live, today))
-        if live is None and not governance:
+        shadow = shadow_version(open_ledger(project), project.config.name)
+        if live is None and not governance and not shadow:
             raise InputError(f"No version of {project.config.name} is live, so there is none to monitor.")
         found = _examine(project, live, store, now) if live else Monitoring()
         found.model, found.version = project.config.name, live.version if live else None
         found.add(governance)
+        if shadow:
+            _follow_shadow(project, shadow, found, store, now)
         _raise(project, live, found, store, today)
         if live:
             _act(project, live, found, store, retrain)
@@ -88,13 +98,19 @@ def _examine(project: ProjectFiles, live: DeployedModel, store: Store, now: date
         )
         if baseline.coding and not history.profiles:
             notes.append("Features are not checked for drift, because the logs hold none of them.")
+        if any(attribute.provisional for attribute in live.policy.attributes):
+            _settle_provisional(project, live, history, found)
     else:
         found = Monitoring(notes=[f"The logs hold no rows of version {live.version}."])
         first = feed.window.number(live.since)
+        if live.had_predecessor and not feed.version:
+            found.notes.append("With no `version` under [monitor], its rows count from the window after its promotion.")
         # Just after one version takes over from another, its own logs are not due yet.
         if first + 1 < first_not_due or not (live.had_predecessor and intake.tallies):
             found.add([silence(feed.window.name(first))])
-    found.add([*intake.untimed(feed), *_unreadable(project, intake, now), *_other_versions(history, live, feed)])
+    found.add(
+        [*intake.untimed(feed), *_unreadable(project, intake, now), *_other_versions(project, history, live, feed)]
+    )
     found.notes[:0] = [*notes, *intake.notes]
     if project.policy.monitor != live.policy.monitor:
         found.notes.append(f"The edits to the policy's [monitor] apply once you run `fairgate promote {live.version}`.")
@@ -108,9 +124,41 @@ def _unreadable(project: ProjectFiles, intake: Intake, now: datetime) -> Iterato
         yield new_alert("feed_fault", message, now.date().isoformat(), metric="unreadable_file")
 
 
-def _other_versions(history: WindowCounts, live: DeployedModel, feed: LogSchema) -> Iterator[Alert]:
-    handover = feed.window.number(live.since)
-    later = [number for numbers in history.other_versions.values() for number in numbers if number > handover]
+def _follow_shadow(project: ProjectFiles, version: str, found: Monitoring, store: Store, now: datetime) -> None:
+    from fairgate.monitoring.shadow import follow  # it loads the model
+
+    settings, feed = project.config.monitor, LogSchema.of(project.config, project.policy.attributes)
+    sources = _source(project, settings.logs, []), _source(project, settings.labels, [])
+    try:
+        found.shadow = follow(project, version, feed, sources, store, now)
+    except FairgateError as error:
+        message = f"The logs of version {version}, the shadow, cannot be added to its evidence. {error}"
+        found.add([new_alert("feed_fault", message, now.date().isoformat(), metric="shadow")])
+
+
+def _settle_provisional(project: ProjectFiles, live: DeployedModel, history: WindowCounts, found: Monitoring) -> None:
+    known = settlements(open_ledger(project), project.config.name, live.version)
+    with suppress(InputError):  # the logs may lack the reference so far
+        found.provisional = list(settle(live, history.evidence, known))
+    news = (each for each in found.provisional if each.look.progress >= 1 or each.verdict == "fail")
+    registry.record_events(project, live.version, *news)
+    for each in (each for each in found.provisional if each.verdict == "fail"):
+        message = f"The logs show that {each.group} ({each.attribute}), a provisional group, is not served fairly."
+        about = {"metric": "provisional_group", "attribute": each.attribute, "group": each.group}
+        found.add([new_alert("governance", message, history.name(len(history) - 1), each.group, **about)])
+
+
+def _other_versions(
+    project: ProjectFiles, history: WindowCounts, live: DeployedModel, feed: LogSchema
+) -> Iterator[Alert]:
+    handover, shadows = feed.window.number(live.since), shadow_ends(open_ledger(project), project.config.name)
+    allowed = {version: feed.window.number(end) if end else math.inf for version, end in shadows.items()}
+    later = [
+        number
+        for version, numbers in history.other_versions.items()
+        for number in numbers
+        if number > max(handover, allowed.get(version, 0))
+    ]
     if later:
         since = feed.window.name(min(later))
         ended = feed.window.name(max(later) + 1) if len(history) and history.numbers[-1] > max(later) else None

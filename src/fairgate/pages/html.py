@@ -30,4 +30,5 @@ def to_html(page: Page) -> str:
 def framed(html: str, title: str, height: int) -> str:
     """For a notebook. The frame keeps the page's styles away from the notebook's."""
     style = f"width: 100%; height: {min(height, 1600)}px; border: 0"
+    html = html.replace('href="#', 'href="about:srcdoc#')  # or else they would lead to the notebook's own page
     return f'<iframe title="{escape(title)}" sandbox="" style="{style}" srcdoc="{escape(html)}"></iframe>'

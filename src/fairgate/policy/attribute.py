@@ -25,7 +25,7 @@ class Merge(Record):
     reason: Text
 
 
-class Exclusion(Record):
+class GroupReason(Record):
     group: Value
     reason: Text
 
@@ -36,7 +36,8 @@ class Attribute(Record):
     expected: tuple[Value, ...] = ()  # groups that the data must hold
     bins: tuple[Number, ...] = ()  # cut points of a numeric attribute
     merge: tuple[Merge, ...] = ()
-    exclude: tuple[Exclusion, ...] = ()
+    exclude: tuple[GroupReason, ...] = ()
+    provisional: tuple[GroupReason, ...] = ()  # can fail, but being too few does not block
     missing: tuple[Value, ...] = ()  # codes that mean unknown
     not_missing: tuple[Number, ...] = ()  # numbers that look like such codes, and are quantities
 
@@ -48,11 +49,14 @@ class Attribute(Record):
         refuse_repeats(merged, "the merges", value_key)
         if self.bins and not all(map(is_number, self.missing)):
             raise ValueError("with bins, each code under missing must be a number")
-        for entry in self.exclude:
-            if value_key(into := self.merged(entry.group)) != value_key(entry.group):
-                raise ValueError(f"{entry.group!r} is both excluded and merged into {into!r}")
-        if self.reference is not None and self.exclusion(self.merged(self.reference)):
-            raise ValueError(f"the reference {self.reference!r} cannot be excluded")
+        for state, entries in (("excluded", self.exclude), ("provisional", self.provisional)):
+            for entry in entries:
+                if value_key(into := self.merged(entry.group)) != value_key(entry.group):
+                    raise ValueError(f"{entry.group!r} is both {state} and merged into {into!r}")
+            if self.reference is not None and _reason(entries, self.merged(self.reference)):
+                raise ValueError(f"the reference {self.reference!r} cannot be {state}")
+        if both := [entry.group for entry in self.provisional if self.exclusion(entry.group)]:
+            raise ValueError(f"{both[0]!r} is both excluded and provisional")
         return self
 
     def bin_names(self) -> tuple[str, ...]:
@@ -67,7 +71,7 @@ class Attribute(Record):
         return (
             *([] if self.reference is None else [self.reference]),
             *(name for merge in self.merge for name in (merge.into, *merge.groups)),
-            *(entry.group for entry in self.exclude),
+            *(entry.group for entry in (*self.exclude, *self.provisional)),
             *self.expected,
             *self.bin_names(),
         )
@@ -88,4 +92,11 @@ class Attribute(Record):
 
     def exclusion(self, group: str) -> str | None:
         """The policy's reason for leaving `group` out of the checks, if it does."""
-        return next((entry.reason for entry in self.exclude if value_key(entry.group) == value_key(group)), None)
+        return _reason(self.exclude, group)
+
+    def is_provisional(self, group: str) -> bool:
+        return _reason(self.provisional, group) is not None
+
+
+def _reason(entries: Iterable[GroupReason], group: str) -> str | None:
+    return next((entry.reason for entry in entries if value_key(entry.group) == value_key(group)), None)

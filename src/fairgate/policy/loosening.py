@@ -20,6 +20,7 @@ _AS_STRICT: dict[str, Callable[[Any, Any], bool]] = {
     **{f"guards.{name}": lambda old, new: not old or 0 < new <= old for name in Guards.model_fields},
     "data": lambda old, _: old is None,  # format 1 did not record it
     "protected_attributes_at_decision": lambda old, new: _PERMISSIONS.index(new) <= _PERMISSIONS.index(old),
+    "judged_on": lambda _, new: new == "held_out",
     "support_vectors": lambda _, new: new == "forbid",
     "parity_loss_metrics": lambda old, new: set(old) <= set(new),
     "approval.required": le,
@@ -79,6 +80,8 @@ def _groups(old: Attribute, new: Attribute) -> Iterator[str]:
     expected = set(map(value_key, new.expected))
     yield from (f"{group} is no longer expected" for group in old.expected if value_key(group) not in expected)
     yield from (f"{entry.group} is excluded" for entry in new.exclude if not old.exclusion(entry.group))
+    marked = (entry.group for entry in new.provisional if not old.is_provisional(entry.group))
+    yield from (f"{group} becomes provisional" for group in marked if not old.exclusion(group))
 
 
 def _merges(attribute: Attribute) -> set[tuple[str, str]]:

@@ -16,6 +16,8 @@ from fairgate.policy.sections import ApprovalPolicy, CardPolicy, LabelPolicy, Mo
 from fairgate.schema import Record, Terms, Value
 from fairgate.values import name_key
 
+HELD_OUT = 0.3  # the usual share of the rows
+
 
 def as_written(limit: float) -> Fraction:
     """The decimal that the policy's author typed, which a float only comes near."""
@@ -133,6 +135,7 @@ class Roles(Record):
 class Policy(Terms):
     format: Literal[1] = 1
     confidence: Number = Field(0.95, gt=0.5, lt=1)
+    judged_on: Literal["held_out", "cross_fitted"] = "held_out"  # for the models that are trained here
     protected_attributes_at_decision: Literal["forbid", "infer", "allow"] = "forbid"
     support_vectors: Literal["forbid", "allow"] = "forbid"
     favourable: Value | None = None

@@ -26,7 +26,18 @@ from fairgate.privacy.redaction import Name, Redactor
 from fairgate.values import name_key
 
 # What a check keeps when its figures go. A field that is not listed here is dropped.
-_SAFE_CHECK_FIELDS = ("metric", "scope", "attribute", "class_", "min", "max", "evidence", "against_champion", "guard")
+_SAFE_CHECK_FIELDS = (
+    "metric",
+    "scope",
+    "attribute",
+    "class_",
+    "min",
+    "max",
+    "evidence",
+    "against_champion",
+    "guard",
+    "provisional",
+)
 
 
 def conceal(decision: Decision, min_group_size: int, named: Sequence[Attribute] = ()) -> SharedDecision:

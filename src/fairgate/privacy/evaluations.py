@@ -2,7 +2,7 @@
 
 from typing import TypeVar
 
-from fairgate.gate.decision import Decision
+from fairgate.gate.decision import Decision, Look
 from fairgate.privacy.disclosure import Disclosure
 from fairgate.privacy.public_records import SharedDecision
 from fairgate.records.data import DataVersion
@@ -53,6 +53,10 @@ def share(evaluation: Evaluation, disclosure: Disclosure | None = None) -> Share
         "decision": decision,
         "data": _data(evaluation.data, disclosure),
         "champion": champion,
+        "cross_fitting": (crossed := evaluation.cross_fitting)
+        and crossed.model_copy(update={"shifts": {}, "rows": disclosure.total(crossed.rows)}),
+        "pooling": (pooling := evaluation.pooling)
+        and pooling.model_copy(update={"added": disclosure.total(pooling.added), "look": _look(pooling.look)}),
         "training": evaluation.training and _training(evaluation.training, decision, disclosure),
         "before_and_after": evaluation.before_and_after and _before_and_after(evaluation.before_and_after, disclosure),
         "explanations": evaluation.explanations and _explanations(evaluation.explanations, disclosure),
@@ -74,6 +78,12 @@ def share_waiver(waiver: AnyRecord, evaluation: Evaluation, disclosure: Disclosu
 def share_remark(remark: AnyRecord, field: str, disclosure: Disclosure) -> AnyRecord:
     text = getattr(remark, field)
     return remark.model_copy(update={field: text and disclosure.redactor.redact(text)})
+
+
+def _look(look: Look) -> Look:
+    """Its figures come from the widest interval, which is most often the smallest group's."""
+    figures = {"information": round(look.information), "progress": int(10 * look.progress) / 10}
+    return look.model_copy(update=figures)
 
 
 def _outline(decision: SharedDecision) -> SharedDecision:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from fairgate.policy.model import Roles
+from fairgate.policy.model import HELD_OUT, Roles
 from fairgate.project.monitor_settings import MonitorSettings
 from fairgate.project.registry_settings import RegistrySettings
 from fairgate.project.search_settings import SearchSettings
@@ -23,7 +23,7 @@ class DataSettings(Record):
     features: tuple[str, ...] = ()  # empty for every column that has no other role
     drop: tuple[str, ...] = ()
     accept_leaks: tuple[str, ...] = ()
-    held_out: float = Field(0.3, gt=0, lt=1)
+    held_out: float = Field(HELD_OUT, gt=0, lt=1)
     synthetic: bool = False
 
 

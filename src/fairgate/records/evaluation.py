@@ -9,6 +9,7 @@ from fairgate.gate.decision import Decision, Verdict
 from fairgate.policy.model import Policy
 from fairgate.records.data import DataVersion
 from fairgate.records.explanations import Explanations
+from fairgate.records.looks import CrossFitting, Pooling, Settlement
 from fairgate.records.monitoring import Alert, MonitoringSummary
 from fairgate.records.prose import CardProse
 from fairgate.records.study import StudyReport
@@ -48,12 +49,24 @@ class Evaluation(Record):
     training: TrainingReport | None = None
     before_and_after: BeforeAndAfter | None = None
     explanations: Explanations | None = None
+    cross_fitting: CrossFitting | None = None
+    pooling: Pooling | None = None
     salt: str | None = None  # so that what a bundle conceals cannot be guessed from this record's digest
 
     @property
     def cut_off(self) -> tuple[object, ...]:
         """What, besides the model's files, settles its decisions."""
         return self.threshold, self.output, self.codes
+
+    @property
+    def data_digests(self) -> tuple[str, ...]:
+        return *(self.pooling.earlier if self.pooling else ()), self.data.sha256
+
+    @property
+    def kind_of_rows(self) -> str:
+        if self.cross_fitting and not self.pooling:
+            return "cross-fitted rows"
+        return "held-out rows" if self.training and not self.pooling else "rows"
 
     @property
     def infers_groups(self) -> bool:
@@ -121,8 +134,17 @@ class VersionRecord(Record):
     alerts: tuple[Alert, ...] = ()
     acknowledged: tuple[str, ...] = ()  # alert ids
     studies: tuple[StudyReport, ...] = ()
+    is_shadow: bool = False
+    settlements: tuple[Settlement, ...] = ()
     ledger_entries: int
     ledger_head: str
+
+    @property
+    def withdrawals(self) -> list[Move]:
+        """Of this model at this cut-off, as any version."""
+        own = (past for past in self.evaluations if past.model == self.evaluation.model)
+        versions = {self.evaluation.version, *(past.version for past in own if past.effect != "other_cut_off")}
+        return [move for move in self.moves if move.kind == "withdrawal" and move.version in versions]
 
     @property
     def head(self) -> str:

@@ -1,9 +1,11 @@
 """What the monitor found."""
 
+from datetime import date
 from typing import Literal
 
 from pydantic import Field
 
+from fairgate.gate.decision import Verdict
 from fairgate.schema import Record
 
 AlertKind = Literal["breach", "drift", "data_drift", "feed_fault", "governance"]
@@ -36,3 +38,13 @@ class MonitoringSummary(Record):
     last_window: str
     windows: int
     rows: int
+
+
+class ShadowStatus(Record):
+    version: str
+    verdict: Verdict = "inconclusive"
+    rows: int | None = None  # in all its evidence
+    progress: float | None = None  # the share of the evidence that a verdict needs, if the rates hold
+    likely_date: date | None = None  # of a verdict
+    summary: str
+    next_steps: tuple[str, ...] = ()

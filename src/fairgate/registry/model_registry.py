@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from fairgate import validation
 from fairgate.errors import InputError, RefusedError
+from fairgate.gate.decision import Decision, Look
 from fairgate.project import ProjectFiles
 from fairgate.records.data import DataVersion
 from fairgate.records.evaluation import Evaluation
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from fairgate.registry.evaluation.predictor import Predictor
     from fairgate.registry.evaluation.submission import Submission
     from fairgate.registry.interface.inputs import RawRows
+    from fairgate.training.cross_fitting import CrossFitted
 
 
 class Registry:
@@ -61,7 +63,7 @@ class Registry:
     def next_attempt(self, source: "pd.DataFrame") -> int:
         from fairgate.registry.evaluation.data_fingerprint import DataFingerprint, next_attempt
 
-        return next_attempt(self.ledger, DataFingerprint(source))
+        return next_attempt(self.ledger, self.project.config.name, DataFingerprint(source))
 
     def register(self, model: "Model", rows: "pd.DataFrame") -> str:
         """Save a model as the next version. Its probe is made up from `rows`, which are like those it will get."""
@@ -86,6 +88,8 @@ class Registry:
         threshold: float | None = None,
         output: str | None = None,
         classes: Sequence[str] = (),
+        cross_fitted: "CrossFitted | None" = None,
+        add: bool = False,
     ) -> Evaluation:
         """Judge the saved files of a version, or of any model URI, on `rows`, which are drawn from `source`.
 
@@ -93,11 +97,14 @@ class Registry:
         """
         from fairgate.registry.evaluation.champions import incumbent_of
         from fairgate.registry.evaluation.data_fingerprint import DataFingerprint
-        from fairgate.registry.evaluation.evaluate import ScoredDataset, record_evaluation
+        from fairgate.registry.evaluation.evaluate import record_evaluation
+        from fairgate.registry.evaluation.pooling import PooledDataset
+        from fairgate.registry.evaluation.scored_dataset import ScoredDataset
         from fairgate.registry.evaluation.submission import Submission
         from fairgate.registry.interface.inputs import RawRows
 
         name, key = self.project.config.name, self.key
+        model = gated_as(self.ledger, name, str(model)) if add and str(model).isdigit() else model
         self.ledger.check_tail()
         uri = f"models:/{name}/{model}" if str(model).isdigit() else str(model)
         found_under, given, location = self.tracking.resolve(uri)
@@ -106,11 +113,14 @@ class Registry:
             _, _, location = self.tracking.resolve(f"models:/{name}/{given}")
         self._refuse_other_files(given, folder_digest(copy.folder))
         reading = OutputOptions(threshold, output, tuple(classes))
-        submission = Submission.of(self.project, copy, sample, reading, is_version=given is not None)
+        submission = self._as_judged(given, copy, reading) if add else None
+        submission = submission or Submission.of(self.project, copy, sample, reading, is_version=given is not None)
         sketched = DataFingerprint(sample.clean if source is None else source)
         if not training:
             sample, data = self._fit_to_judge(submission, sample, data)
         scored = ScoredDataset.of(self.project, submission.predictor, sample, data)
+        if cross_fitted:
+            scored = scored.cross_fitted(cross_fitted.chosen, cross_fitted.record(submission.predictor.predict))
         version, model_digest = given, folder_digest(submission.copy.folder)
         if not submission.is_version or version is None:
             scored.decide(scored.count())  # bad input must leave no version behind
@@ -118,18 +128,57 @@ class Registry:
             version, model_digest = self._copy_in(submission)
             _, _, location = self.tracking.resolve(f"models:/{name}/{version}")
         incumbent = incumbent_of(scored, version, sample, self.ledger, self.tracking)
+        if add:
+            scored = PooledDataset.adding(scored, incumbent, self.ledger, version)
+            if scored.changes_nothing:
+                return latest_eligibility(self.ledger, name, version).evaluation
+            incumbent = incumbent and incumbent_of(scored, version, None, self.ledger, self.tracking)
         place = version, model_digest, self.tracking.root.sealed_name(self.tracking.storage(location))
         reports = {"training": training, "before_and_after": before_and_after, "explanations": explanations}
-        trained_on = sketched.without(DataFingerprint(sample.clean)).sketches() if training else ()
-        seal = Seal(trial=scored.digest, trained_on=trained_on)
+        trained_on = sketched if cross_fitted or not training else sketched.without(DataFingerprint(sample.clean))
+        seal = Seal(trial=scored.digest, trained_on=trained_on.sketches() if training else ())
         with self.ledger.writing(key) as writer:
             self._refuse_other_files(version, model_digest)
             evaluation = record_evaluation(writer, submission, scored, incumbent, sketched, place, seal, **reports)
             if given not in (None, version):
                 writer.append("copy", name, given or "", Copied(version=version))
-        # With any earlier failure, so that MLflow never shows a pass that does not count.
-        evaluation = evaluation.model_copy(update={"decision": read_eligibility(self.ledger, name, version).decision})
-        self.runs.log(evaluation)
+        return self._logged(evaluation)
+
+    def add_logs(self, version: str, sample: "RawRows", data: DataVersion) -> tuple[Decision, Look]:
+        """Pool a shadow's logged answers with its evidence. Only a look that was due, or a failure, is entered."""
+        from fairgate.registry.evaluation.champions import incumbent_of
+        from fairgate.registry.evaluation.data_fingerprint import DataFingerprint
+        from fairgate.registry.evaluation.evaluate import record_evaluation
+        from fairgate.registry.evaluation.pooling import PooledDataset
+        from fairgate.registry.evaluation.scored_dataset import ScoredDataset
+        from fairgate.registry.evaluation.submission import Submission
+
+        current = latest_eligibility(self.ledger, self.project.config.name, version)
+        submission = Submission(self.tracking.verified_copy(current.evaluation), self.predictor(version), True)
+        if submission.predictor.columns_read(sample):
+            sample, data = self._fit_to_judge(submission, sample, data)
+        logged = ScoredDataset.of_logs(self.project, submission.predictor, sample, data)
+        incumbent = incumbent_of(logged, version, None, self.ledger, self.tracking)
+        pooled = PooledDataset.adding(logged, incumbent, self.ledger, version, "logs")
+        decision, pooling = pooled.judge(pooled.count(), 1, incumbent)
+        if pooled.changes_nothing:
+            return current.decision, pooling.look
+        if pooling.look.progress >= 1 or decision.verdict == "fail":
+            place, source = (
+                (version, current.evaluation.model_digest, current.seal.subject),
+                DataFingerprint(sample.clean),
+            )
+            with self.ledger.writing(self.key) as writer:
+                entered = record_evaluation(
+                    writer, submission, pooled, incumbent, source, place, Seal(trial=pooled.digest)
+                )
+            decision = self._logged(entered).decision
+        return decision, pooling.look
+
+    def _logged(self, evaluation: Evaluation) -> Evaluation:
+        """With any earlier failure, so that MLflow never shows a pass that does not count."""
+        decision = read_eligibility(self.ledger, evaluation.model, evaluation.version).decision
+        self.runs.log(evaluation := evaluation.model_copy(update={"decision": decision}))
         return evaluation
 
     def evaluate_on(self, model: Any, data: Any, **reading: Any) -> Evaluation:
@@ -137,11 +186,12 @@ class Registry:
         from fairgate.registry.interface.inputs import RawRows
         from fairgate.registry.packaging.estimators import save_estimator
 
-        rows, version = validation.read_held_out(self.project, data)
+        rows, version = validation.read_held_out(self.project, data, needs_labels=not reading.get("add"))
+        sample = RawRows(rows.frame, rows.as_written(), rows.is_typed).with_column(self.project.config.data.label)
         if not isinstance(model, str | Integral | os.PathLike):
             save_estimator(model, (saved := ModelFiles()).folder, gives_scores=reading.get("threshold") is not None)
             model = saved.folder
-        return self.evaluate(model, RawRows(rows.frame, rows.as_written(), rows.is_typed), data=version, **reading)
+        return self.evaluate(model, sample, data=version, **reading)
 
     def predictor(self, version: str | int | None = None) -> "Predictor":
         """A judged version, or "live", for study. Its files are checked, but it may be one that was blocked."""
@@ -177,6 +227,15 @@ class Registry:
         """Take the live version down, with nothing in its place."""
         with self.ledger.writing(self.key) as writer:
             return Promoter(self.project, writer, self.tracking).withdraw(reason)
+
+    def _as_judged(self, version: str | None, copy: ModelFiles, reading: OutputOptions) -> "Submission | None":
+        """Rows that are added may lack the labels or the groups from which its interface was worked out."""
+        from fairgate.registry.evaluation.submission import Submission
+
+        judged = version and self.ledger.last("evaluation", model=self.project.config.name, version=version)
+        if not judged or judged.format == 1 or not reading.agrees_with((saved := self.predictor(version)).interface):
+            return None
+        return Submission(copy, saved, True)
 
     def _fit_to_judge(
         self, submission: "Submission", sample: "RawRows", data: DataVersion

@@ -13,8 +13,9 @@ import pandas as pd
 from fairgate import example, gate, tables
 from fairgate.errors import InputError
 from fairgate.files import write_whole
+from fairgate.gate.power.planning import needs_cross_fitting
 from fairgate.gate.wording import listed
-from fairgate.policy.model import Policy
+from fairgate.policy.model import HELD_OUT, Policy
 from fairgate.project import ProjectFiles
 from fairgate.project.folder import CONFIG_FILE, POLICY_FILE, PROSE_FILE
 from fairgate.records import prose
@@ -88,9 +89,12 @@ def create(root: Path, data: Path, answers: InitOptions, card: Mapping[str, obje
     answers = replace(answers, drop=[*answers.drop, *identifiers])
     attributes = answers.attributes(frame)
     features = answers.features(frame)
+    people = tables.group_frame(frame, attributes).iloc[tables.one_row_each(frame, answers.subject)]
+    sizes = (groups.value_counts().tolist() for _, groups in people.items())
+    cross_fitted = not (answers.gate_only or answers.synthetic) and needs_cross_fitting(sizes, HELD_OUT)
     contents = {
         CONFIG_FILE: texts.config_text(answers, f"{DATA_FOLDER}/{data.name}"),
-        POLICY_FILE: texts.policy_text(answers, attributes),
+        POLICY_FILE: texts.policy_text(answers, attributes, cross_fitted),
         PROSE_FILE: prose.template(card),
     } | {path: texts.template(name) for path, name in _FIXED_FILES.items() if not (root / path).exists()}
     if not answers.gate_only:
@@ -104,7 +108,9 @@ def create(root: Path, data: Path, answers: InitOptions, card: Mapping[str, obje
         project = ProjectFiles.open(draft)
         check_roles(project, frame)
         originals(project, frame)
-        obstacles = _obstacles(project, frame, 1.0 if answers.gate_only else project.config.data.held_out)
+        obstacles = _obstacles(
+            project, frame, 1.0 if answers.gate_only or cross_fitted else project.config.data.held_out
+        )
     _install(root, data, contents)
 
     notes = [f"{name!r} looks like an identifier, so it is under `drop` in {CONFIG_FILE}." for name in identifiers]
@@ -112,6 +118,10 @@ def create(root: Path, data: Path, answers: InitOptions, card: Mapping[str, obje
         notes.append(
             f"{answers.label!r} has {len(classes)} values, so each is judged against the rest. If some are slips or "
             "codes for unknown, empty those cells and start again."
+        )
+    if cross_fitted:
+        notes.append(
+            "Some groups are too small to hold rows out, so every row will both train and judge: cross-fitting."
         )
     if subject:
         notes.append(f"{subject!r} seems to name people, who repeat, so it is the `subject` in {CONFIG_FILE}.")

@@ -15,6 +15,10 @@ _LAW = {
     Domain.CREDIT: "12 CFR 1002.6 bars the use of prohibited bases in US credit decisions.",
     Domain.HIRING: "42 USC 2000e-2(l) bars different cut-offs by race or sex in US employment tests.",
 }
+_JUDGED_ON = {
+    True: '"cross_fitted"  # every row both trains and judges; "held_out" is quicker, and needs more rows',
+    False: '"held_out"  # or "cross_fitted": every row both trains and judges, which is slower, and needs fewer rows',
+}
 
 
 def template(name: str) -> str:
@@ -35,8 +39,9 @@ def config_text(answers: InitOptions, path: str) -> str:
     )
 
 
-def policy_text(answers: InitOptions, attributes: Sequence[Attribute]) -> str:
+def policy_text(answers: InitOptions, attributes: Sequence[Attribute], cross_fitted: bool) -> str:
     return Template(template("policy.toml")).substitute(
+        judged_on=_JUDGED_ON[cross_fitted],
         law=_LAW[answers.domain],
         at_decision=_toml("allow" if answers.domain is Domain.CLINICAL else "forbid"),
         favourable=_setting("favourable", answers.favourable, example="approved"),

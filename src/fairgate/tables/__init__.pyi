@@ -19,6 +19,7 @@ from .cleaning.spellings import joined_spellings as joined_spellings
 from .columns import find_column as find_column
 from .columns import matching_columns as matching_columns
 from .counting import count as count
+from .hashes import row_hashes as row_hashes
 from .io.export import write_spreadsheet as write_spreadsheet
 from .io.files import File as File
 from .io.files import Source as Source

@@ -20,6 +20,11 @@ class Classification(Task):
 
         return train(frame, self, context)
 
+    def bar_to_cross_fitting(self) -> str | None:
+        if named := [name for name in self.config.search.learners or () if "." in name]:
+            return f"its error rates are not known for {named[0]}"
+        return None if self.trusts_labels else super().bar_to_cross_fitting()
+
     def explain(self, trained: Trained, frame: pd.DataFrame, seed: int) -> Explanations:
         return explain.explain_model(trained, frame, self, seed=seed)
 

@@ -1,13 +1,14 @@
 """The plain model and the mitigated one, side by side on the same held-out rows."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Self
 from uuid import uuid4
 
 import numpy as np
 import pandas as pd
 
-from fairgate.gate import Decision, decide
-from fairgate.metrics.arrays import Flags, Integers
+from fairgate.gate import Decision, Evidence, decide
+from fairgate.metrics.arrays import Flags, Floats, Integers
 from fairgate.models.model import Model
 from fairgate.records.training import BeforeAndAfter, GroupChange
 from fairgate.tables import Columns, count, encode_labels, find_column
@@ -18,10 +19,28 @@ _NOTICEABLE = 0.01
 _STANDARD_ERRORS = 1.645
 
 
-def compare(trained: Trained, frame: pd.DataFrame, task: Task) -> BeforeAndAfter:
-    cases = task.evaluation_set(frame)
-    before, after = (model.predict_codes(cases.inputs)[cases.positions] for model in (trained.baseline, trained.model))
-    classes = trained.model.classes
+class Answers(NamedTuple):
+    codes: Integers  # places among the model's classes
+    scores: Floats | None  # of the positive one, where there are two
+
+    @classmethod
+    def of(cls, model: Model, inputs: pd.DataFrame) -> Self:
+        return cls(model.predict_codes(inputs), model.predict_proba(inputs)[:, 1] if len(model.classes) == 2 else None)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Answers"]) -> Self:
+        scores = [part.scores for part in parts if part.scores is not None]
+        return cls(np.concatenate([part.codes for part in parts]), np.concatenate(scores) if scores else None)
+
+    def at(self, positions: Integers) -> "Answers":
+        return Answers(self.codes[positions], None if self.scores is None else self.scores[positions])
+
+
+def compare(trained: Trained, frame: pd.DataFrame, task: Task, answers: Sequence[Answers] = ()) -> BeforeAndAfter:
+    """`answers` stand in for the plain and the chosen model's own, where those were trained on `frame`."""
+    cases, classes = task.evaluation_set(frame), trained.model.classes
+    plain, chosen = answers or [Answers.of(model, cases.inputs) for model in (trained.baseline, trained.model)]
+    before, after = plain.codes[cases.positions], chosen.codes[cases.positions]
     y = true_classes(cases, classes)
     corrected, spoiled = (after == y) & (before != y), (before == y) & (after != y)
     changes = [
@@ -35,7 +54,7 @@ def compare(trained: Trained, frame: pd.DataFrame, task: Task) -> BeforeAndAfter
         for attribute, group, inside in _members(trained.model.groups(cases.rows))
     ]
     return BeforeAndAfter(
-        baseline=decision_on(trained.baseline, cases, task),
+        baseline=decide(evidence_of(classes, plain, cases, task), task.policy),
         corrected=int(corrected.sum()),
         spoiled=int(spoiled.sum()),
         groups=tuple(changes),
@@ -55,22 +74,29 @@ def true_classes(cases: EvaluationSet, classes: Sequence[str]) -> Integers:
 
 def decision_on(model: Model, cases: EvaluationSet, task: Task) -> Decision:
     """What the gate would say of `model` on these rows at a first attempt. It is recorded nowhere."""
-    data, policy, binary = task.config.data, task.policy, len(model.classes) == 2
+    return decide(evidence_of(model.classes, Answers.of(model, cases.inputs), cases, task), task.policy)
+
+
+def evidence_of(
+    classes: Sequence[str], answers: Answers, cases: EvaluationSet, task: Task, with_subjects: bool = True
+) -> Evidence:
+    """`answers` has one for each of the cases' inputs."""
+    data, (codes, scores) = task.config.data, answers.at(cases.positions)
     prediction, score = uuid4().hex, uuid4().hex
-    answers = {prediction: np.array(model.classes, dtype=object)[model.predict_codes(cases.inputs)[cases.positions]]}
-    if binary:
-        answers[score] = model.predict_proba(cases.inputs)[cases.positions, 1]
+    answered = {prediction: pd.Categorical.from_codes(codes, pd.Index(classes))} | (
+        {} if scores is None else {score: scores}
+    )
     columns = Columns(
         label=cases.label,
         prediction=prediction,
-        score=score if binary else None,
+        score=None if scores is None else score,
         weight=data.weight and find_column(cases.rows.columns, data.weight),
-        subject=data.subject and find_column(cases.rows.columns, data.subject),
+        subject=find_column(cases.rows.columns, data.subject) if data.subject and with_subjects else None,
     )
-    positive = model.classes[1] if binary else None
-    rows = pd.concat([cases.rows, pd.DataFrame(answers, index=cases.rows.index)], axis=1)
-    evidence = count(rows, columns, policy.attributes, positive=positive, classes=model.classes)
-    return decide(evidence, policy)
+    rows = pd.concat([cases.rows, pd.DataFrame(answered, index=cases.rows.index)], axis=1)
+    return count(
+        rows, columns, task.policy.attributes, positive=classes[1] if len(classes) == 2 else None, classes=classes
+    )
 
 
 def _members(groups: pd.DataFrame) -> Iterator[tuple[str, str | None, Flags]]:

@@ -51,6 +51,8 @@ class TrainingContext:
     all_groups: pd.DataFrame | None = None  # the model takes these groups without an error, even if it saw none
     progress: Callable[[str], None] = lambda _: None
     checkpoint: Callable[[str, Callable[[], Any]], Any] = lambda _, work: work()  # may recall a named result
+    cross_fitted: bool = False  # `held_out_rows` then counts all the rows
+    screens: bool = True  # the features, which decides nothing but whether to go on
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,10 @@ class Task(ABC):
     @abstractmethod
     def plain_learner(self, name: str | None, parameters: Mapping[str, Any]) -> "PlainLearner":
         """For a study, which fits many times and searches nothing."""
+
+    def bar_to_cross_fitting(self) -> str | None:
+        """Why rows must be held out although the policy says otherwise, if they must."""
+        return "its error rates are known only for plain classification"
 
     @property
     def trusts_labels(self) -> bool:

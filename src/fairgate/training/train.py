@@ -13,6 +13,7 @@ from fairgate.models.model import Model
 from fairgate.models.thresholds.objective import SearchObjective
 from fairgate.policy import Policy
 from fairgate.quiet import quiet_libraries
+from fairgate.records.screening import Screening
 from fairgate.records.training import Candidate, TrainingReport
 from fairgate.training.cross_validation import Fold
 from fairgate.training.dataset import TrainingRows
@@ -29,7 +30,7 @@ def train(frame: pd.DataFrame, task: Task, context: TrainingContext) -> Trained:
     config, policy, progress = task.config, task.policy, context.progress
     rows = TrainingRows.of(frame, task, context.all_groups)
     progress("Screening features")
-    screening = screen(frame, list(rows.features.columns), config, policy)
+    screening = screen(frame, list(rows.features.columns), config, policy) if context.screens else Screening()
     # A learner's remarks are of no use to the user: what it learned is measured either way.
     with one_thread_each(), quiet_libraries():
         search = Search(rows, config.search, policy, context)
@@ -43,6 +44,7 @@ def train(frame: pd.DataFrame, task: Task, context: TrainingContext) -> Trained:
             held_out_rows=context.held_out_rows,
             objective=config.search.objective,
             attempt=context.attempt,
+            cross_fitted=context.cross_fitted,
             weight=rows.weight,
             subjects=rows.subjects,
         )
@@ -110,7 +112,7 @@ def _notes(chosen: CandidateFit, model: Model, left_out: int) -> list[str]:
     notes = []
     if chosen.assessment and chosen.assessment.pass_probability < _LIKELY:
         notes.append(
-            "No useful candidate was likely to pass on the held-out rows. "
+            "No useful candidate was likely to pass. "
             "The chosen one is the best balance of accuracy and nearness to the limits."
         )
     if chosen.parameters.get("by") == "features":

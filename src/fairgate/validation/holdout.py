@@ -42,12 +42,22 @@ def split(project: ProjectFiles, frame: pd.DataFrame, seed: int) -> tuple[pd.Dat
     return frame[~held].reset_index(drop=True), frame[held].reset_index(drop=True)
 
 
-def untrained_rows(project: ProjectFiles, frame: pd.DataFrame, seed: int, *, redraw: bool = False) -> Mask:
-    """Marks the people not on this seed's training side. With `redraw`, that is also where a run would put new ones."""
-    before = _recall(_memory(project, seed), frame)
+def train_on_all(project: ProjectFiles, frame: pd.DataFrame, digest: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """For cross-fitting, where every row is on both sides. They are remembered under the data's digest."""
+    none = Sides(sorted(frame.columns), np.empty(0, np.uint64), np.empty(0, np.uint64))
+    _remember(_memory(project, digest), none._replace(trained=np.unique(_keys(project, frame, none))))
+    return frame, frame
+
+
+def untrained_rows(project: ProjectFiles, frame: pd.DataFrame, split: int | str, *, redraw: bool = False) -> Mask:
+    """Marks the people not on the training side of a seed's split, or not in cross-fitted data of this digest.
+
+    With `redraw`, the training side is also where a run would put new people.
+    """
+    before = _recall(_memory(project, split), frame)
     keys = _keys(project, frame, before)
     if redraw:
-        return _draw(project, frame, keys, seed, before)
+        return _draw(project, frame, keys, int(split), before)
     if project.subject or tells_rows_apart(frame[before.columns]):
         return ~np.isin(keys, before.trained)
     return np.ones(len(frame), dtype=bool)
@@ -100,8 +110,9 @@ def _hash(frame: pd.DataFrame) -> Keys:
     return np.asarray(pd.util.hash_pandas_object(frame.astype(numbers), index=False), np.uint64)
 
 
-def _memory(project: ProjectFiles, seed: int) -> Path:
-    return project.state / "splits" / f"seed-{seed}-share-{project.config.data.held_out}.npz"
+def _memory(project: ProjectFiles, split: int | str) -> Path:
+    name = f"all-of-{split[:24]}" if isinstance(split, str) else f"seed-{split}-share-{project.config.data.held_out}"
+    return project.state / "splits" / f"{name}.npz"
 
 
 def _recall(memory: Path, frame: pd.DataFrame) -> Sides:

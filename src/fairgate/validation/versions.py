@@ -18,6 +18,7 @@ from fairgate.project import ProjectFiles
 from fairgate.records.data import DataVersion
 from fairgate.tables.cleaning.frames import Rows
 from fairgate.tables.io.files import reading, s3
+from fairgate.validation.alignment import refuse_misaligned_groups
 
 DATA_FOLDER = "data"
 POINTER_FILE = "data.dvc"
@@ -48,26 +49,29 @@ def load(project: ProjectFiles) -> tuple[pd.DataFrame, DataVersion]:
     return rows.frame, version.model_copy(update={"dvc_hash": dvc_hash, "revision": settings.revision})
 
 
-def read_version(project: ProjectFiles, path: Path, sha256: str) -> tuple[Rows, DataVersion]:
+def read_version(project: ProjectFiles, path: Path, sha256: str, needs_labels: bool = True) -> tuple[Rows, DataVersion]:
     """The rows of a file or folder that had this digest just now, and still has once they are read."""
-    rows = _read(project, path)
+    rows = _read(project, path, needs_labels)
     if digest(path) != sha256:
         raise InputError(f"{path.name} changed while it was being read. Run again once it is complete.")
     return rows, _version(project, rows, path.name, sha256)
 
 
-def read_held_out(project: ProjectFiles, data: Any) -> tuple[Rows, DataVersion]:
+def read_held_out(project: ProjectFiles, data: Any, needs_labels: bool = True) -> tuple[Rows, DataVersion]:
     """From a file or a frame. A frame's digest is of its names and its values, in order."""
     if isinstance(data, str | os.PathLike):
-        return read_version(project, Path(data), digest(Path(data)))
-    rows = _read(project, data)
+        return read_version(project, Path(data), digest(Path(data)), needs_labels)
+    rows = _read(project, data, needs_labels)
+    refuse_misaligned_groups(project, rows.frame)
     content = repr(list(rows.frame)).encode() + pd.util.hash_pandas_object(rows.frame, index=False).to_numpy().tobytes()
     return rows, _version(project, rows, "a data frame", hashlib.sha256(content).hexdigest())
 
 
-def _read(project: ProjectFiles, source: Any) -> Rows:
+def _read(project: ProjectFiles, source: Any, needs_labels: bool) -> Rows:
     groups = [project.config.data.label, *(attribute.name for attribute in project.policy.attributes)]
-    return tables.read_with_notes(source, text=project.text_columns, groups=groups[1:], required=groups)
+    return tables.read_with_notes(
+        source, text=project.text_columns, groups=groups[1:], required=groups[not needs_labels :]
+    )
 
 
 def _version(project: ProjectFiles, rows: Rows, name: str, sha256: str) -> DataVersion:

@@ -113,7 +113,7 @@ def _key_metrics(card: Card, served: str) -> dict[str, Any]:
             "MetricGoal": goal,
             "Results": {"MetricResult": listed},
             "Interpretation": interpretation,
-            "TestType": "Retrospective, on held-out rows" if evaluation.training else "Retrospective",
+            "TestType": f"Retrospective, on {evaluation.kind_of_rows}" if evaluation.training else "Retrospective",
             "TestingDataDescription": f"{phrases.evaluation_data(card)}. Labels: {evaluation.label_basis}.",
             "ValidationProcessAndJustification": checks.how_checks_work(card),
         }

@@ -42,7 +42,7 @@ def tried(card: Card) -> list[Block]:
     summary = (
         f"The search measured {phrases.plural(len(training.candidates), 'candidate')} on the training rows, each row "
         f"predicted by a fit that had not seen it. The aim was the best {metric_title(training.objective)} among those "
-        "likely to pass. The held-out rows played no part in the choice."
+        "likely to pass. No row is judged by a model that it helped to choose."
     )
     ranked = sorted(training.candidates, key=lambda c: (c.name != training.chosen, -(c.balanced_accuracy or 0)))
     columns = ["Candidate", "Balanced accuracy", "Accuracy", "Forecast chance of passing"]

@@ -34,7 +34,10 @@ def checks_section(card: Card) -> Section:
         columns = ["Comparison", "Result", "Value and interval", "Allowed", "Interval against the limits"]
         blocks.append(Table(capitalized(check_title(checks[0])), columns, rows, note=" ".join(remarks), widths=_WIDTHS))
     if decision.verdict != "pass":
-        blocks += [Heading("What it would take to pass"), Bullets(next_steps(decision))]
+        blocks += [
+            Heading("What it would take to pass"),
+            Bullets([step.replace("`", "") for step in next_steps(decision)]),
+        ]
     return Section("Does it meet the policy?", blocks)
 
 
@@ -50,6 +53,8 @@ def tally(card: Card) -> str:
 def how_checks_work(card: Card) -> str:
     decision = card.evaluation.decision
     charge = f", raised from the policy's because this is attempt {decision.attempt}" if decision.attempt > 1 else ""
+    if card.evaluation.pooling:
+        charge = ", raised from the policy's because the evidence is looked at again as it grows"
     return (
         "A check passes when its whole interval lies inside the limits. It fails when the interval lies clearly "
         f"outside, and is otherwise inconclusive. Each end of an interval holds with {100 * decision.confidence:.6g}% "

@@ -15,6 +15,10 @@ def data(card: Card) -> list[Block]:
     if version.training_rows is not None:
         parts.append(f"{phrases.count(version.training_rows, exact)} for training")
     parts.append(f"{phrases.count(card.evaluation.decision.rows, exact)} for this evaluation")
+    if card.evaluation.cross_fitting:
+        parts.append("by cross-fitting")
+    if earlier := len(card.evaluation.data_digests) - 1:
+        parts.append(f"with those of {phrases.plural(earlier, 'earlier evaluation')}")
     failed = sum(not result.passed for result in version.validation)
     outcome = f"{len(version.validation) - failed} of {phrases.plural(len(version.validation), 'expectation')} met"
     facts: list[tuple[str, Cell]] = [

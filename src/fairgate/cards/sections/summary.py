@@ -4,8 +4,9 @@ from fairgate.cards import phrases
 from fairgate.cards.card import Card, LifecycleState
 from fairgate.cards.sections.worst_group import worst_served
 from fairgate.gate.checks.near_perfect import near_perfect_check
+from fairgate.gate.checks.provisional import unsettled_groups
 from fairgate.gate.decision import EARLIER_FAILURE
-from fairgate.gate.wording import DOUBTS_ON_THE_DATA, verdict_sentence
+from fairgate.gate.wording import DOUBTS_ON_THE_DATA, SETTLEMENTS, verdict_sentence
 from fairgate.pages import Banner, Block, Facts, Heading, Status, Text
 
 STANDINGS: dict[LifecycleState, Status] = {
@@ -25,6 +26,11 @@ _VERDICTS = {
 }
 _OBSTACLES_SHOWN = 3
 _TOLD_AT_ONCE = (EARLIER_FAILURE, *DOUBTS_ON_THE_DATA)
+CROSS_FITTED = (
+    "Cross-fitted. This model was trained on all the rows, so none was held out to test it. The figures are those of "
+    "{} models that were built in the same way, each judged on the rows that it was built without. This one was "
+    "checked to decide as they do."
+)
 INFERRED = (
     "It has no single cut-off. It estimates each person's group from their other details, and moves the cut-off by "
     "that, so people with the same score can get different decisions."
@@ -36,6 +42,8 @@ def opening(card: Card) -> list[Block]:
     facts = [(name, phrases.answer(card, field)) for name, field in uses]
     if (training := card.evaluation.training) and training.protected_inputs:
         facts.append(("Protected inputs", f"It reads {phrases.listed(training.protected_inputs)} when it decides."))
+    if card.evaluation.cross_fitting:
+        facts.append(("Evidence", CROSS_FITTED.format(card.evaluation.cross_fitting.folds)))
     if card.evaluation.infers_groups:
         facts.append(("Inferred groups", INFERRED))
     elif card.evaluation.policy.protected_attributes_at_decision == "infer":
@@ -52,7 +60,7 @@ def opening(card: Card) -> list[Block]:
 
 def _caveat(card: Card) -> list[Block]:
     is_doubted = any(check.metric in _TOLD_AT_ONCE for check in card.evaluation.decision.open_checks)
-    return [Text(f"These figures are from {card.evaluation.data.name} alone, and may mislead.", "aside")] * is_doubted
+    return [Text("These figures are from the last evaluation alone, and may mislead.", "aside")] * is_doubted
 
 
 def verdict(card: Card) -> Banner:
@@ -69,6 +77,8 @@ def verdict(card: Card) -> Banner:
         lines += [check.reason or "" for check in decision.open_checks if check.metric in _TOLD_AT_ONCE][
             :_OBSTACLES_SHOWN
         ]
+    if card.is_shadow:
+        lines.append("It is a shadow: its logged answers decide nothing, and are added to its evidence.")
     if card.standing == "retired":
         last = max(place for place, move in enumerate(card.moves) if move.version == card.evaluation.version)
         if (move := card.moves[last]).kind == "withdrawal":
@@ -97,9 +107,8 @@ def warnings(card: Card) -> list[Banner]:
         found.append(
             Banner("inconclusive", title, [f"On {p.data}. {phrases.effect(p)}" for p in failed[-_OBSTACLES_SHOWN:]])
         )
-    withdrawals = [move for move in card.moves if (move.kind, move.version) == ("withdrawal", evaluation.version)]
-    if card.live and withdrawals:
-        title = f"It was withdrawn on {phrases.day(withdrawals[-1].time)}, and has been put back"
+    if card.standing != "retired" and (withdrawals := card.withdrawals):
+        title = f"It was withdrawn on {phrases.day(withdrawals[-1].time)}" + ", and has been put back" * card.live
         found.append(Banner("inconclusive", title, [withdrawals[-1].reason or ""]))
     if evaluation.policy.accept_near_perfect and near_perfect_check(evaluation.decision):
         line = "The policy accepts that. It often comes from training rows, or from inputs that leak the label."
@@ -116,6 +125,17 @@ def warnings(card: Card) -> list[Banner]:
     if evaluation.training and (leaks := evaluation.training.screening.accepted_leaks):
         line = f"The team kept {phrases.listed([leak.feature for leak in leaks])}, so accuracy may be overstated."
         found.append(Banner("inconclusive", "An input may give the answer away", [line]))
+    settled = {
+        (each.attribute, each.group): each.verdict for each in card.settlements if each.verdict != "inconclusive"
+    }
+    for (attribute, group), outcome in settled.items():
+        found.append(Banner(outcome, f"{group} ({attribute}), a provisional group, {SETTLEMENTS[outcome]}"))
+    if unsettled := [
+        each for each in unsettled_groups(evaluation.decision.checks, evaluation.policy) if each not in settled
+    ]:
+        names = phrases.listed([f"{group} ({attribute})" for attribute, group in unsettled], most=len(unsettled))
+        line = "The policy marks them as provisional. They are judged and can fail, but there are too few to tell yet."
+        found.append(Banner("inconclusive", f"Not yet shown to be served fairly: {names}", [line]))
     if excluded := {(g.attribute, g.group) for g in phrases.all_groups(evaluation.decision) if _excluded_alone(g)}:
         names = phrases.listed([f"{group} ({attribute})" for attribute, group in sorted(excluded, key=str)], most=4)
         found.append(Banner("inconclusive", f"The verdict does not cover {names}, which the policy excludes"))

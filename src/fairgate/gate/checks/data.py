@@ -49,7 +49,7 @@ def _share(
 
 def _absent_groups(measured: GroupMetrics, partition: Partition) -> Iterator[Check]:
     settings = measured.policy.settings_for(partition.name)
-    for group in dict.fromkeys(map(settings.merged, settings.expected)):
+    for group in dict.fromkeys(map(settings.merged, (*settings.expected, *(e.group for e in settings.provisional)))):
         if partition.find(group) is None and not settings.exclusion(group):
             yield Check(
                 id=check_id("expected_group", partition.name, group),
@@ -57,6 +57,8 @@ def _absent_groups(measured: GroupMetrics, partition: Partition) -> Iterator[Che
                 scope="group",
                 attribute=partition.name,
                 group=group,
+                provisional=settings.is_provisional(group),
                 status="inconclusive",
+                blocking=not settings.is_provisional(group),
                 reason="The policy expects this group, and the data has no row of it.",
             )

@@ -21,7 +21,7 @@ _UNEVEN = (
 )
 
 
-def unevenly_missing(rows: Floats, independent: Floats | float = 1.0) -> Floats:
+def unevenly_missing(rows: Floats, independent: Floats | float = 1.0, within_groups: bool = False) -> Floats:
     """For each group and decision, the share of its unlabelled rows beyond what the best covered would have.
 
     `rows` has a line for each group, and `independent` is its people for each row. Zero where chance explains it.
@@ -29,7 +29,7 @@ def unevenly_missing(rows: Floats, independent: Floats | float = 1.0) -> Floats:
     missing = rows[:, _UNLABELLED]
     total = missing + rows[:, [TN, FP]] + rows[:, [FN, TP]]
     share = rate_interval(Rate(divide(missing, total), total * independent), _ALPHA / max(total.size, 1))
-    least = np.fmin.reduce(share.high, axis=None, initial=1)
+    least = np.fmin.reduce(share.high, axis=1 if within_groups else None, initial=1, keepdims=True)
     return np.where(share.low > least, 1 - divide(least, share.value), 0)
 
 
@@ -44,15 +44,18 @@ def completions(outcomes: Floats, shares: Floats) -> Floats:
     return filled
 
 
-def label_coverage_checks(by_class: Sequence[GroupMetrics]) -> Iterator[Check]:
-    """Made only where labels are shown to be uneven, and a rule needs them."""
+def label_coverage_checks(by_class: Sequence[GroupMetrics], within_groups: bool = False) -> Iterator[Check]:
+    """Made only where labels are shown to be uneven, and a rule needs them.
+
+    With `within_groups`, some groups were labelled more on purpose, and only decisions are compared.
+    """
     first = by_class[0]
     policy, needs = first.policy, {"labels", "predictions"}
     if not needs <= first.inputs or not any("labels" in policy.metric(rule.metric).needs for rule in policy.rules):
         return
     for name in first.group_index.attributes:
         groups = first.group_index.partition([name]).gated
-        if effect := max(_effect(measured, groups) for measured in by_class):
+        if effect := max(_effect(measured, groups, within_groups) for measured in by_class):
             over = effect > policy.max_missing_label_effect
             yield Check(
                 id=check_id(LABEL_COVERAGE, name),
@@ -69,12 +72,12 @@ def label_coverage_checks(by_class: Sequence[GroupMetrics]) -> Iterator[Check]:
             )
 
 
-def _effect(measured: GroupMetrics, groups: list[int]) -> float:
+def _effect(measured: GroupMetrics, groups: list[int], within_groups: bool) -> float:
     """The most that the unevenly missing labels could move a group's sensitivity or false positive rate."""
     rows, weight = measured.counts.rows[groups], measured.counts.weight[groups]
     if not rows[:, _UNLABELLED].any():
         return 0
-    shares = unevenly_missing(rows, (measured.people[groups] / rows.sum(axis=1))[:, None])
+    shares = unevenly_missing(rows, (measured.people[groups] / rows.sum(axis=1))[:, None], within_groups)
     uneven = shares.any(axis=1)
     versions = [Counts.plain(each) for each in (weight[uneven], *completions(weight, shares)[:, uneven])]
     found = np.array([[rate_of(each, rate).value for rate in (SENSITIVITY, FALSE_POSITIVE_RATE)] for each in versions])

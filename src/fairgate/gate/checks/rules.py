@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from fairgate.gate.bound_rules import BoundRule
 from fairgate.gate.checks.champion import lag
@@ -22,6 +23,7 @@ from fairgate.policy.model import ABOVE_CHANCE
 
 MAX_GROUPS_IN_LISTED_PAIRS = 20
 _ROWS_TO_TRUST_A_RATE = 30
+_TO_SPARE = 2.5  # standard errors: rows are enough when a group that is treated like everyone would pass by so many
 
 # Reasons reach cards, so none holds a figure.
 _LACKING: dict[Input, str] = {
@@ -69,14 +71,15 @@ class RuleEvaluator:
             status = np.where(
                 on_point, judge_point(metric, measured, members, interval.value, bound_rule.limits), status
             )
-        blocking = ~unknown & self._can_block()
+        provisional = self._provisional()
+        blocking = ~unknown & ~provisional & self._can_block()
         room = np.nan_to_num(bound_rule.limits.room(interval.value), nan=-np.inf)
         order: Integers = np.lexsort((room, ~blocking, -status))
         if bound_rule.guard and not bound_rule.against_champion and not len(order := order[status[order] == FAIL]):
             return []
         order, owners = self._listed(order, unknown)
         members, interval, status, blocking = members[order], interval.at(order), status[order], blocking[order]
-        needed = self._rows_needed(members, interval.value, (status == INCONCLUSIVE) & blocking)
+        needed = self._rows_needed(members, interval.value, (status == INCONCLUSIVE) & (blocking | provisional[order]))
         outside = bound_rule.limits.shut_out(interval)
         checks = []
         for row, (value, low, high) in enumerate(to_json_bounds(interval)):
@@ -102,6 +105,7 @@ class RuleEvaluator:
                     evidence="point" if on_point[order[row]] else "interval",
                     against_champion=bound_rule.against_champion,
                     guard=bound_rule.guard,
+                    provisional=bool(provisional[order[row]]),
                     status=STATUSES[status[row]],
                     blocking=bool(blocking[row]),
                     reason=reason,
@@ -115,6 +119,17 @@ class RuleEvaluator:
         if bound_rule.against_champion and self.champion is not None:
             return lag(bound_rule.metric, self.measured, self.champion, bound_rule.members, alpha)
         return evaluate(bound_rule.metric, measures, bound_rule.members, alpha)
+
+    def _provisional(self) -> Flags:
+        """The mark excuses only a want of rows: a group that is large enough must pass like any other."""
+        bound_rule, measured = self.bound_rule, self.measured
+        marked = np.asarray(np.isin(bound_rule.members, bound_rule.partition.provisional).any(axis=1))
+        if marked.any() and not bound_rule.against_champion:
+            alike, alpha = measured.measures.like(EVERYONE), float(ndtr(ndtri(measured.alpha) - _TO_SPARE))
+            marked[marked] = ~bound_rule.limits.hold(
+                evaluate(bound_rule.metric, alike, bound_rule.members[marked], alpha)
+            )
+        return marked & (not bound_rule.guard)
 
     def _listed(self, order: Integers, unknown: Flags) -> tuple[Integers, Integers | None]:
         """Where there are too many pairs to list, each is charged to its smaller group, whose worst stands for all."""

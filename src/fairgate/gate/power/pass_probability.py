@@ -16,6 +16,7 @@ from fairgate.metrics.metric import Metric
 
 TYPICAL_SENSITIVITY = TYPICAL_SPECIFICITY = 0.85
 _EXTREME_RATIO = 1e3
+_CROSS_FITTED_STRAY = 0.6  # the judged rows are mostly those that the rates come from
 
 
 def expected_confusion(rows: Floats, prevalence: Floats, sensitivity: float, specificity: float) -> Floats:
@@ -48,7 +49,9 @@ class RulePower:
     blocking: Flags
     demand: Floats
     alpha: float
-    widening: float  # where the rates are themselves estimates, new rows stray further from them
+    widening: float  # how many standard errors the judged value strays from the one that is foreseen
+    noise: float = 0  # how many the foreseen one is off the truth
+    failing: float = 0  # the demand below which a check fails
 
     def only(self, checks: Flags) -> "RulePower":
         return replace(self, members=self.members[checks], blocking=self.blocking[checks], demand=self.demand[checks])
@@ -77,9 +80,12 @@ class RulePower:
     def excess(self, spread: Spread) -> Floats:
         """How far outside the limits each value is, beyond one standard error of its estimate."""
         least, most = self._ends
-        noise = np.sqrt(self.widening**2 - 1)
-        outside = np.maximum(least - spread.value - noise * spread.above, spread.value - most - noise * spread.below)
-        return np.asarray(outside.clip(0, 1))
+        under, over = least - spread.value - self.noise * spread.above, spread.value - most - self.noise * spread.below
+        return np.asarray(np.maximum(under, over).clip(0, 1))
+
+    def log_chance_of_no_failure(self, spread: Spread) -> Floats:
+        """A failure is shown by the bound on the side of the limits, so the errors change places."""
+        return self.log_chance(Spread(spread.value, spread.above, spread.below), self.failing)
 
     def unscaled(self, value: Floats) -> Floats:
         return np.exp(value) if self.metric.is_ratio else value
@@ -100,15 +106,24 @@ class RulePower:
         return (low - demand) / self.widening, (high - demand) / self.widening
 
 
-def powers_of(bound_rule: BoundRule, alpha: float, tests: int = 1, size_ratio: float = 0) -> Iterator[RulePower]:
+def powers_of(
+    bound_rule: BoundRule, alpha: float, tests: int = 1, size_ratio: float = 0, cross_fitted: bool = False
+) -> Iterator[RulePower]:
     """`size_ratio` is the rows to be judged over the rows that the rates come from: 0 for rates that are assumed."""
-    # Rows of unknown group cannot hold a pass back, so they need only avoid failing.
-    blocking = ~np.isin(bound_rule.members[:, 0], bound_rule.partition.unknown)
-    demand = np.where(blocking, -ndtri(alpha) * (bound_rule.rule.evidence == "interval"), ndtri(alpha / tests))
+    # Rows of unknown or provisional groups cannot hold a pass back, so they need only avoid failing.
+    partition, failing = bound_rule.partition, float(ndtri(alpha / tests))
+    blocking = ~np.asarray(np.isin(bound_rule.members, [*partition.unknown, *partition.provisional]).any(axis=1))
+    passing = -ndtri(joint_share(alpha, tests) if cross_fitted else alpha)
+    demand = np.where(blocking, passing * (bound_rule.rule.evidence == "interval"), failing)
+    widening = _CROSS_FITTED_STRAY if cross_fitted else (1 + size_ratio) ** 0.5
     for metric, *limits in bound_rule.metric.terms(*bound_rule.limits):
-        yield RulePower(
-            metric.name, metric, Limits(*limits), bound_rule.members, blocking, demand, alpha, (1 + size_ratio) ** 0.5
-        )
+        terms = blocking, demand, alpha, widening, size_ratio**0.5, failing
+        yield RulePower(metric.name, metric, Limits(*limits), bound_rule.members, *terms)
+
+
+def joint_share(alpha: float, tests: int) -> float:
+    """What each limit may take of a bound on all of them together. Only some of the limits are ever near."""
+    return float(alpha / tests**0.5)
 
 
 def chance_of_passing(bound_rule: BoundRule, measures: Measures, members: Integers, alpha: float) -> Floats:

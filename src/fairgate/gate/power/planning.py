@@ -1,6 +1,7 @@
 """How many rows a verdict will need, before any are collected."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -17,16 +18,19 @@ from fairgate.gate.power.pass_probability import (
     chance_of_passing,
     expected_confusion,
     is_plannable,
+    joint_share,
 )
 from fairgate.gate.sample_size import MOST_ROWS, about, fewest_rows
 from fairgate.gate.wording import describe_conflict, metric_title
 from fairgate.metrics.arrays import Flags, Floats
 from fairgate.policy.attribute import Attribute
-from fairgate.policy.model import Policy
+from fairgate.policy.model import HELD_OUT, Policy
 from fairgate.schema import Record
 from fairgate.values import value_key
 
 MAX_PLANNED_GROUPS = 200
+_USUAL_PREVALENCE = 0.15
+_WITHIN_REACH = 0.25  # of the rows that a group needs
 _POPULATION = 1e13  # so many rows that rounding the counts leaves the rates as they were given
 
 OpenUnit = Annotated[float, Field(gt=0, lt=1)]
@@ -58,6 +62,8 @@ class Need(Record):
 
 class Plan(Record):
     rows: int | None  # to be judged, so held out from training; None if no size is enough
+    rows_with_hold_out: int | None  # in all, to train on as well
+    rows_cross_fitted: int | None
     by_group: dict[str, int]
     by_rule: tuple[Need, ...]  # were each the only rule
     assumptions: Assumptions
@@ -123,13 +129,29 @@ def plan(
     if policy.favourable is not None and positive_is_favourable:
         notes.append(f"The policy's favourable outcome, {policy.favourable}, is taken to be the positive one.")
     notes += map(describe_conflict, conflicts(measured, planned))
+    rows, together = sum(by_group.values()), joint_share(measured.alpha, sum(each.tests for each in planned))
     return Plan(
-        rows=sum(by_group.values()) or None,
+        rows=rows or None,
+        rows_with_hold_out=about(rows / HELD_OUT) if rows else None,
+        rows_cross_fitted=_rows_for(planned, replace(measured, alpha=together), power),
         by_group=by_group,
         by_rule=by_rule,
         assumptions=assumptions,
         notes=tuple(notes),
     )
+
+
+def needs_cross_fitting(sizes: Iterable[Sequence[int]], held_out: float) -> bool:
+    """Whether holding rows out would leave a group too few. `sizes` has the people in each group of each attribute."""
+    needed = plan(2, prevalence=_USUAL_PREVALENCE).by_group["group 1"]
+    for people in sizes:
+        # A group that is far too small either way is no reason, unless it is all that there is to compare.
+        within_reach = [
+            size for place, size in enumerate(sorted(people)[::-1]) if place < 2 or size >= _WITHIN_REACH * needed
+        ]
+        if within_reach and within_reach[-1] * held_out < needed:
+            return True
+    return False
 
 
 def _declared_reference(policy: Policy, groups: Mapping[str, float]) -> str | None:

@@ -19,7 +19,7 @@ from fairgate.gate.power.pass_probability import (
     expected_confusion,
     is_plannable,
 )
-from fairgate.gate.power.remedies import group_choices, rule_choices
+from fairgate.gate.power.remedies import provisional_lines, rule_choices
 from fairgate.gate.sample_size import MOST_ROWS, about, fewest_rows
 from fairgate.gate.wording import describe, describe_conflict, listed
 from fairgate.metrics.arrays import Flags, Floats, Integers
@@ -41,7 +41,7 @@ def preflight(evidence: Evidence, policy: Policy, share: float = 1.0) -> list[Ob
     """`evidence` covers all of the data, and `share` is the part of it that the gate will see."""
     by_class = measure(evidence, policy)
     first = by_class[0]
-    first.group_index.require_excluded_groups()
+    first.group_index.require_named_groups()
     planned = list(bind_rules(policy, first.group_index))
     obstacles = list(_in_the_data(first))
     for partition in first.group_index.partitions:
@@ -115,6 +115,8 @@ def _small_groups(
     judged = share * np.nan_to_num(first.measures.rate(PREVALENCE).size[groups])
     never = ~np.all([_could_pass(each, on_it, groups, judged) for each in by_class], axis=0)
     small = never | ~np.all([_likely_to_pass(each, on_it, groups, judged, judged.max()) for each in by_class], axis=0)
+    ample = int((~small).sum())
+    small &= ~np.isin(groups, partition.provisional)
     if not small.any():
         return
     names = [first.group_index.groups[place].name or "" for place in groups]
@@ -122,7 +124,7 @@ def _small_groups(
     sentences = [
         f"{opening}: {listed(f'{names[index]} ({rows[index]:,.0f} rows)' for index in np.flatnonzero(chosen))}."
         for opening, chosen in (
-            ("Too small ever to pass, or with too few of one label", never),
+            ("Too small ever to pass, or with too few of one label", never & small),
             ("So small that even a fair model will probably be inconclusive", small & ~never),
         )
         if chosen.any()
@@ -131,10 +133,13 @@ def _small_groups(
         basis = f", of which the gate will see {share:.0%}," if share < 1 else ""
         sentences.append(f"A typical group needs about {about(needed):,} rows{basis} for an even chance.")
     lines: tuple[str, ...] = ()
-    if len(partition.columns) == 1 and (~small).any():
-        lines = group_choices(partition, names, rows, small, pooled=rows[small].sum() >= needed)
+    # Some comparison must be left that can hold a model back.
+    if len(partition.columns) == 1 and ample >= (2 if len(first.group_index.attributes) == 1 else 1):
+        lines = provisional_lines(
+            first.policy.settings_for(partition.name), [names[at] for at in np.flatnonzero(small)]
+        )
     if not lines:
-        sentences.append("More rows, or a waiver after the run, are the ways forward.")
+        sentences.append("More rows (`fairgate gate --add`), or a waiver after the run, are the ways forward.")
     yield Obstacle(f"Groups of {partition.name}. {' '.join(sentences)}", lines)
 
 

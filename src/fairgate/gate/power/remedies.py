@@ -3,34 +3,22 @@
 import json
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
-from fairgate.gate.group_index import Partition
-from fairgate.metrics.arrays import Flags, Floats
 from fairgate.metrics.catalogue import FAVOURABLE_RATE, METRICS
+from fairgate.policy.attribute import Attribute
 from fairgate.policy.model import Policy, Rule
+from fairgate.values import value_key
 
-_REASON = "Too few rows to judge on their own."
+_REASON = "Too few rows for a verdict yet."
 
 
-def group_choices(partition: Partition, names: list[str], rows: Floats, small: Flags, pooled: bool) -> tuple[str, ...]:
-    few, ample = np.flatnonzero(small).tolist(), np.flatnonzero(~small).tolist()
-    heading = f"# in the [[attribute]] named {_toml(partition.name)}\n"
-    choices = []
-    if len(ample) >= 2 and partition.reference not in [partition.gated[index] for index in few]:
-        choices.append(heading + _array("exclude", [{"group": names[index], "reason": _REASON} for index in few]))
-    if all(any(map(str.isdigit, name)) for name in names):  # ranges, which join a neighbour
-        hosts = [min(ample, key=lambda other: abs(other - index)) for index in few]
-    else:
-        hosts = [few[0] if pooled and len(few) > 1 else min(ample, key=rows.__getitem__)] * len(few)
-    merged = [
-        [names[index] for index in sorted({host, *(index for index, to in zip(few, hosts, strict=True) if to == host)})]
-        for host in dict.fromkeys(hosts)
-    ]
-    if len(names) - sum(len(members) - 1 for members in merged) >= 2:
-        entries = [{"groups": members, "into": " or ".join(members), "reason": _REASON} for members in merged]
-        choices.append(heading + _array("merge", entries))
-    return tuple(choices)
+def provisional_lines(settings: Attribute, small: Sequence[str]) -> tuple[str, ...]:
+    """A group that is merely small is never advised out of sight, by an exclusion or a merge."""
+    if settings.reference is not None and value_key(settings.merged(settings.reference)) in map(value_key, small):
+        return ()
+    entries = [entry.model_dump() for entry in settings.provisional]
+    entries += [{"group": name, "reason": _REASON} for name in small]
+    heading = f"# in the [[attribute]] named {_toml(settings.name)}. These can still fail, and the card names them.\n"
+    return (heading + _array("provisional", entries),)
 
 
 def rule_choices(policy: Policy) -> tuple[str, ...]:

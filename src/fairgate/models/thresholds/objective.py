@@ -19,6 +19,7 @@ from fairgate.policy import Attribute, Policy
 PRICE = 0.036  # of the objective, for each unit of log probability: going from 90% to 99% is worth 0.0034
 _HOPELESS = np.log(0.01)  # below this chance, a smaller one is no worse
 _PRICE_OF_EXCESS = 0.25  # for each unit by which the rules' worst values lie outside their limits, on average
+_PRICE_OF_FAILURE = 0.5  # more than any useful model gains over another, since a failure cannot be waived
 _USEFUL = 0.5  # of the plain model's gain over guessing: fairness is not bought with more than the rest
 _OPTIMISM = 0.5  # for each tuned value, over the rows of the rarest class
 _HELD_OUT_FOR_TRAINING = 3 / 7
@@ -30,6 +31,7 @@ class Assessment:
     objective: float
     log_chance: float  # of passing the checks that are within any model's reach
     pass_probability: float
+    failure_probability: float
     balanced_accuracy: float
     accuracy: float
     worst: dict[str, float | None]
@@ -49,6 +51,7 @@ class SearchObjective:
         held_out_rows: float,
         objective: str = "balanced_accuracy",
         attempt: int = 1,
+        cross_fitted: bool = False,
         weight: Floats | None = None,
         subjects: Integers | None = None,
     ) -> None:
@@ -60,6 +63,7 @@ class SearchObjective:
             "held_out_rows": held_out_rows,
             "objective": objective,
             "attempt": attempt,
+            "cross_fitted": cross_fitted,
         }
         self._weight = np.ones(len(y)) if weight is None else weight
         self._totals = np.bincount(y, self._weight, len(classes))
@@ -88,7 +92,7 @@ class SearchObjective:
             weight_squared=None if weight is None else weight.astype(float) ** 2,
             subject=None if subjects is None else subjects.astype(np.int64),
         )
-        self._forecaster = PassProbabilityModel(evidence, policy, attempt, max(held_out_rows, 1) / len(y))
+        self._forecaster = PassProbabilityModel(evidence, policy, attempt, max(held_out_rows, 1) / len(y), cross_fitted)
         self._members = self._forecaster.members
 
     @classmethod
@@ -120,23 +124,25 @@ class SearchObjective:
         if self.has_rules:
             chance = max(forecast.log_chance, _HOPELESS) if objective >= self._least_useful else _HOPELESS
             utility += PRICE * chance - _PRICE_OF_EXCESS * forecast.excess - (objective < self._least_useful)
+            utility -= _PRICE_OF_FAILURE * forecast.failure
         return Assessment(
             utility=float(utility),
             objective=objective,
             log_chance=forecast.log_chance,
             pass_probability=forecast.pass_probability,
+            failure_probability=forecast.failure * self.has_rules,
             balanced_accuracy=float((right / self._totals).mean()),
             accuracy=float(right.sum() / self._totals.sum()),
             worst=forecast.worst,
         )
 
-    def blurred_utility(self, shares: Floats, care: float) -> tuple[float, Floats]:
+    def blurred_utility(self, shares: Floats, care: float, caution: float = 0) -> tuple[float, Floats]:
         """The merit of decisions split between classes, shaped (classes, rows), and its gradient in them."""
         confusion = self._sum_cells(self._by_key @ shares.T)
         value, slope = float(confusion[0].diagonal() @ self._worth), np.zeros_like(confusion)
         slope[0] = np.diag(self._worth)
         if care:
-            log_chance, gradient = self._forecaster.log_chance_and_gradient(confusion)
+            log_chance, gradient = self._forecaster.log_chance_and_gradient(confusion, caution)
             value += care * PRICE * log_chance
             slope += care * PRICE * gradient
         by_key = np.tensordot(self._members.T, slope, 1).reshape(-1, len(shares))

@@ -33,6 +33,7 @@ _NUDGE = 1e-3
 class Forecast:
     log_chance: float
     pass_probability: float
+    failure: float  # the chance of it, in the check where that is likeliest
     excess: float
     worst: dict[str, float | None]
 
@@ -44,18 +45,21 @@ class _SteeringChecks:
     power: RulePower
     fixed: Spread | None = None
 
-    def log_chance(self, measures: Measures, members: Integers | None = None) -> Floats:
+    def log_chance(self, measures: Measures, members: Integers | None = None, caution: float = 0) -> Floats:
         spread = self.power.spread(measures, members)
+        safety = caution * self.power.log_chance_of_no_failure(spread) if caution else 0
         if self.fixed is None:
-            return self.power.log_chance(spread)
+            return self.power.log_chance(spread) + safety
         now, best = self.fixed._replace(value=spread.value), self.power.centred(self.fixed)
-        return _BEYOND_REACH * (self.power.log_chance(now, 0) - self.power.log_chance(best, 0))
+        return _BEYOND_REACH * (self.power.log_chance(now, 0) - self.power.log_chance(best, 0)) + safety
 
 
 class PassProbabilityModel:
     """Counts are weighted, and shaped (groups, label, decision). The groups are those of `members`, everyone first."""
 
-    def __init__(self, plain: Evidence, policy: Policy, attempt: int, held_out_share: float) -> None:
+    def __init__(
+        self, plain: Evidence, policy: Policy, attempt: int, held_out_share: float, cross_fitted: bool
+    ) -> None:
         """`plain` holds a plain model's decisions. They show what weights and repeated subjects cost each rate."""
         measured = measure(plain, policy, attempt)
         planned = list(bind_rules(policy, measured[0].group_index))
@@ -77,13 +81,18 @@ class PassProbabilityModel:
         self._powers = [
             replace(power, members=np.searchsorted(used, power.members), rule=_title(bound_rule))
             for bound_rule in steered
-            for power in powers_of(bound_rule, measured[0].alpha, tests, held_out_share)
+            for power in powers_of(bound_rule, measured[0].alpha, tests, held_out_share, cross_fitted)
         ]
         typical = [self._measures(_alike(one, used), at) for at, one in enumerate(measured)]
-        self._aims = self._choose_aims(typical, measured[0].people[used] >= _FEWEST_PEOPLE)
+        large = measured[0].people[used] >= _FEWEST_PEOPLE
+        sound = (power.only(np.asarray(large[power.members].all(axis=1))) for power in self._powers)
+        self._sound = [power for power in sound if len(power.members)]
+        self._aims = self._choose_aims(
+            typical, np.isin(used, [p for part in group_index.partitions for p in part.provisional])
+        )
 
     def forecast(self, counts: Floats) -> Forecast:
-        log_chance, chance = 0.0, float(self._passable)
+        log_chance, chance, safety = 0.0, float(self._passable), 0.0
         excess: dict[str, float] = {}
         nearest: dict[str, tuple[float, float]] = {}
         for at, aims in enumerate(self._aims):
@@ -92,6 +101,8 @@ class PassProbabilityModel:
                 log_chance += float(aim.log_chance(measures).sum())
                 outside = aim.power.excess(aim.power.spread(measures)) * aim.power.blocking
                 excess[aim.power.rule] = max(excess.get(aim.power.rule, 0), float(outside.max()))
+            for power in self._sound:
+                safety = min(safety, float(power.log_chance_of_no_failure(power.spread(measures)).min()))
             for power in self._powers:
                 spread = power.spread(measures)
                 chance *= float(power.chance(spread).prod())
@@ -101,10 +112,15 @@ class PassProbabilityModel:
                     found = (float(room.min()), abs(value) if METRICS[power.rule].pool is max else value)
                     nearest[power.rule] = min(nearest.get(power.rule, found), found)
         worst: dict[str, float | None] = {rule: value for rule, (_, value) in nearest.items()}
-        return Forecast(log_chance, chance, sum(excess.values()) / max(len(nearest), 1), worst)
+        return Forecast(
+            log_chance, chance, -float(np.expm1(safety)), sum(excess.values()) / max(len(nearest), 1), worst
+        )
 
-    def log_chance_and_gradient(self, counts: Floats) -> tuple[float, Floats]:
-        """Each check is worked out as it stands, and with a little more of each of its groups decided positive."""
+    def log_chance_and_gradient(self, counts: Floats, caution: float = 0) -> tuple[float, Floats]:
+        """With `caution` times the log chance of no failure.
+
+        Each check is worked out as it stands, and with a little more of each of its groups decided positive.
+        """
         total, gradient, groups = 0.0, np.zeros_like(counts), len(counts)
         for at, aims in enumerate(self._aims):
             versions = np.tile(self._outcomes(counts, at), (3, 1, 1))
@@ -115,7 +131,7 @@ class PassProbabilityModel:
                 members = aim.power.members
                 moved = np.vstack([np.eye(members.shape[1], dtype=int) * groups * version for version in (1, 2)])
                 stacked = np.concatenate([members[None], members + moved[:, None, :]])
-                logs = aim.log_chance(measures, stacked)
+                logs = aim.log_chance(measures, stacked, caution)
                 total += float(logs[0].sum())
                 slopes += np.bincount(stacked[1:].max(axis=2).ravel(), (logs[1:] - logs[0]).ravel(), 3 * groups)
             _, among_negatives, among_positives = slopes.reshape(3, groups) / _NUDGE
@@ -143,11 +159,13 @@ class PassProbabilityModel:
 
         return replace(plain, rate=held_out)
 
-    def _choose_aims(self, typical: list[Measures], large: Flags) -> list[list[_SteeringChecks]]:
-        """Checks that no model would pass are set apart, so that the search still tries for the rest."""
-        sound = [power.only(np.asarray(large[power.members].all(axis=1))) for power in self._powers]
-        sound = [power for power in sound if len(power.members)]
-        best = [[one.chance(one.centred(one.spread(measures))) for one in sound] for measures in typical]
+    def _choose_aims(self, typical: list[Measures], provisional: Flags) -> list[list[_SteeringChecks]]:
+        """Checks that no model would pass, or need pass, are set apart, so that the search still tries for the rest."""
+        sound = self._sound
+        best = [
+            [one.chance(one.centred(one.spread(measures))) * ~provisional[one.members].any(axis=1) for one in sound]
+            for measures in typical
+        ]
         easiest_first = -np.sort(-np.concatenate([[1.0], *(chances for by_class in best for chances in by_class)]))
         least = easiest_first[easiest_first.cumprod() >= _REACH][-1]
 

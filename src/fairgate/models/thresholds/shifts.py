@@ -14,6 +14,8 @@ _BLUR = 0.6  # times the scores' spread and rows ** -0.2, as for a kernel densit
 _SHARPER = 4.0
 _SHRINKAGE = 2.0  # over the rows: it holds the terms of small groups near zero, and leaves large ones free
 _CARE = (0.0, 0.02, 0.15, 1.0)  # how much passing counts, in steps: each starts from the last, and may be the answer
+_CAUTION = (2.0, 10.0, 50.0)  # how much avoiding a failure counts, in further steps that are taken while one is likely
+_LIKELY_FAILURE = 0.02
 _NOISE = 0.002
 _STEPS = 40
 
@@ -43,11 +45,23 @@ def fit_shifts(logs: Floats, terms: Floats, search_objective: "SearchObjective")
         # A later step wins a near tie, as the blurred figures that it was fitted to are the steadier ones.
         if (utility := search_objective.utility(decisions(shifts))) > best_utility - _NOISE:
             best, best_utility = shifts, max(utility, best_utility)
+    for caution in _CAUTION if len(basis) > 1 else ():
+        if search_objective.assess(decisions(best)).failure_probability < _LIKELY_FAILURE:
+            break
+        shifts, _ = _climb(shifts, logs, basis, search_objective, _CARE[-1], blur, caution)
+        if (utility := search_objective.utility(decisions(shifts))) > best_utility:
+            best, best_utility = shifts, utility
     return best
 
 
 def _climb(
-    start: Floats, logs: Floats, basis: Floats, search_objective: "SearchObjective", care: float, blur: float
+    start: Floats,
+    logs: Floats,
+    basis: Floats,
+    search_objective: "SearchObjective",
+    care: float,
+    blur: float,
+    caution: float = 0,
 ) -> tuple[Floats, float]:
     scale = 1 / np.sqrt((basis**2).mean(axis=1, keepdims=True) + 0.01)
     pull = np.full((len(basis), 1), _SHRINKAGE / len(logs))
@@ -62,7 +76,7 @@ def _climb(
         margins = sharpened + (shifts.T / blur) @ basis
         shares = np.exp(margins - margins.max(axis=0))
         shares /= shares.sum(axis=0)
-        value, slope = search_objective.blurred_utility(shares, care)
+        value, slope = search_objective.blurred_utility(shares, care, caution)
         by_margin = shares * (slope - (slope * shares).sum(axis=0))
         gradient = basis @ by_margin.T / blur - 2 * pull * shifts
         return float((pull * shifts**2).sum()) - value, -(gradient[:, 1:] * scale).ravel()

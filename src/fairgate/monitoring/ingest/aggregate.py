@@ -96,6 +96,7 @@ def _lines(table: Table, later: list[Table], overlaps: FileOverlaps, feed: LogSc
     only_window = _only_window(table, feed)
     window = feed.window_sql(table) if only_window is None else f"{only_window}::BIGINT"
     fields = values | {"score": score, "w": window, "t": feed.time_sql(table), "id": feed.id_sql(table)}
+    fields["v"] = feed.version_sql(table)
     named = ", ".join(f"{sql} AS {name}" for name, sql in fields.items())
     rows = _with_repeats(f"SELECT {named} FROM {_by_weight(table, feed)}", list(values), later, overlaps, feed)
 
@@ -170,14 +171,15 @@ def _only_window(table: Table, feed: LogSchema) -> int | None:
 
 
 def _with_repeats(rows: str, values: list[str], later: list[Table], overlaps: FileOverlaps, feed: LogSchema) -> str:
-    """Of the rows that share an identifier and a window, the one in the last file, and then the latest, counts."""
+    """Of a version's rows that share an identifier and a window, the last file's latest counts."""
     tests = ["false"]
     if overlaps.repeats:
         order = ", ".join(["t DESC", *values, "score"])
-        tests.append(f"id IS NOT NULL AND row_number() OVER (PARTITION BY id, w ORDER BY {order}) > 1")
+        tests.append(f"id IS NOT NULL AND row_number() OVER (PARTITION BY id, w, v ORDER BY {order}) > 1")
     if later:
-        others = (f"SELECT hash({feed.id_sql(other)}, {feed.window_sql(other)}) FROM {other.view}" for other in later)
-        tests.append(f"id IS NOT NULL AND hash(id, w) IN ({' UNION ALL '.join(others)})")
+        keys = (", ".join(sql(other) for sql in (feed.id_sql, feed.window_sql, feed.version_sql)) for other in later)
+        others = (f"SELECT hash({key}) FROM {other.view}" for key, other in zip(keys, later, strict=True))
+        tests.append(f"id IS NOT NULL AND hash(id, w, v) IN ({' UNION ALL '.join(others)})")
     return f"SELECT *, {' OR '.join(tests)} AS repeated FROM ({rows})"
 
 

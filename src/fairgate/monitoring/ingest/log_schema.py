@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from fairgate.errors import InputError
 from fairgate.monitoring.identity import key_of
 from fairgate.monitoring.ingest.cache import Store
 from fairgate.monitoring.ingest.windows import Window
 from fairgate.policy import Attribute
+from fairgate.project import Config
 from fairgate.tables import File, Source, Table, is_location, list_files, matching_columns
 from fairgate.tables.io.files import reading, s3
 
@@ -34,6 +35,12 @@ class LogSchema:
     id: str | None = None
     version: str | None = None
     weight: str | None = None  # which the logs need not have
+
+    @classmethod
+    def of(cls, config: Config, attributes: tuple[Attribute, ...]) -> Self:
+        logs, data = config.monitor, config.data
+        named = {"label": data.label, "id": logs.id, "version": logs.version, "weight": data.weight}
+        return cls(logs.time, Window.parse(logs.window), attributes, logs.prediction, logs.score, None, **named)
 
     @property
     def columns(self) -> list[str]:
@@ -78,6 +85,9 @@ class LogSchema:
     def id_sql(self, table: Table) -> str:
         """A hash of the identifier, or NULL."""
         return f"nullif(hash({self.key_sql(table)}), hash(NULL))"
+
+    def version_sql(self, table: Table) -> str:
+        return table.key(self.version) if self.version and has(table, self.version) else "NULL::VARCHAR"
 
     def key_sql(self, table: Table) -> str:
         return table.key(self.id) if self.id and has(table, self.id) else "NULL::VARCHAR"

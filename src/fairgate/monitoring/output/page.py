@@ -32,7 +32,13 @@ def write_page(found: Monitoring, path: Path) -> None:
         kind="Monitoring",
         title=f"{found.model}, version {found.version or 'none'}" if found.model else "Prediction logs",
         subtitle=phrases.extent(found),
-        opening=[pages.Banner(tone, phrases.headline(found), lines)],
+        opening=[
+            pages.Banner(tone, phrases.headline(found), lines),
+            *(
+                pages.Banner("neutral", title, [line.replace("`", "") for line in lines])
+                for title, lines in phrases.gathering(found)
+            ),
+        ],
         sections=list(_sections(found)),
     )
     found.page = write_whole(path, pages.to_html(page))

@@ -62,3 +62,17 @@ def headline(found: Monitoring) -> str:
         return f"No alert{' beyond those acknowledged' if answered else ''}."
     kinds = ", ".join(dict.fromkeys(map(kind, found.unanswered)))
     return f"{count} alert{'s' * (count != 1)}: {kinds}."
+
+
+def gathering(found: Monitoring) -> list[tuple[str, list[str]]]:
+    """A title and lines for the shadow version, and for each provisional group."""
+    told = []
+    if shadow := found.shadow:
+        lines = [shadow.summary]
+        if shadow.verdict == "inconclusive" and shadow.progress is not None:
+            lines.append(f"Its {shadow.rows:,} rows are about {shadow.progress:.0%} of what a verdict needs.")
+        lines += [f"At this pace a verdict is likely around {shadow.likely_date}."] * bool(shadow.likely_date)
+        told.append((f"Shadow version {shadow.version}: {shadow.verdict}", [*lines, *shadow.next_steps]))
+    for each in found.provisional:
+        told.append((f"{each.group} ({each.attribute}), a provisional group, {wording.SETTLEMENTS[each.verdict]}", []))
+    return told

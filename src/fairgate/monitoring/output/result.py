@@ -15,7 +15,8 @@ from fairgate.monitoring.detectors.metric_series import MetricSeries, build_seri
 from fairgate.monitoring.ingest.cache import Store
 from fairgate.monitoring.ingest.log_schema import LogSchema
 from fairgate.monitoring.output.check_status import CheckStatus, Status, check_status
-from fairgate.records.monitoring import Alert, AlertKind, MonitoringSummary
+from fairgate.records.looks import Settlement
+from fairgate.records.monitoring import Alert, AlertKind, MonitoringSummary, ShadowStatus
 
 
 @dataclass
@@ -33,6 +34,8 @@ class Monitoring:
     version: str | None = None
     acknowledged: list[str] = field(default_factory=list)
     undelivered: int = 0
+    shadow: ShadowStatus | None = None
+    provisional: list[Settlement] = field(default_factory=list)
 
     context: DetectorContext | None = field(default=None, repr=False)
     all_series: list[MetricSeries] = field(default_factory=list, repr=False)  # one for each check
@@ -60,6 +63,8 @@ class Monitoring:
             "alerts": [a.model_dump(mode="json") | {"acknowledged": a.id in self.acknowledged} for a in self.alerts],
             "checks": [check.model_dump(mode="json") for check in self.checks],
             "label_coverage": [group.model_dump(mode="json") for group in self.coverage],
+            "shadow": self.shadow and self.shadow.model_dump(mode="json"),
+            "provisional": [each.model_dump(exclude={"look"}) for each in self.provisional],
             "undelivered": self.undelivered,
             "page": self.page and str(self.page),
             "notes": self.notes,

@@ -1,28 +1,29 @@
 """Counts attempts on the same source data, whatever its file, its order or the model's name."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from fairgate.gate.sample_size import about
 from fairgate.registry.ledger.payloads import Attempt, RowSketch
 from fairgate.registry.ledger.store import Ledger
+from fairgate.tables.hashes import Hashes, cell_hashes, combined
 
 _BUCKETS = 512
 # Unrelated tables agree on 32 digits, give or take 5.5. Tables that share a tenth of their rows agree on 80.
 _AGREEING_DIGITS = 80
 _FEWEST_COLUMNS_IN_A_HALF = 3
-Hashes = NDArray[np.uint64]
+_MOSTLY = 0.6  # of the rows
 
 
 class DataFingerprint:
     """A table, known by min-hash sketches: four bits from each of 512 buckets of rows, which single out nobody."""
 
     def __init__(self, frame: pd.DataFrame) -> None:
-        self._cells = {str(name).casefold(): _cell_hashes(frame[name]) for name in frame.columns}
+        self._cells = {str(name).casefold(): cell_hashes(frame[name]) for name in frame.columns}
         self._known: dict[tuple[str, ...], str] = {}
+        self.rows = about(len(frame))
 
     def sketches(self) -> tuple[RowSketch, ...]:
         """Of whole rows, and of each half of the columns that tells rows apart, in case a column is dropped."""
@@ -33,9 +34,19 @@ class DataFingerprint:
         )
 
     def resembles(self, sketch: RowSketch) -> bool:
+        return self._agreeing(sketch) >= _AGREEING_DIGITS
+
+    def share_seen_in(self, attempt: Attempt) -> float:
+        """About how many of these rows that attempt had, from the share of both tables' rows that are in each."""
+        if (agreeing := max(map(self._agreeing, attempt.sketches), default=0)) < _AGREEING_DIGITS:
+            return 0
+        jaccard = (agreeing - _BUCKETS / 16) / (_BUCKETS - _BUCKETS / 16)
+        return min(jaccard / (1 + jaccard) * (1 + (attempt.rows or self.rows) / self.rows), 1)
+
+    def _agreeing(self, sketch: RowSketch) -> int:
         if not self._cells.keys() >= set(sketch.columns):
-            return False
-        return sum(map(str.__eq__, self._digits(sketch.columns), sketch.digits)) >= _AGREEING_DIGITS
+            return 0
+        return sum(map(str.__eq__, self._digits(sketch.columns), sketch.digits))
 
     def without(self, part: "DataFingerprint") -> "DataFingerprint":
         columns = sorted(self._cells)
@@ -45,10 +56,7 @@ class DataFingerprint:
         return rest
 
     def _rows(self, columns: Sequence[str]) -> Hashes:
-        rows = self._cells[columns[0]]
-        for name in columns[1:]:
-            rows = pd.util.hash_array(rows) + self._cells[name]
-        return pd.util.hash_array(rows)
+        return combined(self._cells[name] for name in columns)
 
     def _tells_rows_apart(self, columns: Sequence[str]) -> bool:
         return len(columns) >= _FEWEST_COLUMNS_IN_A_HALF and pd.Series(self._rows(columns)).duplicated().mean() < 0.01
@@ -67,19 +75,19 @@ class DataFingerprint:
         return self._known[columns]
 
 
-def _cell_hashes(column: "pd.Series[Any]") -> Hashes:
-    """The same for 1 and 1.0, and for the last digits that saving a file again may round."""
-    codes, values = pd.factorize(column)
-    if pd.api.types.is_numeric_dtype(values):
-        with np.errstate(over="ignore"):
-            hashes = pd.util.hash_array(np.asarray(values, dtype=np.float64).astype(np.float32) + np.float32(0))
-    else:
-        hashes = pd.util.hash_array(values.astype(str).str.strip().str.casefold().to_numpy(dtype=object))
-    return np.append(hashes, np.uint64(0))[codes]  # a missing value has code -1
+def next_attempt(
+    ledger: Ledger, model: str, source: DataFingerprint, data_digest: str | None = None, besides: str | None = None
+) -> int:
+    """One more than the times that these rows have blocked a model, under any name, since this one passed on them.
 
-
-def next_attempt(ledger: Ledger, source: DataFingerprint, data_digest: str | None = None) -> int:
-    """1 until a model has been blocked on this data. From then on, every attempt on it counts."""
-    attempts = (entry.read(Attempt) for entry in ledger.find("attempt"))
-    same = [each for each in attempts if each.data == data_digest or any(map(source.resembles, each.sketches))]
-    return len(same) + 1 if any(attempt.blocked for attempt in same) else 1
+    An attempt counts by the share of the rows that it had. Those of this model's version `besides` do not count.
+    """
+    tries = 0.0
+    for entry in ledger.find("attempt"):
+        attempt = entry.read(Attempt)
+        share = 1 if attempt.data == data_digest else source.share_seen_in(attempt)
+        if attempt.blocked and (entry.model, entry.version) != (model, besides):
+            tries += share
+        elif not attempt.blocked and entry.model == model:
+            tries *= 1 - share
+    return 1 + int(tries + 1 - _MOSTLY)

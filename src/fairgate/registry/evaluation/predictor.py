@@ -13,11 +13,11 @@ from fairgate.project import ProjectFiles
 from fairgate.quiet import quiet_libraries
 from fairgate.records.interface import Interface
 from fairgate.registry.interface import training_types
-from fairgate.registry.interface.gated_model import GatedModel, Predictions
+from fairgate.registry.interface.gated_model import GatedModel, Predictions, as_text
 from fairgate.registry.interface.inputs import RawRows
 from fairgate.tables import find_column, recodings
 from fairgate.tasks import task_of
-from fairgate.values import value_key
+from fairgate.values import is_number, value_key
 
 _PROBED_ROWS = 20_000
 _PROBED_VALUES = 12
@@ -39,6 +39,11 @@ class Predictor:
 
     def inputs(self, sample: RawRows) -> pd.DataFrame:
         return self.model.inputs(sample.request(self.interface))
+
+    def columns_read(self, sample: RawRows) -> tuple[str, ...]:
+        """Those that it cannot do without, as the sample names them. Empty if the sample lacks one."""
+        found = [sample.find(each.name) for each in self.interface.inputs if each.required]
+        return tuple(filter(None, found)) if all(found) else ()
 
     def ask(self, inputs: pd.DataFrame) -> Predictions:
         with quiet_libraries():
@@ -90,6 +95,21 @@ class Predictor:
                 reason = (
                     f"The model acts on {each.name}, which is empty or the same in all of these rows, so they do not "
                     "show what it will do in use. Give it the real values."
+                )
+                yield _flaw(BLANK_INPUT, reason, str(each.name)).model_copy(update={"status": "inconclusive"})
+
+    def unknown_categories(self, sample: RawRows) -> Iterator[Check]:
+        """An encoder that ignores what it does not know is blind to a column that is spelt in another way."""
+        for each in (each for each in self.interface.inputs if each.categories and sample.find(each.name)):
+            rows = sample.written[sample.require(each.name)].value_counts()
+            exact, loosely = set(map(as_text, each.categories)), set(map(value_key, each.categories))
+            known = np.array([value_key(value) in loosely for value in rows.index], dtype=bool)
+            respelt = [isinstance(value, str) and value not in exact and not is_number(value) for value in rows.index]
+            respelt_rows = rows[known & respelt].sum() if isinstance(each.categories[0], str) else 0
+            if respelt_rows > _FELT * rows.sum() or rows[~known].sum() > rows.sum() / 2:
+                reason = (
+                    f"Many values of {each.name} are not written as the categories that the model knows, so these "
+                    "rows do not show what it will do in use. Write them as in its training."
                 )
                 yield _flaw(BLANK_INPUT, reason, str(each.name)).model_copy(update={"status": "inconclusive"})
 

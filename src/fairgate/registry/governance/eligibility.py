@@ -13,7 +13,7 @@ from fairgate.registry.governance.policy_changes import AcceptedPolicy, accepted
 from fairgate.registry.governance.track_record import Failure, TrackRecord, current_evaluation, has_lapsed
 from fairgate.registry.ledger.chain import Entry
 from fairgate.registry.ledger.moves import live_move
-from fairgate.registry.ledger.payloads import AliasChange, Binding, Seal, Signed, SignedApproval, SignedWaiver
+from fairgate.registry.ledger.payloads import AliasChange, Binding, Seal, Shadow, Signed, SignedApproval, SignedWaiver
 from fairgate.registry.ledger.store import Ledger
 
 _LAPSED = "It was held back for being behind a champion. That version is no longer live, so the check has lapsed."
@@ -220,3 +220,10 @@ def current_eligibility(ledger: Ledger, model: str, version: str | None = None) 
     latest = latest_eligibility(ledger, model, version)
     live = live_move(ledger, model)
     return live_eligibility(ledger, live) if live and live.version == latest.entry.version else latest
+
+
+def shadow_version(ledger: Ledger, model: str) -> str | None:
+    mark, live = ledger.last("shadow", model=model), live_move(ledger, model)
+    if mark is None or not mark.read(Shadow).starts or (live and live.version == mark.version):
+        return None
+    return mark.version if latest_eligibility(ledger, model, mark.version).decision.verdict == "inconclusive" else None

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from fairgate.records.evaluation import Acknowledgement
+from fairgate.records.looks import Settlement
 from fairgate.records.monitoring import Alert, MonitoringSummary
 from fairgate.records.study import StudyReport
 from fairgate.registry.governance.queries import judged_version
@@ -13,7 +14,7 @@ from fairgate.registry.locations import open_ledger
 if TYPE_CHECKING:
     from fairgate.project import ProjectFiles
 
-Finding = Alert | Acknowledgement | MonitoringSummary | StudyReport
+Finding = Alert | Acknowledgement | MonitoringSummary | Settlement | StudyReport
 
 
 def record_events(project: "ProjectFiles", version: str | int | None, *records: Finding) -> list[Finding]:
@@ -36,4 +37,6 @@ def _filing(record: Finding) -> tuple[Kind, str]:
         return "alert", record.id
     if isinstance(record, Acknowledgement):
         return "acknowledgement", record.alert
+    if isinstance(record, Settlement):
+        return "settlement", f"{record.attribute}: {record.group}"
     return ("study", record.title) if isinstance(record, StudyReport) else ("monitoring", "")

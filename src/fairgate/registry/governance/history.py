@@ -8,13 +8,22 @@ from typing import TypeVar, get_args
 from fairgate.policy.model import Policy
 from fairgate.policy.sections import ApprovalPolicy
 from fairgate.records.evaluation import Acknowledgement, Evaluation, Waiver
+from fairgate.records.looks import Settlement
 from fairgate.records.monitoring import Alert
 from fairgate.registry.governance.eligibility import live_eligibility
 from fairgate.registry.governance.policy_changes import accepted_policies
 from fairgate.registry.governance.track_record import TrackRecord
 from fairgate.registry.ledger.chain import Entry, Kind, timestamp
 from fairgate.registry.ledger.moves import live_move
-from fairgate.registry.ledger.payloads import AliasChange, Consent, Copied, SetAside, SignedApproval, SignedWaiver
+from fairgate.registry.ledger.payloads import (
+    AliasChange,
+    Consent,
+    Copied,
+    SetAside,
+    Shadow,
+    SignedApproval,
+    SignedWaiver,
+)
 from fairgate.registry.ledger.store import Ledger
 
 AnyWaiver = TypeVar("AnyWaiver", Waiver, SignedWaiver)
@@ -68,7 +77,7 @@ def live_evidence(ledger: Ledger, model: str) -> LiveEvidence | None:
     eligibility = live_eligibility(ledger, move)
     evaluation = eligibility.evaluation
     waivers = [shared_waiver(waiver, evaluation) for waiver in eligibility.waivers]
-    facts = {
+    facts: dict[str, object] = {
         "since": move.time,
         "by": move.kind,
         "entry": eligibility.entry.number,
@@ -83,6 +92,8 @@ def live_evidence(ledger: Ledger, model: str) -> LiveEvidence | None:
         "approvals": [approval.signer for approval in eligibility.approvals],
         "waivers": [f"{', '.join(w.checks)} until {w.expires}, by {w.signer}: {w.reason}" for w in waivers],
     }
+    if eligibility.obstacles:
+        facts["obstacles"] = list(eligibility.obstacles)
     return LiveEvidence(move.version, facts)
 
 
@@ -102,7 +113,8 @@ def _summary(ledger: Ledger, entry: Entry) -> str:
             verdict, then = str(evaluation.decision.verdict), ledger.before(entry.number + 1)
             if verdict != "fail" and then.last("failure") and TrackRecord(then, entry).failures:
                 verdict = f"fail, for an earlier failure; {verdict}"
-            return f"{verdict} on {evaluation.data.name}, attempt {evaluation.decision.attempt}"
+            earlier = " and earlier rows" * bool(evaluation.pooling and evaluation.pooling.earlier)
+            return f"{verdict} on {evaluation.data.name}{earlier}, attempt {evaluation.decision.attempt}"
         case "policy":
             return f"policy {entry.read(Policy).digest()[:12]}"
         case "consent":
@@ -123,6 +135,10 @@ def _summary(ledger: Ledger, entry: Entry) -> str:
         case "set_aside":
             ruling = entry.read(SetAside)
             return f"entry {ruling.evaluation}: {ruling.reason}"
+        case "shadow":
+            return "answers beside the live version" if entry.read(Shadow).starts else "ended"
+        case "settlement":
+            return f"{entry.subject}, provisional: {entry.read(Settlement).verdict} on the logs"
         case "copy":
             return f"gated as version {entry.read(Copied).version}"
         case "alert":

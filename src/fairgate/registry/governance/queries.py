@@ -6,9 +6,15 @@ from typing import TYPE_CHECKING, Any, cast
 
 from fairgate.errors import InputError
 from fairgate.records.evaluation import Acknowledgement, Move, PastEvaluation, VersionRecord
+from fairgate.records.looks import Settlement
 from fairgate.records.monitoring import Alert, MonitoringSummary
 from fairgate.records.study import StudyReport
-from fairgate.registry.governance.eligibility import Eligibility, current_eligibility, latest_eligibility
+from fairgate.registry.governance.eligibility import (
+    Eligibility,
+    current_eligibility,
+    latest_eligibility,
+    shadow_version,
+)
 from fairgate.registry.ledger.moves import live_move, moves
 from fairgate.registry.ledger.payloads import AliasChange, Copied, SetAside
 from fairgate.registry.ledger.store import Ledger
@@ -95,9 +101,17 @@ def record_of(ledger: Ledger, model: str, version: str) -> VersionRecord:
         alerts=tuple({alert.id: alert for alert in alerts}.values()),
         acknowledged=tuple(dict.fromkeys(entry.read(Acknowledgement).alert for entry in acknowledgements)),
         studies=tuple({report.title: report for report in reports}.values()),
+        is_shadow=shadow_version(ledger, model) == version,
+        settlements=tuple(settlements(ledger, model, version).values()),
         ledger_entries=head.entries,
         ledger_head=head.hash,
     )
+
+
+def settlements(ledger: Ledger, model: str, version: str) -> dict[tuple[str, str], Settlement]:
+    """The last for each provisional group."""
+    found = (entry.read(Settlement) for entry in ledger.find("settlement", model=model, version=version))
+    return {(each.attribute, each.group): each for each in found}
 
 
 def _past_evaluations(eligibility: Eligibility) -> Iterator[PastEvaluation]:

@@ -20,7 +20,7 @@ _REMARKS: dict[str, tuple[type[Record], str]] = {
     "set_aside": (SetAside, "reason"),
     **dict.fromkeys(("intent", "promotion", "rollback", "withdrawal"), (AliasChange, "reason")),
 }
-FINDINGS = ("alert", "acknowledgement", "study", "evidence")  # no rule rests on these
+FINDINGS = ("alert", "acknowledgement", "study", "evidence", "settlement")  # no rule rests on these
 MAY_STAND_IN = ("evaluation", "waiver", *_REMARKS)
 
 
@@ -73,7 +73,8 @@ def _outlined(evaluation: Evaluation, disclosure: Disclosure) -> Evaluation:
         update={"decision": decision.model_copy(update={"checks": ()})}
     )
     left_out = dict.fromkeys(("training", "before_and_after", "explanations", "salt"))
-    return evaluation.model_copy(update=left_out | {"decision": decision, "data": shared.data, "champion": champion})
+    gathered = {"data": shared.data, "cross_fitting": shared.cross_fitting, "pooling": shared.pooling}
+    return evaluation.model_copy(update=left_out | gathered | {"decision": decision, "champion": champion})
 
 
 def stand_in_faults(entries: Sequence[Entry], concealed: Mapping[int, str]) -> Iterator[str]:

@@ -53,9 +53,9 @@ class TrackRecord:
         return {entry.key, next(iter(self.evaluations)).key}
 
     def set_aside(self, entry: Entry) -> Entry | None:
-        """The ruling that this evaluation's data was faulty. It covers each earlier try of the same files on it."""
+        """The ruling that any of this evaluation's data was faulty. It covers each earlier try of the files on it."""
         for ruling in self.ledger.find("set_aside", subject=entry.subject):
-            if ruling.number > entry.number and ruling.read(SetAside).data == entry.read(Evaluation).data.sha256:
+            if ruling.number > entry.number and ruling.read(SetAside).data in entry.read(Evaluation).data_digests:
                 policies = accepted_policies(self.ledger, ruling.model)
                 rules = next((rules for rules in policies if rules.covers(ruling)), None)
                 if (

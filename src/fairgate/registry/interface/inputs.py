@@ -48,6 +48,12 @@ class RawRows:
     def without(self, columns: Sequence[str]) -> "RawRows":
         return RawRows(self.clean.drop(columns=columns), self.written.drop(columns=columns), self.is_typed)
 
+    def with_column(self, name: str) -> "RawRows":
+        """An empty one, if there is none of that name."""
+        if self.find(name):
+            return self
+        return RawRows(self.clean.assign(**{name: None}), self.written.assign(**{name: None}), self.is_typed)
+
     def find(self, name: str | int) -> str | None:
         if name in self.clean.columns:
             return str(name)
@@ -202,7 +208,9 @@ class _InputInference:
                     return reading, doubts if start is inputs else []
         if mixed := next((each.name for each in inputs if self._text_among_numbers(each)), None):
             raise InputError(f"Column {mixed!r} holds numbers, and also text that the model cannot read.")
-        raise InputError(f"{self._error} {_ADVICE}")
+        gaps = [repr(each.name) for each in inputs if self._written(each).hasnans]
+        advice = f"Some values of {', '.join(gaps[:5])} are missing, which it may not take. Or else: " * bool(gaps)
+        raise InputError(f"{self._error} {advice}{_ADVICE}")
 
     def _readings(self, inputs: list[Input], unsigned: Sequence[int]) -> Iterator[list[Input]]:
         def as_date(each: Input) -> Input:

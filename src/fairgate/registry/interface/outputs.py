@@ -45,6 +45,8 @@ def with_outputs(
     gives_scores = answers.dtype.kind == "f" and bool((answers % 1 > 0).any())
     if threshold is None and gives_scores:
         raise InputError("The model gives scores, not classes. Say with --threshold from which score on it means yes.")
+    if threshold is not None and gives_scores and answers.between(0, 1).all() and not 0 <= threshold <= 1:
+        raise InputError(f"The model's scores lie between 0 and 1, so a threshold of {threshold:g} parts nobody.")
     if threshold is None:
         labels = named or _decoded(own or sorted({*map(value_key, answers.unique())}), bool(own), values, classes)
     elif 0 < threshold < 1 and hasattr(model.raw, "predict_proba") and not gives_scores and table.shape[1] == 1:

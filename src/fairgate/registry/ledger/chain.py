@@ -30,6 +30,7 @@ Kind = Literal[
     "waiver",
     "receipt",
     "set_aside",
+    "shadow",
     "intent",
     "promotion",
     "rollback",
@@ -37,6 +38,7 @@ Kind = Literal[
     "alert",
     "acknowledgement",
     "monitoring",
+    "settlement",
     "study",
 ]
 

@@ -1,6 +1,9 @@
 """Which version the ledger says is live."""
 
+from datetime import datetime
+
 from fairgate.registry.ledger.chain import Entry, Kind
+from fairgate.registry.ledger.payloads import Shadow
 from fairgate.registry.ledger.store import Ledger
 
 _MOVES: tuple[Kind, ...] = ("promotion", "rollback", "withdrawal")
@@ -34,3 +37,15 @@ def last_move_of(ledger: Ledger, model: str, version: str) -> str | None:
     """Its kind."""
     last = ledger.last(*_MOVES, model=model, version=version)
     return last.kind if last else None
+
+
+def shadow_ends(ledger: Ledger, model: str) -> dict[str, datetime | None]:
+    """For each version that has been a shadow, when another mark or its own promotion ended that."""
+    ends: dict[str, datetime | None] = {}
+    marks = ledger.find("shadow", model=model)
+    for entry in sorted([*marks, *ledger.find("promotion", model=model)], key=lambda e: e.number) if marks else ():
+        over = [name for name, end in ends.items() if not end and (entry.kind == "shadow" or name == entry.version)]
+        ends |= dict.fromkeys(over, entry.when)
+        if entry.kind == "shadow" and entry.read(Shadow).starts:
+            ends[entry.version] = None
+    return ends

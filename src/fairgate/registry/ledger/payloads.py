@@ -24,6 +24,7 @@ class Attempt(Record):
     blocked: bool
     data: str
     sketches: tuple[RowSketch, ...]
+    rows: int | None = None  # to two significant figures
 
 
 class Binding(Record):
@@ -54,6 +55,12 @@ class Copied(Record):
     """The entry's version needed other files to give the gated decisions, so it was gated as this one."""
 
     version: str
+
+
+class Shadow(Record):
+    """The entry's version starts, or stops, answering beside the live one."""
+
+    starts: bool
 
 
 class SetAside(Terms):

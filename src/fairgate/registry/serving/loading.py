@@ -47,6 +47,8 @@ def verified(model_uri: str | None, project: ProjectFiles) -> tuple[Evaluation, 
     name = model_uri.removeprefix("models:/").rpartition("@")[0] or model_uri.removeprefix("models:/").partition("/")[0]
     if model_uri.lower().endswith((f"@{alias.lower()}", "/production")) and is_withdrawn(ledger, name):
         raise RefusedError(f"No version of {name} is live: it was withdrawn. `fairgate history` says why.")
+    if name == project.config.name and not ledger.last("evaluation", model=name):
+        raise RefusedError(f"No version of {name} is live: its ledger holds no decision. Gate and promote one.")
     chosen = chosen_versions(ledger, name)
     model, version, _ = tracking.resolve(model_uri)
     if model is None or version is None:

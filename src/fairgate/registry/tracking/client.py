@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
+from threading import Lock
 from typing import Any
 
 import mlflow
@@ -31,6 +32,7 @@ _DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
+_connecting = Lock()  # MLflow lists its plugins on first use, and another thread would find the list half made
 _COPY_PREFIX = "fairgate-model-copy-"
 REFUSAL = "fairgate refuses this. "
 
@@ -84,7 +86,10 @@ class Tracking:
         """An `MlflowClient`."""
         try:
             with quiet_libraries():
-                self._client = self._client or mlflow.MlflowClient(self.tracking_uri, self.registry_uri)
+                if self._client is None:
+                    with _connecting:
+                        self._client = mlflow.MlflowClient(self.tracking_uri, self.registry_uri)
+                        self._client._get_registry_client()
                 yield self._client
         except (MlflowException, SQLAlchemyError, OSError) as error:
             raise self._explained(error) from None
