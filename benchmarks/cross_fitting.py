@@ -39,14 +39,14 @@ LEARNERS = {
         {"n_estimators": [25], "min_samples_leaf": [1], "max_samples": [1.0], "max_leaf_nodes": [10**6]},
     ),
 }
-# Their shares of the studies. Cut-offs can sit on several limits at once, and the last ones are slow.
+# The studies of each. Cut-offs can sit on several limits at once, and some of the others are slow.
 MITIGATIONS = {
-    "cutoffs": 0.5,
-    "reweighing": 0.14,
-    "reject_option": 0.14,
-    "disparate_impact_remover": 0.1,
-    "prejudice_remover": 0.07,
-    "adversarial_debiasing": 0.05,
+    "cutoffs": 300,
+    "reweighing": 80,
+    "reject_option": 80,
+    "disparate_impact_remover": 60,
+    "prejudice_remover": 40,
+    "adversarial_debiasing": 40,
 }
 SHAPES = ((2, 500), (2, 1500), (3, 2000), (4, 4000), (6, 6000))  # groups and rows
 LARGEST_SHAPES = ((2, 20_000), (6, 20_000))  # for one study in fifteen
@@ -94,9 +94,8 @@ def study(rows: pd.DataFrame, unseen: pd.DataFrame, task: Task, seed: int, cross
     return Outcome(decision.verdict == "pass", outside, truth.overall["balanced_accuracy"].value)
 
 
-def at_the_limit(seed: int) -> tuple[tuple[str, ...], Outcome]:
-    random = np.random.default_rng(seed)
-    mitigation = str(random.choice(list(MITIGATIONS), p=list(MITIGATIONS.values())))
+def at_the_limit(mitigation: str, seed: int) -> tuple[tuple[str, ...], Outcome]:
+    random = np.random.default_rng([seed, *mitigation.encode()])
     takes_a_learner = "estimator" in mitigations.find(mitigation)().get_params()
     title = list(LEARNERS)[seed % len(LEARNERS) * takes_a_learner]
     shapes = LARGEST_SHAPES if random.random() < 1 / 15 else SHAPES
@@ -123,9 +122,10 @@ def cohort(terms: tuple[int, bool, int]) -> Outcome:
     return study(shuffled[:rows], unseen, task_for("diabetes_true", "sex"), seed, cross_fitted)
 
 
-def false_passes(pool: ProcessPoolExecutor, studies: int) -> None:
+def false_passes(pool: ProcessPoolExecutor, share: float) -> None:
+    studies = [(name, seed) for name, count in MITIGATIONS.items() for seed in range(int(share * count))]
     by_kind = defaultdict(list)
-    for kinds, outcome in pool.map(at_the_limit, range(studies)):
+    for kinds, outcome in pool.map(at_the_limit, *zip(*studies, strict=True)):
         for place, kind in enumerate(kinds):
             by_kind[place, kind].append(outcome)
     print("The served model passes while truly outside a limit")
@@ -177,4 +177,4 @@ def main(quick: bool = False) -> None:
     ):
         if has_data:
             power(pool, 4 if quick else 40)
-        false_passes(pool, 10 if quick else 600)
+        false_passes(pool, 0.025 if quick else 1)
