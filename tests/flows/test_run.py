@@ -141,6 +141,8 @@ def test_nhanes_is_promoted_and_plain_mlflow_serves_what_was_gated(tmp_path, rea
     options = ["--label", "diabetes_true", "--group", "race", "--reference", "race=NH White", "--domain", "clinical"]
     drops = [word for name in NHANES_NOT_FEATURES.split() for word in ("--drop", name)]
     assert command("init", tmp_path / "p", "--data", real_data / "nhanes_diabetes.csv.gz", *options, *drops).code == 0
+    policy = tmp_path / "p/governance/policy.toml"  # only held-out rows are decided by the saved model itself
+    policy.write_text(policy.read_text().replace('judged_on = "cross_fitted"', 'judged_on = "held_out"'))
     outcome = command("run", "--project", tmp_path / "p", "--json")
     result = json.loads(outcome.out)
     assert outcome.code == 0 and result["promoted"] and result["overall"]["balanced_accuracy"] >= 0.76

@@ -153,10 +153,11 @@ def test_attempts_on_the_same_data_are_counted_and_judged_more_strictly(team, mo
     assert team.gate(models.biased, rows).decision.attempt == 1  # nothing new was tried
     second = team.gate(models.fair[0], rows.iloc[::-1].head(5999)).decision
     assert (second.attempt, second.confidence) == (2, pytest.approx(1 - 0.05 / 4))
+    assert second.verdict == "pass"  # which is no retry, and closes the attempts under this name only
     team.name = "renamed"
     team.configure()
     third = team.gate(models.fair[1], rows.sample(frac=0.3, random_state=1), source=rows).decision
-    assert (third.attempt, third.confidence) == (3, pytest.approx(1 - 0.05 / 9))
+    assert (third.attempt, third.confidence) == (2, pytest.approx(1 - 0.05 / 4))
     assert team.gate(models.fair[1]).decision.attempt == 1
 
 

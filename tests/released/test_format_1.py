@@ -103,7 +103,7 @@ def test_rows_keep_their_side_of_the_split():
     held_out = validation.split(project, rows, seed=0)[1]
     judged = {group.group: group.rows for group in registry.read_version(project).evaluation.decision.groups}
     assert held_out.sex.value_counts().to_dict() == judged
-    assert validation.untrained_rows(project, rows, seed=0).sum() == len(held_out)
+    assert validation.untrained_rows(project, rows, 0).sum() == len(held_out)
 
 
 def test_signatures_still_count_after_a_new_evaluation(command):

@@ -123,7 +123,7 @@ def test_a_project_that_only_gates_is_sized_on_all_of_its_rows(tmp_path, command
     example.cohort(5000).to_csv(data := tmp_path / "held out.csv", index=False)
     trains = command("init", tmp_path / "trains", "--data", data, *OPTIONS)
     gates = command("init", tmp_path / "gates", "--data", data, *OPTIONS, "--gate-only")
-    assert "inconclusive" in trains.out and "inconclusive" not in gates.out
+    assert "cross-fitting" in trains.out and not any(word in gates.out for word in ("cross-fitting", "inconclusive"))
     assert f"fairgate gate MODEL_URI --data '{data}'" in gates.out
     assert "search" not in tomllib.loads((tmp_path / "gates/fairgate.toml").read_text())
     assert not (tmp_path / "gates/expectations").exists()

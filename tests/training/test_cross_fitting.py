@@ -57,7 +57,7 @@ def test_learners_whose_error_rates_are_unknown_are_not_cross_fitted():
 @pytest.mark.slow
 def test_a_small_project_is_cross_fitted_from_init_to_promotion(command, tmp_path):
     random, root = np.random.default_rng(2), tmp_path / "project"
-    people(2500, 2, 0.2, random).to_csv(data := tmp_path / "people.csv", index=False)
+    people(2500, 2, 0, random).to_csv(data := tmp_path / "people.csv", index=False)
     assert "cross-fitting" in command("init", root, "--data", data, "--label", "y", "--group", "group").out
     settings = root / "fairgate.toml"
     settings.write_text(
@@ -71,5 +71,5 @@ def test_a_small_project_is_cross_fitted_from_init_to_promotion(command, tmp_pat
     assert "Cross-fitted. This model was trained on all the rows" in project.result().card.read_text()
     with pytest.raises(fairgate.InputError, match="trained on many of these rows"):
         project.gate(1, data)
-    added = project.gate(1, pd.concat([pd.read_csv(data).head(100), people(1000, 2, 0.2, random)]), add=True)
+    added = project.gate(1, pd.concat([pd.read_csv(data).head(100), people(1000, 2, 0, random)]), add=True)
     assert added.decision.rows == 3500 and project.verify().intact

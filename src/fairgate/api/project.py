@@ -337,7 +337,7 @@ class Project:
         """
         from fairgate.registry.governance.approvals import draft_approval
 
-        if key and not Path(key).exists():
+        if isinstance(key, Path | str) and not Path(key).exists():
             raise InputError(f"There is no key in {key}. Give the file whose public key the policy names.")
         return self._sign(key, partial(draft_approval, version=_text(version), comment=comment))
 
