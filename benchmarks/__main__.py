@@ -15,6 +15,7 @@ NAMES = (
     "attention",
     "grid_search",
     "debiasing",
+    "alternatives",
     "error_rates",
     "cross_fitting",
     "added_evidence",

@@ -21,7 +21,6 @@ from benchmarks.harness import FAIRGATE, real_data, report, run_process
 from fairgate import gate
 from fairgate.gate.checks.all_limits import all_limits_check
 from fairgate.gate.scale import is_estimated
-from fairgate.models import mitigations
 from fairgate.policy import Policy
 from fairgate.project import Config
 from fairgate.tasks import task_of
@@ -42,6 +41,9 @@ LEARNERS = {
 # The studies of each. Cut-offs can sit on several limits at once, and some of the others are slow.
 MITIGATIONS = {
     "cutoffs": 300,
+    "fair_boosting": 120,
+    "drop_features": 40,
+    "other_settings": 40,
     "reweighing": 80,
     "reject_option": 80,
     "disparate_impact_remover": 60,
@@ -96,12 +98,12 @@ def study(rows: pd.DataFrame, unseen: pd.DataFrame, task: Task, seed: int, cross
 
 def at_the_limit(mitigation: str, seed: int) -> tuple[tuple[str, ...], Outcome]:
     random = np.random.default_rng([seed, *mitigation.encode()])
-    takes_a_learner = "estimator" in mitigations.find(mitigation)().get_params()
-    title = list(LEARNERS)[seed % len(LEARNERS) * takes_a_learner]
+    takes_a_learner = mitigation not in ("prejudice_remover", "adversarial_debiasing")
+    title = "boosting" if mitigation == "fair_boosting" else list(LEARNERS)[seed % len(LEARNERS) * takes_a_learner]
     shapes = LARGEST_SHAPES if random.random() < 1 / 15 else SHAPES
     groups, rows = shapes[random.integers(len(shapes))]
-    # The plain model's disparate impact is near 0.8 at a gap of 0.4. Only cut-offs are sure to reach it from further.
-    gap = random.uniform(0.3, 0.9 if mitigation == "cutoffs" else 0.5)
+    # The plain model's disparate impact is near 0.8 at a gap of 0.4. Only two methods reach it from further.
+    gap = random.uniform(0.3, 0.9 if mitigation in ("cutoffs", "fair_boosting") else 0.5)
     learner, grid = LEARNERS[title]
     search = {"learners": [learner], "mitigations": [mitigation], "grid": {learner: grid}, "folds": 3}
     only_selection = {"rule": [{"metric": "disparate_impact", "min": 0.8, "max": 1.25}]}

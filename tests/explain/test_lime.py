@@ -80,3 +80,9 @@ def test_lime_is_left_out_of_a_very_wide_model_and_says_so(trained, monkeypatch)
     found = explain_model(trained, HELD_OUT, task_of(CONFIG, POLICY), seed=0)
     assert found.attributions
     assert (found.corrected.shifts, found.corrected.caveat) == ((), "LIME is left out of models with over 4 inputs.")
+
+
+def test_the_studys_preset_keeps_misses_and_false_alarms_apart(trained):
+    config = CONFIG.model_copy(update={"search": CONFIG.search.model_copy(update={"preset": "alzheimer_study"})})
+    found = explain_model(trained, HELD_OUT, task_of(config, POLICY), seed=0).corrected
+    assert {(shift.group, shift.error) for shift in found.shifts} == {("F", "miss"), ("M", "false_alarm")}

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ VARIANTS = {
     "-".join([name, *map(str, variant.values())]): mitigations.find(name)(**variant)
     for name in mitigations.names()
     for variant in mitigations.find(name).variants
+    if find_spec(mitigations.find(name).library or "fairgate")
 }
 
 
@@ -117,7 +119,7 @@ def test_each_loads_in_a_new_process_without_aif360(all_fitted, tmp_path):
         "import sys; from fairgate.models import storage\n"
         "fitted, X, groups = storage.load(sys.argv[1])\n"
         "for one in fitted: print(*one.predict(X, sensitive_features=groups))\n"
-        "assert not {'aif360', 'imblearn'} & set(sys.modules)"
+        "assert not {'aif360', 'fairlearn', 'imblearn'} & set(sys.modules)"
     )
     done = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")

@@ -119,7 +119,7 @@ def search():
 
 
 def test_preprocessing_sees_only_its_own_folds_rows(search):
-    for fold in search.folds:
+    for fold in search.validation.folds:
         fitted_on = search.rows.features["test"].drop(fold.held)
         assert fold.encoder.scales_["test"][:2] == pytest.approx((fitted_on.median(), fitted_on.mean()), abs=1e-12)
 
@@ -128,10 +128,10 @@ def test_the_race_finds_the_best_setting_with_few_fits_and_true_scores(search, m
     grid = [{"learning_rate": rate, "n_estimators": rounds} for rate in (0.1, 1.9) for rounds in (1, 40, 400)]
     fits, fit = [], Fold.fit
     monkeypatch.setattr(Fold, "fit", lambda fold, estimator: fits.append(1) or fit(fold, estimator))
-    tuned = race("xgboost", grid, partial(build, "xgboost", 0), search.folds, search.rows.y)
+    tuned = race("xgboost", grid, partial(build, "xgboost", 0), search.validation.folds, search.rows.y)
     assert tuned.settings == {"learning_rate": 0.1, "n_estimators": 40}
     assert len(fits) <= 7  # of the 30 that a plain grid search makes
-    for fold in search.folds:
+    for fold in search.validation.folds:
         assert np.array_equal(tuned.scores[fold.held], fold.scores(tuned.estimator))
 
 

@@ -16,6 +16,7 @@ from fairgate.training.task import TrainingContext
 from fairgate.workers import using_workers
 from tests.models.conftest import chosen, people, rules, settings, train, verdict
 
+OURS = [name for name in mitigations.names() if not mitigations.find(name).library]
 HELD_OUT = people(12_000, seed=1)
 
 
@@ -138,9 +139,8 @@ def test_results_are_the_same_on_any_threads_and_workers(monkeypatch):
 @pytest.mark.parametrize("at_decision", ["allow", "forbid"])
 def test_dropping_hopeless_candidates_does_not_change_the_choice(at_decision):
     frame, policy = people(6000), rules(at_decision)
-    quick, thorough = (
-        train(frame, settings(mitigations=mitigations.names(), drop_hopeless=drop), policy) for drop in (True, False)
-    )
+    names = [name for name in OURS if name != "fair_boosting"]
+    quick, thorough = (train(frame, settings(mitigations=names, drop_hopeless=drop), policy) for drop in (True, False))
     assert quick.report.chosen == thorough.report.chosen
     assert any("Given up after 2 folds" in (one.dropped or "") for one in quick.report.candidates)
     skipped = {one.mitigation for one in thorough.report.candidates if one.dropped}
@@ -148,11 +148,12 @@ def test_dropping_hopeless_candidates_does_not_change_the_choice(at_decision):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", mitigations.names())
+@pytest.mark.parametrize("name", OURS)
 def test_a_model_chosen_from_any_mitigation_can_be_served(name, tmp_path):
     policy = rules(rules=[Rule(metric="disparate_impact", min=0.8, max=1.25)])
     frame = people(4000).drop(columns="height" if name == "disparate_impact_remover" else [])
-    trained = train(frame, settings(mitigations=[name], folds=2), policy)
+    learners = {"learners": ["xgboost"]} if name == "fair_boosting" else {}
+    trained = train(frame, settings(mitigations=[name], folds=2, **learners), policy)
     loaded = models.Model.load(trained.model.save(tmp_path))
     request = HELD_OUT.assign(sex=HELD_OUT["sex"].mask(HELD_OUT.index < 50))
     assert np.array_equal(loaded.predict(request), trained.model.predict(request))

@@ -25,6 +25,7 @@ from fairgate.registry.locations import open_ledger
 from fairgate.values import as_threshold
 
 if TYPE_CHECKING:
+    from fairgate.api.alternatives import AlternativesReport
     from fairgate.monitoring import Monitoring
     from fairgate.monitoring.alerting.lifecycle import RecordedAlert
     from fairgate.records.monitoring import Alert
@@ -128,6 +129,16 @@ class Project:
         files = self._files
         record = read_version(files, _text(version))
         return Result(record, cards.publish(files, record.evaluation.version), files)
+
+    def alternatives(self, version: Version = None) -> "AlternativesReport":
+        """Compare the plain model with all that `run` tried in its place, and sign the report into the ledger.
+
+        >>> [each.incumbent for each in project.alternatives(1).alternatives][:2]
+        [True, False]
+        """
+        from fairgate.api.alternatives import issue_report
+
+        return issue_report(self._files, _text(version))
 
     def promote(self, version: Version = None) -> Release:
         """Make a version live, if its decision holds. If it is cut short, call it again.

@@ -30,6 +30,10 @@ def decimal(number: float) -> str:
     return f"{number:z.3f}".replace("-", "\N{MINUS SIGN}")
 
 
+def points(share: float) -> str:
+    return f"{100 * share:+z.1f}".replace("-", "\N{MINUS SIGN}")
+
+
 def plural(count: int, one: str, many: str = "") -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
 

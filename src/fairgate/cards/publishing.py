@@ -53,7 +53,11 @@ def _folder(project: ProjectFiles, card: Card) -> Path:
 
 def _links(project: ProjectFiles, model_folder: Path) -> dict[str, list[Link]]:
     return {
-        number: [Link(title, (folder / name).relative_to(project.cards).as_posix()) for name, title in TITLES.items()]
+        number: [
+            Link(title, (folder / name).relative_to(project.cards).as_posix())
+            for name, title in TITLES.items()
+            if (folder / name).exists()
+        ]
         for number, folder in _versions(model_folder).items()
     }
 

@@ -21,6 +21,7 @@ _COMMANDS = {
     "audit": ("audit", "Judge a file of predictions. Needs no project."),
     "plan": ("plan", "Say how many rows a verdict will need."),
     "gate": ("judging", "Judge any MLflow classifier, and write its card."),
+    "alternatives": ("alternatives", "Report on the search for a less discriminatory model."),
     "shadow": ("judging", "Gather an inconclusive version's evidence from its logged answers."),
     "promote": ("promotion", "Make a version live, if its decision holds."),
     "rollback": ("promotion", "Return to the last version whose decision still holds."),

@@ -27,7 +27,7 @@ def run(
     exact: ExactOption = False,
 ) -> None:
     """Validate, train, debias, explain, gate, write the card, and promote on a pass."""
-    with showing_progress() as progress:
+    with showing_progress() as progress, redirect_stdout(sys.stderr):  # a team's estimator may print
         result = Project.open(project).run(seed, progress=progress)
     _finish(result, as_json, exact)
 

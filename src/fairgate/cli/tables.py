@@ -78,4 +78,8 @@ def print_standing(result: "Result") -> None:
     elif evaluation.decision.verdict != "fail":
         for obstacle in version_record.obstacles:
             out.print(f"- {obstacle}")
+    elif evaluation.training is None:
+        say('For a fairer version of it, set estimator = "FILE.py:FUNCTION" under [search], and `fairgate run`.')
+    elif evaluation.training.alternatives:
+        say("`fairgate alternatives` compares what was tried.")
     out.print(f"Card: {result.card}")

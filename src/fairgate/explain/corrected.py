@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from fairgate.explain.aggregates import rounded, shown_groups
 from fairgate.explain.inputs import inputs_of
 from fairgate.explain.local import lime_weights, neighbours_needed
 from fairgate.metrics.arrays import Floats, Integers
-from fairgate.records.explanations import Convergence, CorrectedCases, FeatureShift
+from fairgate.records.explanations import ERRORS, Convergence, CorrectedCases, Error, FeatureShift
 from fairgate.training.task import Trained
 
 _SIGNIFICANT = 0.05
@@ -24,18 +25,32 @@ _MOST_FEATURES = 20
 
 
 def corrected_cases(
-    trained: Trained, frame: pd.DataFrame, truth: Integers, groups: pd.DataFrame, fewest: int, seed: int
+    trained: Trained,
+    frame: pd.DataFrame,
+    truth: Integers,
+    groups: pd.DataFrame,
+    fewest: int,
+    seed: int,
+    apart: bool = False,
 ) -> CorrectedCases:
-    """`frame` holds one row a person, in random order. `truth` is each row's class, or -1."""
+    """`frame` holds one row a person, in random order. `truth` is each row's class, or -1.
+
+    With `apart`, corrected misses and corrected false alarms are not mixed.
+    """
     models = (trained.baseline, trained.model)
     inputs = inputs_of(frame, *models)
     before, after = (model.predict_codes(inputs) for model in models)
     cases = np.flatnonzero((before != truth) & (after == truth))
     fewest = max(fewest, 2)
-    found = {str(name): shown_groups(membership.iloc[cases], fewest) for name, membership in groups.items()}
+    errors: dict[Error, Any] = {"miss": truth[cases] == 1, "false_alarm": truth[cases] == 0}
+    found = {
+        (str(name), error): shown_groups(membership.iloc[cases].where(among), fewest)
+        for name, membership in groups.items()
+        for error, among in (errors if apart and len(trained.model.classes) == 2 else {None: cases >= 0}).items()
+    }
     everyone = [members for shown in found.values() for members in shown.values()]
     if not everyone:
-        caveat = f"No group has {fewest} corrected cases, which is too few to show or to support a conclusion."
+        caveat = f"No group has {fewest} corrected cases{' of one kind' * apart}, too few to support a conclusion."
         return CorrectedCases(cases=len(cases), caveat=caveat if len(cases) else "Debiasing corrected no case.")
 
     if inputs.shape[1] > _MOST_INPUTS:
@@ -48,13 +63,14 @@ def corrected_cases(
     weights = lime_weights(models, inputs.iloc[pool], np.searchsorted(pool, cases[taken]), truth[cases[taken]], seed)
 
     shifts, convergence, caveats = [], [], []
-    for attribute, shown in found.items():
+    for (attribute, error), shown in found.items():
         by_group = {group: weights[:, np.searchsorted(taken, members[:each])] for group, members in shown.items()}
-        shifts += _shifts(attribute, by_group, list(inputs.columns))
+        shifts += _shifts(attribute, error, by_group, list(inputs.columns))
         if len(by_group) > 1:
-            convergence.append(_convergence(attribute, list(by_group.values())))
-        else:
-            caveats.append(f"Fewer than two groups of {attribute} have {fewest} corrected cases, so none are compared.")
+            convergence.append(_convergence(attribute, error, list(by_group.values())))
+        elif by_group or not apart:
+            kind = f"corrected {ERRORS[error]}"
+            caveats.append(f"Fewer than two groups of {attribute} have {fewest} {kind}, so none are compared.")
     if (smallest := min(each, *map(len, everyone))) < _ENOUGH_CASES:
         caveats.append(f"The smallest group's tests rest on {smallest} cases, too few to support a conclusion.")
     return CorrectedCases(
@@ -76,7 +92,7 @@ def adjusted_p_values(weights: Floats) -> Floats:
     return np.asarray(np.minimum(2 * stdtr(cases - 1, -np.abs(t)) * columns, 1))
 
 
-def _shifts(attribute: str, by_group: dict[str, Floats], names: list[str]) -> list[FeatureShift]:
+def _shifts(attribute: str, error: Error, by_group: dict[str, Floats], names: list[str]) -> list[FeatureShift]:
     sizes = sum((np.abs(weights.mean(axis=1)).sum(axis=0) for weights in by_group.values()), np.zeros(len(names)))
     shifts = []
     for group, (before, after) in by_group.items():
@@ -94,12 +110,13 @@ def _shifts(attribute: str, by_group: dict[str, Floats], names: list[str]) -> li
                     before_p=before_p,
                     after_p=after_p,
                     cases=len(before),
+                    error=error,
                 )
             )
     return shifts
 
 
-def _convergence(attribute: str, groups: Sequence[Floats]) -> Convergence:
+def _convergence(attribute: str, error: Error, groups: Sequence[Floats]) -> Convergence:
     before, after = (likeness([weights[when] for weights in groups]) for when in (0, 1))
     return Convergence(
         attribute=attribute,
@@ -107,6 +124,7 @@ def _convergence(attribute: str, groups: Sequence[Floats]) -> Convergence:
         distance_after=after[0],
         overlap_before=before[1],
         overlap_after=after[1],
+        error=error,
     )
 
 

@@ -14,7 +14,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from fairgate.records.explanations import Attribution, Explanations, FeatureShift, SwarmCell
+from fairgate.records.explanations import ERRORS, Attribution, Explanations, FeatureShift, SwarmCell
 
 _FEATURES = 15
 _FEATURES_BY_GROUP = 10
@@ -67,8 +67,8 @@ def _figures(explanations: Explanations) -> Iterator[tuple[str, Figure]]:
         if any(effect.swarm for part in parts for effect in part.effects):
             yield f"{method} beeswarm{suffix}", _beeswarm(parts, panels, features, suffix)
     shifts = explanations.corrected.shifts if explanations.corrected else ()
-    for attribute, found in groupby(shifts, key=lambda shift: shift.attribute):
-        yield f"lime by {attribute}", _before_and_after(attribute, list(found))
+    for (attribute, error), found in groupby(shifts, key=lambda shift: (shift.attribute, shift.error)):
+        yield f"lime by {attribute}{f' {ERRORS[error]}' * bool(error)}", _before_and_after(attribute, list(found))
 
 
 def _leading(parts: Sequence[Attribution], most: int) -> list[str]:
@@ -146,7 +146,7 @@ def _before_and_after(attribute: str, shifts: Sequence[FeatureShift]) -> Figure:
     largest = sorted(shifts, key=lambda shift: -max(abs(shift.before), abs(shift.after)))
     features = list(dict.fromkeys(shift.feature for shift in largest))[:_FEATURES_BY_GROUP]
     figure, panels = _panels(
-        f"Cases that debiasing corrected, by {_short(attribute)}",
+        f"{ERRORS[shifts[0].error].capitalize()} that debiasing corrected, by {_short(attribute)}",
         "Mean LIME weight towards the true class.\nGrey: before debiasing; blue: after.",
         [f"{_short(group, 22)}\n{found[0].cases} cases" for group, found in groups.items()],
         features,

@@ -1,23 +1,26 @@
 """SHAP values of the whole artifact, cut-offs included, in the user's own columns."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
-from xgboost import XGBClassifier
 
 from fairgate.explain.inputs import contrasts, mixed_rows, value_codes
 from fairgate.explain.permutation import shapley_values
-from fairgate.metrics.arrays import Floats, Integers
-from fairgate.models.mitigation import log_scores
+from fairgate.metrics.arrays import Floats, Integers, log_scores
 from fairgate.models.model import Model
+from fairgate.models.raw_columns import RawEncoder
 from fairgate.tables import find_column
 
 FEWEST_BACKGROUND_ROWS = 6
 MOST_BACKGROUND_ROWS = 100
 _TOLERANCE = 5e-3  # in log-odds: XGBoost works in single precision
+
+
+class Scorer(Protocol):
+    def margins(self, frame: Any) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,10 @@ class Shap:
 
 def exact_shap(model: Model, inputs: pd.DataFrame, rows: Integers, reference: Integers) -> Shap | None:
     """For logistic regression and XGBoost, where all that the rest of the artifact adds is a shift for each group."""
+    from xgboost import XGBClassifier
+
     learner = model.learner
-    if type(learner) not in (LogisticRegression, XGBClassifier):
+    if type(learner) not in (LogisticRegression, XGBClassifier) or isinstance(model.encoder, RawEncoder):
         return None
     X, margins = model.encode(inputs), contrasts(model.margins(inputs))
     raw = learner.predict(X, output_margin=True) if isinstance(learner, XGBClassifier) else learner.decision_function(X)
@@ -80,7 +85,7 @@ def _learner_shap(learner: Any, X: Floats, reference: Floats) -> tuple[Floats, F
 
 
 def sampled_shap(
-    model: Model, inputs: pd.DataFrame, rows: Integers, reference: Integers, calls: int, seed: int
+    model: Scorer, inputs: pd.DataFrame, rows: Integers, reference: Integers, calls: int, seed: int
 ) -> Shap:
     """For any model, from about `calls` predictions. The background is spread over the reference rows' margins."""
     margins = contrasts(model.margins(inputs))

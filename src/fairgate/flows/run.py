@@ -14,11 +14,13 @@ from fairgate.flows.engine import Checkpoints, Done, Progress, guarded, orchestr
 from fairgate.project.folder import ProjectFiles
 from fairgate.quiet import import_libraries
 from fairgate.records.evaluation import VersionRecord
+from fairgate.registry.ledger.chain import sha256
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from fairgate.registry import Registry
+    from fairgate.training.own_estimator import OwnEstimator
 
 Result = TypeVar("Result")
 _NEEDED_FIRST = ("dvc.repo", "fairgate.validation.expectations")
@@ -27,6 +29,7 @@ _NEEDED_FIRST = ("dvc.repo", "fairgate.validation.expectations")
 def run(project: ProjectFiles, seed: int | None, progress: Progress) -> str:
     """Version, validate, split, train, explain, gate, log, write the card and promote. Returns the version."""
     callers = copy_context()  # in which its warnings are not silenced as the libraries' are
+    own = _own_estimator(project)
     progress("Starting Prefect")
     with orchestration(project, preload=_NEEDED_FIRST):
         from prefect import flow
@@ -35,12 +38,12 @@ def run(project: ProjectFiles, seed: int | None, progress: Progress) -> str:
         def job(model: str, seed: int) -> str:
             import_libraries("mlflow")
             with guarded("Training"):  # the search's steps are tasks, and what lies between them is not
-                return _steps(project, seed, lambda name: callers.run(progress, name))
+                return _steps(project, seed, own, lambda name: callers.run(progress, name))
 
         return job(project.config.name, project.config.seed if seed is None else seed)
 
 
-def _steps(project: ProjectFiles, seed: int, progress: Progress) -> str:
+def _steps(project: ProjectFiles, seed: int, own: "OwnEstimator | None", progress: Progress) -> str:
     from fairgate import cards, registry, validation
     from fairgate.tasks import task_of
     from fairgate.training.baseline_comparison import compare
@@ -60,17 +63,23 @@ def _steps(project: ProjectFiles, seed: int, progress: Progress) -> str:
     wanted, bar = project.policy.judged_on == "cross_fitted", task.bar_to_cross_fitting()
     if is_crossed := wanted and not bar:
         split = do("Noting the rows", lambda: validation.train_on_all(project, source, data.sha256), originals)
+    elif column := project.config.data.time:
+        cut = sha256(repr((data.sha256, column, project.config.data.held_out, project.subject)))
+        split = do("Holding out the latest rows", lambda: validation.split_in_time(project, source, cut), originals)
+        data = data.model_copy(update={"split": cut})
+        notes += (f"The latest rows by {column} were held out.",)
     else:
         split = do("Holding out rows", lambda: validation.split(project, source, seed), originals)
-        notes += (f"Rows were held out in place of cross-fitting, since {bar}.",) * wanted
+    notes += (f"Rows were held out in place of cross-fitting, since {bar}.",) * (wanted and not is_crossed)
     training, held_out = split.value
     facts = {"validation": checks.value, "training_rows": len(training), "seed": seed, "notes": notes}
     opened = do("Opening the registry", store.prepare, split)
 
     progress("Training")
     attempt = store.next_attempt(source)
-    checkpoints = Checkpoints(_checkpoint_folder(project, training, (seed, attempt, data.sha256)), opened)
-    context = TrainingContext(seed, len(held_out), attempt, source, progress, checkpoints)
+    terms = seed, attempt, data.sha256, own and own.digest
+    checkpoints = Checkpoints(_checkpoint_folder(project, training, terms), opened)
+    context = TrainingContext(seed, len(held_out), attempt, source, progress, checkpoints, estimator=own)
     crossed = cross_fit(training, task, context) if is_crossed else None
     model = crossed.trained if crossed else task.train(training, context)
     comparison = partial(compare, model, held_out, task, (crossed.baseline, crossed.chosen) if crossed else ())
@@ -100,11 +109,18 @@ def _steps(project: ProjectFiles, seed: int, progress: Progress) -> str:
     return version
 
 
+def _own_estimator(project: ProjectFiles) -> "OwnEstimator | None":
+    if not (name := project.config.search.estimator):
+        return None
+    from fairgate.training.own_estimator import load_estimator
+
+    return load_estimator(project.root, name)
+
+
 def _checkpoint_folder(project: ProjectFiles, training: "pd.DataFrame", terms: tuple[object, ...]) -> Path:
     """Named for all that training depends on. Those that no run took up in a week are cleared."""
     from pandas.util import hash_pandas_object
 
-    from fairgate.registry.ledger.chain import sha256
     from fairgate.registry.packaging.folders import installed_versions
 
     root = project.state / "checkpoints"

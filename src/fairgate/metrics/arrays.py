@@ -20,3 +20,8 @@ def cross_sums(row: Integers, column: Integers | int, amount: Floats | Integers,
     """A table in which each amount is added at its row and column."""
     sums = np.bincount((row * width + column).ravel(), amount.ravel(), height * width)
     return sums.astype(np.float64).reshape(height, width)
+
+
+def log_scores(scores: Floats) -> Floats:
+    """Finite even where a learner is certain."""
+    return np.asarray(np.log(scores.clip(min=1e-6)))

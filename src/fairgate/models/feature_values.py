@@ -1,12 +1,14 @@
 """One column of a raw frame as numbers, days or category keys. A value's reading never depends on its neighbours."""
 
 import re
+from collections.abc import Mapping
 from datetime import date
 from math import nan
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from fairgate.errors import InputError
 from fairgate.metrics.arrays import Floats, Integers
@@ -65,6 +67,13 @@ def as_keys(column: pd.Series) -> tuple[Integers, list[str]]:
     codes, values = _distinct(column)
     places, keys = pd.factorize(np.array([*map(value_key, values), ""], dtype=object))
     return places[codes], list(keys)
+
+
+def as_texts(column: pd.Series, spellings: Mapping[str, str]) -> NDArray[np.object_]:
+    """With NaN for a missing value, as pandas has it. `spellings` says how to write a category, by its key."""
+    codes, values = _distinct(column)
+    texts = (spellings.get(value_key(value)) or clean(value) or nan for value in values)
+    return np.array([*texts, nan], dtype=object)[codes]
 
 
 def _tamed(numbers: Floats) -> Floats:

@@ -6,10 +6,12 @@ from functools import partial
 from typing import TypeVar
 
 import numpy as np
+import pandas as pd
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
-from fairgate.metrics.arrays import Integers
+from fairgate.errors import InputError
+from fairgate.metrics.arrays import Floats, Integers
 from fairgate.workers import has_workers, parallel_map
 
 Item = TypeVar("Item")
@@ -26,6 +28,22 @@ def assign_folds(y: Integers, cell: Integers, subjects: Integers | None, count: 
     np.maximum.at(subject_cell, subject, cell + 1)
     order = np.lexsort((np.random.default_rng(seed).random(len(rarest)), subject_cell, rarest))
     return (np.argsort(order) % count)[subject]
+
+
+def folds_in_time(time: Floats, subjects: Integers | None, count: int) -> Integers:
+    """The later half of the rows, in `count` runs; -1 for the earlier half. A subject goes by their last row."""
+    last = last_times(time, subjects)
+    starts = np.quantile(last, np.linspace(0.5, 1, count, endpoint=False), method="lower")
+    fold: Integers = np.searchsorted(np.unique(starts), last, side="left") - 1
+    if (fold < 0).all():
+        fold = (last == last.max()) - 1
+    if (fold >= 0).all():
+        raise InputError("The training rows all have one time, so they cannot be put in order. Check data.time.")
+    return fold
+
+
+def last_times(time: Floats, subjects: Integers | None) -> Floats:
+    return time if subjects is None else pd.Series(time).groupby(subjects).transform("max").to_numpy()
 
 
 def parallel_fit(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

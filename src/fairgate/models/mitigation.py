@@ -9,8 +9,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fairgate.errors import InputError
-from fairgate.metrics.arrays import Floats, Integers
+from fairgate.metrics.arrays import Floats, Integers, log_scores
 from fairgate.models.folds import assign_folds
+from fairgate.models.raw_columns import is_raw
 from fairgate.models.sensitive_features import Groups, only_known
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class Mitigation(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """A classifier of numeric rows that is told each row's protected groups in training.
+    """A classifier of numeric rows, or raw ones, that is told each row's protected groups in training.
 
     Subclasses write `_fit` and `_scores`, in which labels are codes from 0. One that wraps a learner takes it as
     `estimator` and keeps it, fitted, as `estimator_`; one that is random takes `random_state`. Fitted state is plain
@@ -28,10 +29,15 @@ class Mitigation(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     binary_only: ClassVar[bool] = True
     variants: ClassVar[Sequence[Mapping[str, Any]]] = ({},)  # the settings that the search tries, out of fold
+    library: ClassVar[str | None] = None  # one that fairgate does not install; no preset then tries it
 
     @classmethod
     def variants_under(cls, policy: "Policy") -> Sequence[Mapping[str, Any]]:
         return cls.variants
+
+    def bar(self) -> str | None:
+        """Why it cannot be applied to its estimator, if it cannot."""
+        return None
 
     @property
     def reads_groups(self) -> bool:
@@ -73,7 +79,8 @@ class Mitigation(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return codes
 
     def _begin(self, X: Any, y: Any, sensitive_features: Any) -> tuple[Floats, Integers, Groups]:
-        X, y = validate_data(self, X, y, dtype=(np.float64, np.float32))
+        if not is_raw(X):
+            X, y = validate_data(self, X, y, dtype=(np.float64, np.float32))
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise InputError("The label has one class only, so there is nothing to learn.")
@@ -86,7 +93,7 @@ class Mitigation(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _request(self, X: Any, sensitive_features: Any) -> tuple[Floats, Groups | None]:
         check_is_fitted(self)
-        X = validate_data(self, X, dtype=np.float64, reset=False)
+        X = X if is_raw(X) else validate_data(self, X, dtype=np.float64, reset=False)
         if not self.reads_groups:
             return X, None
         groups = Groups.apply(sensitive_features, self.levels_, self.cells_)
@@ -158,11 +165,6 @@ def scores_of(estimator: Any, X: Floats, groups: Any = None) -> Floats:
     if isinstance(estimator, Mitigation) and estimator.reads_groups:
         return estimator.predict_proba(X, sensitive_features=only_known(groups, estimator.levels_))
     return np.asarray(estimator.predict_proba(X), dtype=float)
-
-
-def log_scores(scores: Floats) -> Floats:
-    """Finite even where a learner is certain."""
-    return np.asarray(np.log(scores.clip(min=1e-6)))
 
 
 def _check_length(groups: Groups, X: Floats) -> None:

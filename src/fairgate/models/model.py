@@ -80,7 +80,8 @@ class Model(BaseEstimator):  # type: ignore[misc]
         return self._ask("margins", frame).reshape(-1, len(self.classes))
 
     def encode(self, frame: Any) -> Floats:
-        return np.asarray(self.encoder.transform(as_frame(frame)), dtype=float)
+        rows = self.encoder.transform(as_frame(frame))
+        return np.asarray(rows, dtype=None if rows.dtype.names else float)
 
     def groups(self, frame: Any) -> pd.DataFrame:
         rows, attributes = as_frame(frame), {each.name: each for each in self._attributes()}
@@ -93,8 +94,8 @@ class Model(BaseEstimator):  # type: ignore[misc]
         return storage.save(self, folder)
 
     @staticmethod
-    def load(folder: Path | str) -> "Model":
-        model = storage.load(folder)
+    def load(folder: Path | str, *, runs_code: bool = False) -> "Model":
+        model = storage.load(folder, runs_code=runs_code)
         if not isinstance(model, Model):
             raise InputError(f"{folder} does not hold a saved fairgate model.")
         return model

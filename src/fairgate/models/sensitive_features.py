@@ -50,6 +50,10 @@ class Groups:
             {name: pd.Categorical.from_codes(self.codes[:, at], pd.Index(of)) for at, (name, of) in named}
         )
 
+    def named(self, cells: Integers) -> tuple[tuple[str | None, ...], ...]:
+        names = [[*known, None] for known in self.levels.values()]
+        return tuple(tuple(known[code] for known, code in zip(names, codes, strict=True)) for codes in cells)
+
     def indicators(self) -> Floats:
         """One column for each group of each attribute; a missing group is all zeros."""
         blocks = [self.codes[:, [at]] == np.arange(len(names)) for at, names in enumerate(self.levels.values())]

@@ -1,4 +1,4 @@
-"""Saving and loading estimators without pickle. What may be loaded is decided here, never by the file."""
+"""Saving and loading estimators. What may be loaded is decided here and by the caller, never by the file."""
 
 import io
 import json
@@ -25,6 +25,8 @@ HOMES = {
     "Encoder": "fairgate.models.preprocessing",
     "KernelSVC": "fairgate.models.learners.svc",
     "Model": "fairgate.models.model",
+    "OwnLearner": "fairgate.models.learners.own",
+    "RawEncoder": "fairgate.models.raw_columns",
     "PositiveUnlabeledClassifier": "fairgate.models.positive_unlabeled.classifier",
 }
 
@@ -51,7 +53,7 @@ def save(estimator: Any, folder: Path | str) -> Path:
     return Path(folder)
 
 
-def load(folder: Path | str) -> Any:
+def load(folder: Path | str, *, runs_code: bool = False) -> Any:
     try:
         version = json.loads((Path(folder) / _MANIFEST).read_bytes())["format"]
         content = (Path(folder) / _CONTENT).read_bytes()
@@ -59,7 +61,7 @@ def load(folder: Path | str) -> Any:
         raise InputError(f"{folder} does not hold a saved fairgate model.") from None
     if version not in (1, FORMAT):
         raise InputError(f"The model in {folder} has format {version}; this version of fairgate reads up to {FORMAT}.")
-    return from_bytes(content)
+    return from_bytes(content, runs_code=runs_code)
 
 
 def to_bytes(estimator: Any) -> bytes:
@@ -75,7 +77,7 @@ def classes_in(folder: Path) -> dict[str, str]:
     return found
 
 
-def from_bytes(content: bytes) -> Any:
+def from_bytes(content: bytes, *, runs_code: bool = False) -> Any:
     import skops.io
 
     try:
@@ -85,6 +87,11 @@ def from_bytes(content: bytes) -> Any:
         raise InputError("The saved model is damaged.") from None
     if refused := [name for name in needed if not _is_trusted(name)]:
         raise InputError(f"The model needs types that fairgate does not load: {', '.join(refused)}.")
+    if not runs_code and any(name.endswith(".OwnLearner") for name in needed):
+        raise InputError(
+            "The model holds a team's own estimator, so loading it runs their code. "
+            "`fairgate.load` checks its digest first. If you trust this folder, give runs_code=True."
+        )
     return skops.io.loads(content, trusted=needed)
 
 

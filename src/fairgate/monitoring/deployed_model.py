@@ -78,7 +78,9 @@ class DeployedModel:
 
         try:
             training, digest = _training_data(project, data.path)
-            others = [name for name in training.columns if name not in (*data.drop, project.subject, data.weight)]
+            others = [
+                name for name in training.columns if name not in (*data.drop, project.subject, data.weight, data.time)
+            ]
             features = self.evaluation.training.features if self.evaluation.training else data.features or others
             baseline = with_training(baseline, training, features, feed)
         except FairgateError as error:

@@ -22,6 +22,7 @@ class Point:
     y: float
     low: float | None = None
     high: float | None = None
+    name: str = ""
 
 
 def interval(
@@ -122,6 +123,7 @@ def plot(
         shapes += _points(members, x, y, shape, style, name in joined)
         left, top = 52 + slot % across * 368 // across, 272 + slot // across * 18
         shapes += [marker(left, top, shape, style), label(left + 11, top + 4, name, "start", 27)]
+    shapes += _names(dict.fromkeys(point for point in points if point.name), x, y)
     return picture(424, 266 + math.ceil(len(drawn) / across) * 18, description, shapes)
 
 
@@ -145,6 +147,20 @@ def bars(lengths: Sequence[tuple[str, float]], *, description: str) -> Markup:
             label(x(length) + 5, top + 11, f"{length:.3f}", "start"),
         ]
     return picture(424, 4 + 22 * len(lengths), description, shapes)
+
+
+def _names(points: Collection[Point], x: Scale, y: Scale) -> list[Markup]:
+    """Points that nearly coincide share one label."""
+    clusters: list[list[Point]] = []
+    for point in points:
+        near = (c for c in clusters if abs(x(c[0].x) - x(point.x)) < 16 and abs(y(c[0].y) - y(point.y)) < 11)
+        if (cluster := next(near, None)) is None:
+            clusters.append(cluster := [])
+        cluster.append(point)
+    return [
+        label(x(each[0].x), min(y(point.y) for point in each) - 8, ", ".join(point.name for point in each), "middle")
+        for each in clusters
+    ]
 
 
 def _points(

@@ -1,13 +1,15 @@
 """An evaluation as it may be shared. Cards and MLflow are fed from this, and never from the evaluation itself."""
 
+from collections.abc import Sequence
 from typing import TypeVar
 
 from fairgate.gate.decision import Decision, Look
 from fairgate.privacy.disclosure import Disclosure
 from fairgate.privacy.public_records import SharedDecision
+from fairgate.records.alternatives import Alternatives
 from fairgate.records.data import DataVersion
 from fairgate.records.evaluation import Champion, Evaluation
-from fairgate.records.explanations import Attribution, Explanations
+from fairgate.records.explanations import Attribution, Explanations, GapSplits
 from fairgate.records.training import BeforeAndAfter, GroupChange, TrainingReport
 from fairgate.schema import Record
 
@@ -152,6 +154,7 @@ def _training(report: TrainingReport, decision: SharedDecision, disclosure: Disc
         update={
             "candidates": candidates,
             "cutoffs": cutoffs,
+            "alternatives": report.alternatives and _alternatives(report.alternatives, disclosure),
             "screening": report.screening.model_copy(update={"proxies": proxies}),
             "notes": tuple(map(redactor.redact, report.notes)),
         }
@@ -201,4 +204,31 @@ def _explanations(explanations: Explanations, disclosure: Disclosure) -> Explana
         caveat = corrected.caveat and disclosure.redactor.redact(corrected.caveat)
         corrected = corrected.model_copy(update={"shifts": shifts, "caveat": caveat, **counts})
     notes = tuple(map(disclosure.redactor.redact, explanations.notes))
-    return Explanations(attributions=tuple(attributions), corrected=corrected, notes=notes)
+    splits = explanations.gap_splits and _gap_splits(explanations.gap_splits, disclosure)
+    return Explanations(attributions=tuple(attributions), corrected=corrected, gap_splits=splits, notes=notes)
+
+
+def _gap_splits(splits: GapSplits, disclosure: Disclosure) -> GapSplits:
+    """The shares add up to exact rates, so they are shown only for groups whose own rates are."""
+    gaps = (
+        gap for gap in splits.gaps if all(disclosure.is_exact(gap.attribute, n) for n in (gap.group, gap.reference))
+    )
+    return GapSplits(gaps=tuple(gaps), accuracy=splits.accuracy if disclosure.exact_totals else ())
+
+
+def _alternatives(report: Alternatives, disclosure: Disclosure) -> Alternatives:
+    """Its figures were concealed on the training rows. A group that is small among the judged rows goes too."""
+
+    def kept(items: Sequence[AnyRecord]) -> tuple[AnyRecord, ...]:
+        named = ((item, dict(item)) for item in items)
+        return tuple(
+            item
+            for item, of in named
+            if not any(disclosure.is_small(of["attribute"], of[key]) for key in ("group", "reference") if key in of)
+        )
+
+    alternatives = tuple(
+        each.model_copy(update={"impact_ratios": kept(each.impact_ratios), "moves": kept(each.moves)})
+        for each in report.alternatives
+    )
+    return report.model_copy(update={"alternatives": alternatives, "signals": kept(report.signals)})

@@ -1,8 +1,8 @@
 """fairgate.toml: the ML team's settings. Those that can change a verdict are entered with the policy."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from fairgate.policy.model import HELD_OUT, Roles
 from fairgate.project.monitor_settings import MonitorSettings
@@ -20,6 +20,7 @@ class DataSettings(Record):
     positive: Value | None = None
     subject: str | None = None
     weight: str | None = None
+    time: str | None = None  # the latest rows are then held out, and not random ones
     features: tuple[str, ...] = ()  # empty for every column that has no other role
     drop: tuple[str, ...] = ()
     accept_leaks: tuple[str, ...] = ()
@@ -38,6 +39,15 @@ class Config(Record):
     underdiagnosis: UnderdiagnosisSettings | None = None
     bags: BagSettings | None = None
     composition: CompositionSettings = CompositionSettings()
+
+    @model_validator(mode="after")
+    def _search_applies(self) -> Self:
+        if (self.bags or self.underdiagnosis) and (self.search.estimator or self.search.operating_point.is_set):
+            raise ValueError(
+                "[bags] and [underdiagnosis] train models of their own, so [search] takes no estimator, "
+                "selection_rate, threshold or costs"
+            )
+        return self
 
     @property
     def subject(self) -> str | None:

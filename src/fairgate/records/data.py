@@ -20,5 +20,6 @@ class DataVersion(Record):
     synthetic: bool = False
     training_rows: int | None = None
     seed: int | None = None
+    split: str | None = None  # where the latest rows were held out, the digest of the data and of how it was cut
     validation: tuple[ExpectationResult, ...] = ()
     notes: tuple[str, ...] = ()  # on files and rows that were left out, and on markers taken as missing

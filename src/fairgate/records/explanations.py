@@ -1,7 +1,11 @@
 """Explanations as aggregates: no figure here belongs to one person."""
 
+from typing import Literal
+
 from fairgate.schema import Record
 
+Error = Literal["miss", "false_alarm"] | None
+ERRORS: dict[Error, str] = {"miss": "misses", "false_alarm": "false alarms", None: "cases"}
 ATTENTION_UNIT = "attention-weighted mean minus plain mean, in standard deviations"
 
 
@@ -47,6 +51,7 @@ class FeatureShift(Record):
     before_p: float | None = None  # one-sample: does it differ from zero?
     after_p: float | None = None
     cases: int = 0
+    error: Error = None  # that was corrected, where there are two classes
 
 
 class Convergence(Record):
@@ -57,6 +62,7 @@ class Convergence(Record):
     distance_after: float | None
     overlap_before: float | None  # Jaccard index of the significant features
     overlap_after: float | None
+    error: Error = None
 
 
 class CorrectedCases(Record):
@@ -71,7 +77,29 @@ class CorrectedCases(Record):
     caveat: str | None = None
 
 
+class FeatureShare(Record):
+    feature: str
+    share: float  # in the units of what is split
+
+
+class GapSplit(Record):
+    """The group's rate less the reference's, and the features' shares, which add up to it. Largest first."""
+
+    attribute: str
+    group: str
+    reference: str
+    metric: str
+    gap: float
+    shares: tuple[FeatureShare, ...]
+
+
+class GapSplits(Record):
+    gaps: tuple[GapSplit, ...]
+    accuracy: tuple[FeatureShare, ...] = ()  # these add up to the balanced accuracy, less one half
+
+
 class Explanations(Record):
+    gap_splits: GapSplits | None = None
     attributions: tuple[Attribution, ...] = ()
     corrected: CorrectedCases | None = None
     notes: tuple[str, ...] = ()

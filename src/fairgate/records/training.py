@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from fairgate.gate.decision import Decision
+from fairgate.records.alternatives import Alternatives
 from fairgate.records.screening import Screening
 from fairgate.schema import Record
 
@@ -19,6 +20,7 @@ class Candidate(Record):
     pass_probability: float | None = None
     worst: dict[str, float | None] = Field(default_factory=dict)  # each rule's value nearest to breaking it
     on_frontier: bool = False
+    without: tuple[str, ...] = ()  # features
     dropped: str | None = None  # why it was skipped or given up early
 
 
@@ -32,6 +34,7 @@ class TrainingReport(Record):
     cutoffs: dict[str, float] = Field(default_factory=dict)
     screening: Screening = Screening()
     notes: tuple[str, ...] = ()
+    alternatives: Alternatives | None = None
 
 
 class GroupChange(Record):

@@ -90,6 +90,7 @@ class Registry:
         classes: Sequence[str] = (),
         cross_fitted: "CrossFitted | None" = None,
         add: bool = False,
+        explains: bool = False,
     ) -> Evaluation:
         """Judge the saved files of a version, or of any model URI, on `rows`, which are drawn from `source`.
 
@@ -98,6 +99,7 @@ class Registry:
         from fairgate.registry.evaluation.champions import incumbent_of
         from fairgate.registry.evaluation.data_fingerprint import DataFingerprint
         from fairgate.registry.evaluation.evaluate import record_evaluation
+        from fairgate.registry.evaluation.explaining import explain_scored
         from fairgate.registry.evaluation.pooling import PooledDataset
         from fairgate.registry.evaluation.scored_dataset import ScoredDataset
         from fairgate.registry.evaluation.submission import Submission
@@ -127,6 +129,8 @@ class Registry:
             self.prepare()
             version, model_digest = self._copy_in(submission)
             _, _, location = self.tracking.resolve(f"models:/{name}/{version}")
+        if explains and not (add or submission.predictor.is_ours):
+            explanations = explain_scored(scored, submission.predictor, sample)
         incumbent = incumbent_of(scored, version, sample, self.ledger, self.tracking)
         if add:
             scored = PooledDataset.adding(scored, incumbent, self.ledger, version)
@@ -191,7 +195,7 @@ class Registry:
         if not isinstance(model, str | Integral | os.PathLike):
             save_estimator(model, (saved := ModelFiles()).folder, gives_scores=reading.get("threshold") is not None)
             model = saved.folder
-        return self.evaluate(model, sample, data=version, **reading)
+        return self.evaluate(model, sample, data=version, explains=True, **reading)
 
     def predictor(self, version: str | int | None = None) -> "Predictor":
         """A judged version, or "live", for study. Its files are checked, but it may be one that was blocked."""

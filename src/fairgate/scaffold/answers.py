@@ -11,6 +11,7 @@ import pandas as pd
 
 from fairgate import tables
 from fairgate.errors import unknown_name
+from fairgate.models.feature_values import kinds_of
 from fairgate.policy import Policy
 from fairgate.policy.attribute import Attribute
 
@@ -20,6 +21,7 @@ _OFTEN_PROTECTED = re.compile(
     r"sex|gender|(fe)?male|race|racial|ethnic\w*|hispanic|colou?r|caste|religio\w+|nationality|citizen\w*|native"
     r"|origin|birth\w*|dob|age|disab\w+|marital|marriage|married|pregnan\w+|veteran|orientation"
 )
+_BIRTH = re.compile(r"birth|born|(?<![a-z])dob(?![a-z])", re.IGNORECASE)
 
 
 class Domain(StrEnum):
@@ -68,6 +70,11 @@ class InitOptions:
             return []
         candidates = frame[self.features(frame)].select_dtypes(exclude=["float", "datetime"])
         return [name for name in candidates.columns if candidates[name].is_unique and _could_identify(candidates[name])]
+
+    def dates(self, frame: pd.DataFrame) -> list[str]:
+        """Features that say when something happened. A model that learns those is wrong about every later day."""
+        kinds = kinds_of(frame[self.features(frame)])
+        return [name for name, kind in kinds.items() if kind == "date" and not _BIRTH.search(name)]
 
     def unchecked(self, frame: pd.DataFrame) -> list[str]:
         """Features that are named like a protected attribute."""

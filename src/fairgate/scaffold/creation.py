@@ -85,6 +85,8 @@ def create(root: Path, data: Path, answers: InitOptions, card: Mapping[str, obje
     subject = None if answers.subject else likely_subject(frame, answers.groups)
     if subject:
         answers = replace(answers, subject=subject, drop=[name for name in answers.drop if name != subject])
+    dates = [] if answers.gate_only else answers.dates(frame)
+    answers = replace(answers, drop=[*answers.drop, *dates])
     identifiers = answers.identifiers(frame)
     answers = replace(answers, drop=[*answers.drop, *identifiers])
     attributes = answers.attributes(frame)
@@ -114,6 +116,10 @@ def create(root: Path, data: Path, answers: InitOptions, card: Mapping[str, obje
     _install(root, data, contents)
 
     notes = [f"{name!r} looks like an identifier, so it is under `drop` in {CONFIG_FILE}." for name in identifiers]
+    notes += [
+        f"{name!r} is a date, so it is under `drop` in {CONFIG_FILE}. To hold out the latest rows, name it as `time`."
+        for name in dates
+    ]
     if len(classes := tables.encode_labels(frame[answers.label], answers.positive)[1]) > 2:
         notes.append(
             f"{answers.label!r} has {len(classes)} values, so each is judged against the rest. If some are slips or "

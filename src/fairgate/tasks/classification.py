@@ -21,8 +21,12 @@ class Classification(Task):
         return train(frame, self, context)
 
     def bar_to_cross_fitting(self) -> str | None:
-        if named := [name for name in self.config.search.learners or () if "." in name]:
+        search = self.config.search
+        names = (search.estimator or "", *(search.learners or ()), *(search.mitigations or ()))
+        if named := [name for name in names if "." in name or name in ("grid_search", "correlation_remover")]:
             return f"its error rates are not known for {named[0]}"
+        if self.config.data.time:
+            return "data.time asks for the latest rows"
         return None if self.trusts_labels else super().bar_to_cross_fitting()
 
     def explain(self, trained: Trained, frame: pd.DataFrame, seed: int) -> Explanations:

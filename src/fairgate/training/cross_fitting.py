@@ -62,7 +62,7 @@ def _within(context: TrainingContext, fold: int) -> TrainingContext:
     def checkpoint(name: str, work: Callable[[], Any]) -> Any:
         return context.checkpoint(f"Fold {fold + 1}: {name}", work)
 
-    return replace(context, progress=lambda _: None, checkpoint=checkpoint, screens=False)
+    return replace(context, progress=lambda _: None, checkpoint=checkpoint, reports=False)
 
 
 def _blends(frame: pd.DataFrame, model: Model, stratum: Integers, seed: int) -> pd.DataFrame:

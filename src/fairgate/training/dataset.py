@@ -1,7 +1,7 @@
 """The labelled training rows, split into the parts that the search uses."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -32,6 +32,7 @@ class TrainingRows:
     labels: list[Any]
     attributes: list[str]
     known_groups: dict[str, list[str]] | None
+    time: Floats | None = None
 
     @classmethod
     def of(cls, frame: pd.DataFrame, task: Task, all_groups: pd.DataFrame | None = None) -> "TrainingRows":
@@ -42,7 +43,7 @@ class TrainingRows:
         names, data = list(frame.columns), config.data
         label = frame[find_column(names, data.label)]
         y, classes = encode_labels(label, data.positive)
-        weight = _weights(frame[find_column(names, data.weight)]) if data.weight else None
+        weight = weights_in(frame, data.weight) if data.weight else None
         kept = (y >= 0) if weight is None else (y >= 0) & (weight > 0)
         attributes = pin_groups(frame if all_groups is None else all_groups, policy.attributes)
         attributes = pin_groups(frame, attributes)
@@ -61,7 +62,15 @@ class TrainingRows:
             labels=_as_written(label[kept], y, classes),
             attributes=[one.model_dump_json() for one in attributes],
             known_groups=known if config.search.unseen_group == "error" else None,
+            time=times_in(frame, data.time)[kept] if data.time else None,
         )
+
+    def take(self, positions: Integers) -> "TrainingRows":
+        kept = np.zeros_like(self.kept)
+        kept[np.flatnonzero(self.kept)[positions]] = True
+        frames = {name: getattr(self, name).iloc[positions].reset_index(drop=True) for name in ("features", "groups")}
+        arrays = {name: getattr(self, name) for name in ("y", "subjects", "weight", "time")}
+        return replace(self, kept=kept, **frames, **{name: a[positions] for name, a in arrays.items() if a is not None})
 
     @cached_property
     def kinds(self) -> dict[str, Kind]:
@@ -71,7 +80,19 @@ class TrainingRows:
         return Model(encoder, estimator, self.classes, self.labels, self.attributes, self.known_groups)
 
 
-def _weights(column: pd.Series) -> Floats:
+def times_in(frame: pd.DataFrame, name: str) -> Floats:
+    """Dates, or numbers that rise with time, such as years."""
+    column = frame[find_column(frame.columns, name)]
+    if (kind := kinds_of(column.to_frame())[str(column.name)]) not in ("date", "number"):
+        raise InputError(f"data.time names {name!r}, which must hold numbers, or dates such as 2024-01-31.")
+    times = as_numbers(column, kind)
+    if missing := int(np.isnan(times).sum()):
+        raise InputError(f"data.time names {name!r}, which is empty in {missing:,} rows. Fill it in, or remove them.")
+    return times
+
+
+def weights_in(frame: pd.DataFrame, name: str) -> Floats:
+    column = frame[find_column(frame.columns, name)]
     weight = np.nan_to_num(as_numbers(column, "number"))
     if (weight < 0).any():
         raise InputError(f"The weight column {column.name!r} holds negative numbers.")

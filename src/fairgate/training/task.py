@@ -20,6 +20,7 @@ from fairgate.training.proxy_labels import validated
 
 if TYPE_CHECKING:
     from fairgate.models.model import Model
+    from fairgate.training.own_estimator import OwnEstimator
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ class TrainingContext:
     progress: Callable[[str], None] = lambda _: None
     checkpoint: Callable[[str, Callable[[], Any]], Any] = lambda _, work: work()  # may recall a named result
     cross_fitted: bool = False  # `held_out_rows` then counts all the rows
-    screens: bool = True  # the features, which decides nothing but whether to go on
+    reports: bool = True  # screens the features and compares the alternatives, neither of which chooses anything
+    estimator: "OwnEstimator | None" = None
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,9 @@
 """From training rows to the chosen model, its plain baseline, and the report of the search."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
@@ -15,10 +17,12 @@ from fairgate.policy import Policy
 from fairgate.quiet import quiet_libraries
 from fairgate.records.screening import Screening
 from fairgate.records.training import Candidate, TrainingReport
-from fairgate.training.cross_validation import Fold
+from fairgate.training.alternatives.comparison import compare_alternatives
+from fairgate.training.candidates import FAIR_BOOSTING, PLAIN, CandidateFit
+from fairgate.training.cross_validation import CrossValidation, Fold
 from fairgate.training.dataset import TrainingRows
 from fairgate.training.screening import screen
-from fairgate.training.search import PLAIN, CandidateFit, Search
+from fairgate.training.search import Search
 from fairgate.training.task import Task, Trained, TrainingContext
 from fairgate.workers import one_thread_each
 
@@ -30,13 +34,13 @@ def train(frame: pd.DataFrame, task: Task, context: TrainingContext) -> Trained:
     config, policy, progress = task.config, task.policy, context.progress
     rows = TrainingRows.of(frame, task, context.all_groups)
     progress("Screening features")
-    screening = screen(frame, list(rows.features.columns), config, policy) if context.screens else Screening()
+    screening = screen(frame, list(rows.features.columns), config, policy) if context.reports else Screening()
     # A learner's remarks are of no use to the user: what it learned is measured either way.
     with one_thread_each(), quiet_libraries():
         search = Search(rows, config.search, policy, context)
         tuned = search.tune_learners()
         search_objective = SearchObjective(
-            rows.y,
+            search.rows.y,
             search.groups,
             policy,
             [one.scores for one in tuned],
@@ -45,20 +49,25 @@ def train(frame: pd.DataFrame, task: Task, context: TrainingContext) -> Trained:
             objective=config.search.objective,
             attempt=context.attempt,
             cross_fitted=context.cross_fitted,
-            weight=rows.weight,
-            subjects=rows.subjects,
+            weight=search.rows.weight,
+            subjects=search.rows.subjects,
+            point=config.search.operating_point,
         )
         candidates = search.try_all(tuned, search_objective)
         chosen = search.leader
         baseline = _baseline(chosen, candidates)
         progress(f"Fitting {chosen.name}")
         model, plain = context.checkpoint(
-            f"Fitting {chosen.name}", partial(_fit, [chosen, baseline], search.whole, rows, policy)
+            f"Fitting {chosen.name}", partial(_fit, [chosen, baseline], search.validation, policy)
         )
+    alternatives = None
+    if context.reports and len(rows.classes) == 2:
+        alternatives = compare_alternatives(candidates, baseline, chosen, frame, search.rows, task)
     report = TrainingReport(
         chosen=chosen.name,
         baseline=baseline.name,
-        objective=config.search.objective,
+        objective="cost" if config.search.costs else config.search.objective,
+        alternatives=alternatives,
         candidates=tuple(_candidate(candidate, candidates) for candidate in candidates),
         features=model.features,
         protected_inputs=model.protected_inputs,
@@ -75,21 +84,36 @@ def _baseline(chosen: CandidateFit, candidates: Sequence[CandidateFit]) -> Candi
     return max(plain, key=lambda one: (one.learner == chosen.learner, one.assessment and one.assessment.objective))
 
 
-def _fit(candidates: Sequence[CandidateFit], whole: Fold, rows: TrainingRows, policy: Policy) -> list[Model]:
+def _fit(candidates: Sequence[CandidateFit], validation: CrossValidation, policy: Policy) -> list[Model]:
     """Trials that differ only in their cut-offs share one fit."""
-    rules = [candidate.rule for candidate in candidates if candidate.rule]
-    unfitted = {id(rule.estimator): rule.estimator for rule in rules}
-    fitted = dict(zip(unfitted, parallel_fit(partial(Fold.fit, whole), list(unfitted.values())), strict=True))
-    for candidate, rule in zip(candidates, rules, strict=True):
-        rule.estimator_ = fitted[id(rule.estimator)]
+    wholes = {
+        one.without: (replace(validation, without=one.without) if one.without else validation).whole
+        for one in candidates
+    }
+    unfitted = {
+        (id(one.rule.estimator), one.without): (wholes[one.without], one.rule.estimator)
+        for one in candidates
+        if one.rule
+    }
+    fitted = dict(zip(unfitted, parallel_fit(_fit_on, list(unfitted.values())), strict=True))
+    models = []
+    for candidate in candidates:
+        rule = candidate.rule
+        assert rule is not None
+        rule.estimator_, whole = fitted[id(rule.estimator), candidate.without], wholes[candidate.without]
         if policy.support_vectors == "forbid" and holds_rows(rule.estimator_, whole.X):
             raise InputError(
                 f"The learner {candidate.learner!r} keeps training rows in the model. Choose another, "
                 'or have the policy say support_vectors = "allow".'
             )
-        if "." in candidate.learner:
-            storage.from_bytes(storage.to_bytes(rule))  # a model that cannot be loaded must not reach the registry
-    return [rows.model(whole.encoder, rule) for rule in rules]
+        if "." in candidate.learner:  # a model that cannot be loaded must not reach the registry
+            storage.from_bytes(storage.to_bytes(rule), runs_code=True)
+        models.append(validation.rows.model(whole.encoder, rule))
+    return models
+
+
+def _fit_on(job: tuple[Fold, Any]) -> Any:
+    return job[0].fit(job[1])
 
 
 def _candidate(candidate: CandidateFit, candidates: Sequence[CandidateFit]) -> Candidate:
@@ -98,6 +122,7 @@ def _candidate(candidate: CandidateFit, candidates: Sequence[CandidateFit]) -> C
         learner=candidate.learner,
         mitigation=candidate.mitigation,
         parameters=dict(candidate.parameters),
+        without=candidate.without,
         dropped=candidate.dropped,
     )
     if (own := candidate.assessment) is None:
@@ -119,6 +144,11 @@ def _notes(chosen: CandidateFit, model: Model, left_out: int) -> list[str]:
         notes.append(
             "The cut-off varies with the permitted features, by how likely they make each group. "
             "No protected attribute is read for it at decision time, but the groups were used to learn it."
+        )
+    if chosen.mitigation == FAIR_BOOSTING:
+        notes.append(
+            "The groups were used in training, to shape the score. No protected attribute is read or estimated at "
+            "decision time, but the model has learned from features that go with the groups."
         )
     if unused := [name for name in model.features if name not in model.encoder.sources]:
         notes.append(f"Not used, being empty or having no value that several people share: {', '.join(unused)}.")

@@ -42,15 +42,36 @@ def split(project: ProjectFiles, frame: pd.DataFrame, seed: int) -> tuple[pd.Dat
     return frame[~held].reset_index(drop=True), frame[held].reset_index(drop=True)
 
 
+def split_in_time(project: ProjectFiles, frame: pd.DataFrame, digest: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The latest rows are held out, with the earlier ones of the same subjects. Equal times stay on one side."""
+    from fairgate.models.folds import last_times
+    from fairgate.training.dataset import times_in
+
+    data = project.config.data
+    time = last_times(times_in(frame, data.time or ""), tables.people_in(frame, project.subject))
+    labelled = tables.encode_labels(frame[tables.find_column(frame.columns, data.label)], data.positive)[0] >= 0
+    times, rows = np.unique(time[labelled], return_counts=True)
+    if len(times) < 3:
+        raise InputError(f"data.time names {data.time!r}, which needs three different times or more to split on.")
+    later = 1 - rows.cumsum()[1:-1] / rows.sum()
+    held = time > times[1 + np.abs(later - data.held_out).argmin()]
+    _note_training(project, frame, ~held, digest)
+    return frame[~held].reset_index(drop=True), frame[held].reset_index(drop=True)
+
+
 def train_on_all(project: ProjectFiles, frame: pd.DataFrame, digest: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     """For cross-fitting, where every row is on both sides. They are remembered under the data's digest."""
-    none = Sides(sorted(frame.columns), np.empty(0, np.uint64), np.empty(0, np.uint64))
-    _remember(_memory(project, digest), none._replace(trained=np.unique(_keys(project, frame, none))))
+    _note_training(project, frame, np.ones(len(frame), dtype=bool), digest)
     return frame, frame
 
 
+def _note_training(project: ProjectFiles, frame: pd.DataFrame, trained: Mask, digest: str) -> None:
+    none = Sides(sorted(frame.columns), np.empty(0, np.uint64), np.empty(0, np.uint64))
+    _remember(_memory(project, digest), none._replace(trained=np.unique(_keys(project, frame, none)[trained])))
+
+
 def untrained_rows(project: ProjectFiles, frame: pd.DataFrame, split: int | str, *, redraw: bool = False) -> Mask:
-    """Marks the people not on the training side of a seed's split, or not in cross-fitted data of this digest.
+    """Marks the people not on the training side of a seed's split, or of the one that has this digest.
 
     With `redraw`, the training side is also where a run would put new people.
     """

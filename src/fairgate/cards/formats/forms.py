@@ -4,15 +4,17 @@ import json
 from datetime import date
 
 from fairgate.cards.card import Card, card_of
+from fairgate.cards.formats.alternatives_report import alternatives_report
 from fairgate.cards.formats.annex_iv import annex_iv
 from fairgate.cards.formats.chai import chai
 from fairgate.cards.formats.hugging_face import front_matter
 from fairgate.cards.formats.local_law_144 import local_law_144
 from fairgate.cards.formats.model_card import model_card
+from fairgate.cards.sections.alternatives import report_of
 from fairgate.pages import to_html, to_markdown
 from fairgate.records.evaluation import VersionRecord
 
-CARD, RECORD = "card.html", "card.json"
+CARD, RECORD, ALTERNATIVES = "card.html", "card.json", "alternatives.html"
 TITLES = {
     CARD: "Model card",
     "card.md": "Model card in Markdown, with Hugging Face metadata",
@@ -21,6 +23,7 @@ TITLES = {
     "annex-iv.md": "The same outline in Markdown, to complete",
     "local-law-144.html": "NYC Local Law 144 tables",
     "chai.xml": "CHAI applied model card",
+    ALTERNATIVES: "The search for a less discriminatory alternative",
 }
 
 
@@ -30,7 +33,7 @@ def files(version_record: VersionRecord, today: date | None = None) -> dict[str,
 
 
 def forms_of(card: Card) -> dict[str, str]:
-    page, annex = model_card(card), annex_iv(card)
+    page, annex, report = model_card(card), annex_iv(card), report_of(card)
     return {
         CARD: to_html(page),
         "card.md": front_matter(card) + to_markdown(page),
@@ -39,7 +42,7 @@ def forms_of(card: Card) -> dict[str, str]:
         "annex-iv.md": to_markdown(annex),
         "local-law-144.html": to_html(local_law_144(card)),
         "chai.xml": chai(card),
-    }
+    } | ({ALTERNATIVES: to_html(alternatives_report(card, report))} if report else {})
 
 
 def schema() -> str:

@@ -4,7 +4,17 @@ from collections.abc import Sequence
 
 from fairgate.cards import phrases
 from fairgate.cards.card import Card
-from fairgate.cards.sections import candidates, checks, comparisons, exclusions, features, groups, history, provenance
+from fairgate.cards.sections import (
+    alternatives,
+    candidates,
+    checks,
+    comparisons,
+    exclusions,
+    features,
+    groups,
+    history,
+    provenance,
+)
 from fairgate.cards.sections.summary import opening
 from fairgate.pages import Block, Facts, Page, Section
 
@@ -33,8 +43,10 @@ def model_card(card: Card) -> Page:
         groups.groups_section(card),
         exclusions.left_out_section(card),
         comparisons.worse_off_section(card),
+        alternatives.alternatives_section(card),
         candidates.tried_section(card),
         features.inputs_section(card),
+        features.gaps_section(card),
         comparisons.changes_section(card),
         history.signatures_section(card),
         history.monitoring_section(card),

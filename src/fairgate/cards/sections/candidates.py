@@ -32,16 +32,20 @@ def method(training: TrainingReport) -> str:
     if chosen is None:
         return training.chosen
     mitigation = "no mitigation" if chosen.mitigation == "none" else f"the mitigation “{chosen.mitigation}”"
-    return f"{_LEARNERS.get(chosen.learner) or phrases.words(chosen.learner)} with {mitigation.replace('_', ' ')}"
+    own = f"The team's own estimator, {chosen.learner}," * (".py:" in chosen.learner)
+    return (
+        f"{own or _LEARNERS.get(chosen.learner) or phrases.words(chosen.learner)} with {mitigation.replace('_', ' ')}"
+    )
 
 
 def tried(card: Card) -> list[Block]:
     training = card.evaluation.training
     if training is None:
         return [Text(phrases.ELSEWHERE.format("other candidates"))]
+    aim = "lowest cost" if training.objective == "cost" else f"best {metric_title(training.objective)}"
     summary = (
         f"The search measured {phrases.plural(len(training.candidates), 'candidate')} on the training rows, each row "
-        f"predicted by a fit that had not seen it. The aim was the best {metric_title(training.objective)} among those "
+        f"predicted by a fit that had not seen it. The aim was the {aim} among those "
         "likely to pass. No row is judged by a model that it helped to choose."
     )
     ranked = sorted(training.candidates, key=lambda c: (c.name != training.chosen, -(c.balanced_accuracy or 0)))

@@ -19,9 +19,10 @@ from fairgate.pages import (
     Value,
     charts,
 )
-from fairgate.records.explanations import Attribution, CorrectedCases, Explanations
+from fairgate.records.explanations import ERRORS, Attribution, CorrectedCases, Explanations
 
 _MOST_FEATURES = 10
+_MOST_SHARES = 6
 _MOST_ROWS = 60
 _SIGNIFICANT = 0.05
 _MOST_PLOTS = 4
@@ -31,6 +32,39 @@ def inputs_section(card: Card) -> Section:
     explanations = card.evaluation.explanations
     explained = _explanations(explanations) if explanations else [Text("The evidence holds no explanations.")]
     return Section("What does it rely on?", [*inputs(card), Heading("Which inputs matter most?"), *explained])
+
+
+def gaps_section(card: Card) -> Section:
+    return Section("Why do the groups differ?", why_they_differ(card))
+
+
+def why_they_differ(card: Card) -> list[Block]:
+    splits = card.evaluation.explanations and card.evaluation.explanations.gap_splits
+    if not (splits and splits.gaps):
+        return [
+            Text("The evidence holds no split of a gap among the inputs. That needs two classes, and large groups.")
+        ]
+    worth = {each.feature: each.share for each in splits.accuracy}
+    lead = (
+        "Each gap is split among the inputs, in percentage points. An input with a large part in a gap and a small "
+        "part in accuracy is the first to question. The split describes the model, and not causes in the world."
+    )
+    blocks: list[Block] = [Text(lead)]
+    for split in sorted(splits.gaps, key=lambda split: -abs(split.gap))[:_MOST_PLOTS]:
+        shown, rest = split.shares[:_MOST_SHARES], split.shares[_MOST_SHARES:]
+        parts = [(each.feature, [each]) for each in shown] + [(f"{len(rest)} others", list(rest))] * bool(rest)
+        rows: list[list[Cell]] = [
+            [
+                name,
+                phrases.points(sum(each.share for each in shares)),
+                phrases.points(sum(worth[each.feature] for each in shares)) if worth else phrases.WITHHELD,
+            ]
+            for name, shares in parts
+        ]
+        title = f"{phrases.title(split.metric)}, {split.attribute}: {split.group} against {split.reference}"
+        columns = ["Input", "Part in the gap", "Part in balanced accuracy"]
+        blocks.append(Table(title, columns, rows, True, f"The whole gap is {phrases.points(split.gap)} points."))
+    return blocks
 
 
 def inputs(card: Card) -> list[Block]:
@@ -101,13 +135,17 @@ def _corrected(corrected: CorrectedCases) -> list[Block]:
     clear = [shift for shift in corrected.shifts if shift.adjusted_p is not None and shift.adjusted_p < _SIGNIFICANT]
     clear.sort(key=lambda shift: -abs(shift.after - shift.before))
     rows: list[list[Cell]] = [
-        [Value(s.feature, f"{s.attribute}: {s.group}"), phrases.decimal(s.before), phrases.decimal(s.after)]
+        [
+            Value(s.feature, f"{s.attribute}: {s.group}, {s.cases} {ERRORS[s.error]}"),
+            phrases.decimal(s.before),
+            phrases.decimal(s.after),
+        ]
         for s in clear[:_MOST_FEATURES]
     ]
     note = "Mean LIME weight towards the right answer. These are the largest changes that chance does not explain."
     distances = [
         Text(
-            f"On the predictions that mitigation put right, the distance between the explanations of the "
+            f"On the {ERRORS[item.error]} that mitigation put right, the distance between the explanations of the "
             f"{item.attribute} groups went from {item.distance_before:.2f} to {item.distance_after:.2f} (0 is alike)."
         )
         for item in corrected.convergence

@@ -24,7 +24,7 @@ class Adapter(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.imbalance = imbalance
         self.random_state = random_state
 
-    def fit(self, X: Floats, y: Any, sample_weight: Floats | None = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Floats | None = None) -> Self:
         codes: Integers
         self.classes_, codes = np.unique(y, return_inverse=True)
         weight = np.ones(len(codes)) if sample_weight is None else np.asarray(sample_weight, dtype=float)
@@ -39,7 +39,7 @@ class Adapter(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self.platt_ = LogisticRegression(max_iter=1000).fit(self._margins(X), codes, sample_weight=weight)
         return self
 
-    def predict_proba(self, X: Floats) -> Floats:
+    def predict_proba(self, X: Any) -> Floats:
         raw = (
             self.platt_.predict_proba(self._margins(X)) if hasattr(self, "platt_") else self.estimator_.predict_proba(X)
         )
@@ -61,10 +61,13 @@ class Adapter(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return estimator.fit(X, y)
         if has_fit_parameter(estimator, "sample_weight"):
             return estimator.fit(X, y, sample_weight=weight)
-        # Systematic resampling: each row appears as often as its weight says, to within one.
-        marks = (np.arange(len(y)) + np.random.default_rng(self.random_state).random()) * weight.mean()
-        rows = np.searchsorted(weight.cumsum(), marks).clip(max=len(y) - 1)
+        rows = self._resampled(weight)
         return estimator.fit(X[rows], y[rows])
+
+    def _resampled(self, weight: Floats) -> Integers:
+        """Systematic resampling: each row appears as often as its weight says, to within one."""
+        marks = (np.arange(len(weight)) + np.random.default_rng(self.random_state).random()) * weight.mean()
+        return np.asarray(np.searchsorted(weight.cumsum(), marks).clip(max=len(weight) - 1))
 
     def _oversample(self, X: Floats, y: Integers, weight: Floats) -> tuple[Floats, Integers, Floats]:
         from imblearn.over_sampling import SMOTE

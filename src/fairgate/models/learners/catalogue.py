@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import ParameterGrid
@@ -13,6 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 from xgboost import XGBClassifier
 
 from fairgate.errors import InputError, unknown_name
+from fairgate.models.foreign_names import is_foreign
 from fairgate.models.learners.adapter import Adapter
 from fairgate.models.learners.svc import KernelSVC
 from fairgate.models.preprocessing import Encoder
@@ -52,20 +53,48 @@ GRIDS: dict[str, dict[str, Grid]] = {
         "random_forest": {"min_samples_leaf": (5, 20), "max_features": ("sqrt", 0.3)},
         "xgboost": {"max_depth": (3, 4, 6), "learning_rate": (0.05, 0.1), "n_estimators": (50, 100, 200, 400)},
     },
+    # The study names only the settings that won, so each grid is drawn round those.
+    "alzheimer_study": {
+        "logistic_regression": {"C": (0.01, 0.1, 1.0, 10.0)},
+        "svc": {"kernel": ("poly", "rbf"), "C": (0.1, 1.0), "gamma": (0.01, 0.1), "relative": (False,)},
+        "random_forest": {
+            "n_estimators": (200,),
+            "max_depth": (4, 6),
+            "min_samples_leaf": (5, 10),
+            "max_samples": (1.0,),
+        },
+        "xgboost": {
+            "n_estimators": (100, 200),
+            "max_depth": (3, 4),
+            "subsample": (0.8, 1.0),
+            "colsample_bytree": (1.0,),
+            "reg_lambda": (1,),
+        },
+    },
 }
 
 
 def chosen_learners(search: SearchSettings) -> tuple[str, ...]:
-    names = tuple(dict.fromkeys(search.learners or (_BUILT_IN if search.preset == "full" else _QUICK_LEARNERS)))
-    for name in search.grid:
-        if name not in names:
-            raise unknown_name("learner", name, names, "search.learners, for search.grid to tune")
-    return names
+    """Fairlearn's and AIF360's estimators are mitigations, wherever they are named."""
+    named = [name for name in search.learners or () if not is_foreign(name)]
+    return tuple(dict.fromkeys(named or (_QUICK_LEARNERS if search.preset == "quick" else _BUILT_IN)))
 
 
 def settings_to_try(name: str, search: SearchSettings) -> list[dict[str, Any]]:
-    grid = search.grid.get(name, GRIDS[search.preset].get(name, {}))
+    return combinations_of(search.grid.get(name, GRIDS[search.preset].get(name, {})))
+
+
+def combinations_of(grid: Grid) -> list[dict[str, Any]]:
     return list(ParameterGrid({setting: list(values) for setting, values in grid.items()}))
+
+
+def with_settings(estimator: Any, settings: Mapping[str, Any], place: str) -> Any:
+    """A copy."""
+    known = estimator.get_params()
+    for setting in settings:
+        if setting not in known:
+            raise unknown_name("setting", setting, known, place)
+    return clone(estimator).set_params(**settings)
 
 
 def build(
@@ -82,11 +111,8 @@ def build(
         estimator = kind(**defaults)
     except TypeError:
         raise InputError(f"The learner {name!r} is built from other estimators, so it cannot be named alone.") from None
-    known = estimator.get_params(deep=False)
-    for setting in settings or {}:
-        if setting not in known:
-            raise unknown_name("setting", setting, known, f"the learner {name!r}")
-    estimator.set_params(**({"random_state": seed} if "random_state" in known else {}) | dict(settings or {}))
+    seeded = {"random_state": seed} if "random_state" in estimator.get_params() else {}
+    estimator = with_settings(estimator, seeded | dict(settings or {}), f"the learner {name!r}")
     if kind is KernelSVC:
         estimator.exact = keep_rows
     complete = hasattr(estimator, "predict_proba") and has_fit_parameter(estimator, "sample_weight")

@@ -8,7 +8,10 @@ from scipy.special import expit
 
 from fairgate.errors import InputError
 from fairgate.metrics.arrays import Floats, Integers
+from fairgate.models.introspection import is_monotone
 from fairgate.models.mitigation import PostProcessor
+from fairgate.models.preprocessing import Encoder
+from fairgate.models.raw_columns import as_table, is_raw
 from fairgate.models.sensitive_features import Groups
 from fairgate.models.thresholds.membership import group_chances
 from fairgate.models.thresholds.shifts import fit_shifts
@@ -39,6 +42,11 @@ class Cutoffs(PostProcessor):
     @classmethod
     def variants_under(cls, policy: "Policy") -> Sequence[Mapping[str, Any]]:
         return ({"by": _BY[policy.protected_attributes_at_decision]},)
+
+    def bar(self) -> str | None:
+        if self.by == "features" and self.estimator is not None and is_monotone(self.estimator):
+            return "A cut-off that follows the features would undo the estimator's monotone constraints."
+        return None
 
     @property
     def reads_groups(self) -> bool:
@@ -76,7 +84,8 @@ class Cutoffs(PostProcessor):
             self.centre_, self.adjusted_ = sizes / np.bincount(owners, sizes)[owners], sizes >= _FEWEST_ROWS
             terms = self._terms(X, groups)
         elif self.by == "features":
-            membership = search_objective.membership(X)
+            self.encoder_ = Encoder().fit(as_table(X)) if is_raw(X) else None
+            membership = search_objective.membership(self._as_numbers(X))
             self.membership_, self.centre_ = membership.models, membership.chances.mean(axis=0)
             terms = membership.chances - self.centre_
         elif self.by == "nobody":
@@ -98,10 +107,13 @@ class Cutoffs(PostProcessor):
 
     def _terms(self, X: Floats, groups: Groups | None) -> Floats:
         if self.by == "features":
-            return np.asarray(group_chances(self.membership_, X) - self.centre_)
+            return np.asarray(group_chances(self.membership_, self._as_numbers(X)) - self.centre_)
         if self.by == "group" and groups is not None:
             return self._group_terms(groups.indicators())
         return np.empty((len(X), 0))
+
+    def _as_numbers(self, X: Floats) -> Floats:
+        return self.encoder_.transform(as_table(X)) if is_raw(X) and self.encoder_ else X
 
     def _group_terms(self, indicators: Floats) -> Floats:
         """Centred on the training shares, so that all zeros, for a missing or tiny group, is the pooled cut-off."""

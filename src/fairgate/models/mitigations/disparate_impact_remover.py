@@ -7,6 +7,7 @@ import numpy as np
 from fairgate.errors import InputError
 from fairgate.metrics.arrays import Floats, Integers
 from fairgate.models.mitigation import Mitigation, fit_learner
+from fairgate.models.raw_columns import numbers_in, with_numbers, without_gaps
 from fairgate.models.sensitive_features import Groups
 
 _MOST_KNOTS = 64
@@ -34,10 +35,13 @@ class DisparateImpactRemover(Mitigation):
     def _fit(self, X: Floats, y: Integers, groups: Groups, weight: Floats | None) -> None:
         if not 0 <= self.repair_level <= 1:
             raise InputError(f"repair_level must be between 0 and 1, not {self.repair_level}.")
-        self.repaired_columns_ = np.flatnonzero(((X.min(axis=0) < X) & (X.max(axis=0) > X)).any(axis=0))
+        numbers = without_gaps(numbers_in(X))
+        between = (numbers.min(axis=0) < numbers) & (numbers.max(axis=0) > numbers)
+        self.repaired_columns_ = np.flatnonzero(between.any(axis=0))
         sizes = np.bincount(groups.cell[groups.cell >= 0])
         self.repaired_cells_ = np.flatnonzero(sizes >= 2 * _ROWS_PER_KNOT)
-        ordered = [np.sort(X[groups.cell == cell][:, self.repaired_columns_], axis=0) for cell in self.repaired_cells_]
+        numbers = numbers[:, self.repaired_columns_]
+        ordered = [np.sort(numbers[groups.cell == cell], axis=0) for cell in self.repaired_cells_]
         self.knots_, self.shifts_ = [], []
         for own in ordered:
             count = min(_MOST_KNOTS, len(own) // _ROWS_PER_KNOT)
@@ -54,12 +58,13 @@ class DisparateImpactRemover(Mitigation):
 
     def _transform(self, X: Floats, groups: Groups | None) -> Floats:
         assert groups is not None
-        repaired = X.astype(float)
+        repaired = numbers_in(X)
         for cell, knots, shifts in zip(self.repaired_cells_, self.knots_, self.shifts_, strict=True):
             rows = np.flatnonzero(groups.cell == cell)
             for at, column in enumerate(self.repaired_columns_):
-                repaired[rows, column] += self.repair_level * np.interp(X[rows, column], knots[:, at], shifts[:, at])
-        return repaired
+                shift = np.interp(repaired[rows, column], knots[:, at], shifts[:, at])
+                repaired[rows, column] += self.repair_level * shift
+        return with_numbers(X, repaired)
 
 
 def _quantiles(ordered: Floats, shares: Floats) -> Floats:

@@ -70,6 +70,8 @@ class RejectOption(PostProcessor):
                 for width in widths:
                     margin = width**2 * min(threshold, 1 - threshold) if self.margin is None else self.margin
                     cutoffs = threshold + margin * moves
+                    if (rate := search_objective.point.selection_rate) is not None:
+                        cutoffs = (cutoffs + search_objective.cut(score - cutoffs[groups.cell], rate)).clip(0, 1)
                     tried[quantile, width] = (
                         float(search_objective.utility((score > cutoffs[groups.cell]).astype(int))),
                         cutoffs,

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fairgate.metrics.arrays import Floats, Integers
-from fairgate.models.mitigation import log_scores
+from fairgate.metrics.arrays import Floats, Integers, log_scores
 from fairgate.models.model import Model, as_frame
 from fairgate.models.multi_instance.bags import bag_codes, members
 

@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
+from scipy.special import logit
 
 from fairgate.gate import Evidence
-from fairgate.metrics.arrays import Floats, Integers
+from fairgate.metrics.arrays import Floats, Integers, log_scores
 from fairgate.models.sensitive_features import Groups, distinct_rows
 from fairgate.models.thresholds.membership import Membership, infer_membership
 from fairgate.models.thresholds.pass_probability import PassProbabilityModel
+from fairgate.models.thresholds.shifts import cut_at
 from fairgate.policy import Attribute, Policy
+from fairgate.records.operating_point import OperatingPoint
 
 PRICE = 0.036  # of the objective, for each unit of log probability: going from 90% to 99% is worth 0.0034
 _HOPELESS = np.log(0.01)  # below this chance, a smaller one is no worse
@@ -23,11 +26,14 @@ _PRICE_OF_FAILURE = 0.5  # more than any useful model gains over another, since 
 _USEFUL = 0.5  # of the plain model's gain over guessing: fairness is not bought with more than the rest
 _OPTIMISM = 0.5  # for each tuned value, over the rows of the rarest class
 _HELD_OUT_FOR_TRAINING = 3 / 7
+_TIE = 1e-9
+_FREE = OperatingPoint()
 
 
 @dataclass(frozen=True)
 class Assessment:
     utility: float
+    is_useful: bool
     objective: float
     log_chance: float  # of passing the checks that are within any model's reach
     pass_probability: float
@@ -54,8 +60,9 @@ class SearchObjective:
         cross_fitted: bool = False,
         weight: Floats | None = None,
         subjects: Integers | None = None,
+        point: OperatingPoint = _FREE,
     ) -> None:
-        self.classes, self.has_rules = tuple(classes), True
+        self.classes, self.has_rules, self.point = tuple(classes), True, point
         self._y, self._groups, self._subjects = y, groups, subjects
         self._policy, self._scores, self._weighted = policy, scores, weight is not None
         self._terms: dict[str, Any] = {
@@ -64,25 +71,29 @@ class SearchObjective:
             "objective": objective,
             "attempt": attempt,
             "cross_fitted": cross_fitted,
+            "point": point,
         }
         self._weight = np.ones(len(y)) if weight is None else weight
         self._totals = np.bincount(y, self._weight, len(classes))
         self._worth = 1 / (len(classes) * self._totals)  # of one right decision, by label
         if objective == "accuracy":
             self._worth = np.full(len(classes), 1 / self._totals.sum())
+        if point.costs:  # the objective is then the share of the greatest possible cost that is avoided
+            costs = np.array([point.costs.false_positive, point.costs.false_negative])
+            self._worth = costs / (costs @ self._totals)
         self._membership: Membership | None = None
 
         cells, cell = distinct_rows(groups.codes)
         self._key = cell * len(classes) + y
         self._by_key = csr_array((self._weight, (self._key, np.arange(len(y)))), (len(cells) * len(classes), len(y)))
         plain = max(map(self._neutral_decisions, scores), key=lambda decisions: self._right(decisions).sum())
-        guessing = (self._worth * self._totals).max()
+        by_class = self._worth * self._totals
+        guessing = by_class @ [1 - self.rate(plain), self.rate(plain)] if point.is_fixed else by_class.max()
         self._least_useful = guessing + _USEFUL * (self._right(plain).sum() - guessing)
 
-        names = [[*known, None] for known in groups.levels.values()]
         evidence = Evidence(
             tuple(groups.levels),
-            tuple(tuple(known[code] for known, code in zip(names, codes, strict=True)) for codes in cells),
+            groups.named(cells),
             self.classes,
             cell.astype(np.int64),
             y.astype(np.int64),
@@ -107,6 +118,11 @@ class SearchObjective:
     def notes(self) -> list[str]:
         return self._forecaster.notes
 
+    @property
+    def is_favourable(self) -> bool:
+        """Whether the positive class is the one that people want."""
+        return self._forecaster.positive_is_favourable
+
     def without_rules(self) -> "SearchObjective":
         plain = copy(self)
         plain.has_rules = False
@@ -127,6 +143,7 @@ class SearchObjective:
             utility -= _PRICE_OF_FAILURE * forecast.failure
         return Assessment(
             utility=float(utility),
+            is_useful=bool(objective >= self._least_useful),
             objective=objective,
             log_chance=forecast.log_chance,
             pass_probability=forecast.pass_probability,
@@ -147,6 +164,25 @@ class SearchObjective:
             slope += care * PRICE * gradient
         by_key = np.tensordot(self._members.T, slope, 1).reshape(-1, len(shares))
         return value, by_key.T.take(self._key, axis=1) * self._weight
+
+    def rate(self, decisions: Integers) -> float:
+        return float(np.average(decisions, weights=self._weight))
+
+    def cut(self, values: Floats, rate: float) -> float:
+        return cut_at(values, rate, self._weight if self._weighted else None)
+
+    def fixed_cut(self, log_odds: Floats) -> float:
+        """Where a fixed operating point cuts these. A score that equals the threshold is positive."""
+        if self.point.selection_rate is not None:
+            return self.cut(log_odds, self.point.selection_rate)
+        return float(logit(self.point.threshold)) - _TIE
+
+    def decided(self, scores: Floats, rate: float) -> Integers:
+        """With one cut-off: at a fixed operating point, or else at this selection rate."""
+        log_odds = log_scores(scores) @ [-1, 1]
+        return np.asarray(
+            log_odds > (self.fixed_cut(log_odds) if self.point.is_fixed else self.cut(log_odds, rate)), int
+        )
 
     def neutral_shifts(self) -> Floats:
         """The shifts of log scores that are best for the objective when the scores are calibrated."""
@@ -177,6 +213,8 @@ class SearchObjective:
 
     def _neutral_decisions(self, scores: Floats) -> Integers:
         """Decisions for the objective alone, after moving the mean scores to the class shares."""
+        if self.point.is_fixed:
+            return self.decided(scores, 0)
         predicted = (self._weight @ scores).clip(min=1e-9)
         return np.asarray((scores * self._worth * self._totals / predicted).argmax(axis=1))
 

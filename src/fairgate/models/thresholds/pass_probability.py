@@ -75,7 +75,7 @@ class PassProbabilityModel:
         self.members: Floats = (places[:, None, :] == used[:, None]).any(axis=0).astype(float)
 
         self._positives = [1] if len(measured) == 1 else list(range(len(measured)))
-        self._favourable = measured[0].measures.positive_is_favourable
+        self.positive_is_favourable = measured[0].measures.positive_is_favourable
         self._sizes = [cache(partial(_held_out_size, one, used, held_out_share)) for one in measured]
         tests = len(measured) * sum(bound_rule.tests for bound_rule in planned)
         self._powers = [
@@ -151,7 +151,7 @@ class PassProbabilityModel:
     def _measures(self, outcomes: Floats, at: int) -> Measures:
         table = outcomes.copy()
         table[:, [TP, FN, FP, TN]] += _PRIOR
-        plain = Measures.of(Counts.plain(table), self._favourable)
+        plain = Measures.of(Counts.plain(table), self.positive_is_favourable)
 
         def held_out(proportion: Proportion) -> Rate:
             value, size, _ = plain.rate(proportion)

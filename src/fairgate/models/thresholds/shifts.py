@@ -35,6 +35,9 @@ def fit_shifts(logs: Floats, terms: Floats, search_objective: "SearchObjective")
     def decisions(shifts: Floats) -> Integers:
         return np.asarray((logs + basis.T @ shifts).argmax(axis=1))
 
+    shifts = _pinned(shifts, logs, basis, search_objective)
+    if search_objective.point.is_fixed and len(basis) == 1:
+        return shifts
     best, best_utility = shifts, search_objective.utility(decisions(shifts))
     for care in _CARE if search_objective.has_rules else _CARE[:1]:
         shifts, blurred = _climb(shifts, logs, basis, search_objective, care, blur)
@@ -54,6 +57,23 @@ def fit_shifts(logs: Floats, terms: Floats, search_objective: "SearchObjective")
     return best
 
 
+def cut_at(values: Floats, rate: float, weight: Floats | None = None) -> float:
+    """The point between two values that leaves above it the share nearest to `rate`. Ties stay on one side."""
+    distinct, place = np.unique(values, return_inverse=True)
+    if len(distinct) == 1:
+        return float(distinct[0] + (1 if rate < 0.5 else -1))
+    below = np.bincount(place, weight).cumsum()
+    last = np.abs(1 - below[:-1] / below[-1] - rate).argmin()
+    return float(distinct[last : last + 2].mean())
+
+
+def _pinned(shifts: Floats, logs: Floats, basis: Floats, search_objective: "SearchObjective") -> Floats:
+    """With the constant that a fixed operating point leaves no choice of."""
+    if search_objective.point.is_fixed:
+        shifts[0, 1] = -search_objective.fixed_cut(logs[:, 1] - logs[:, 0] + shifts[1:, 1] @ basis[1:])
+    return shifts
+
+
 def _climb(
     start: Floats,
     logs: Floats,
@@ -69,7 +89,8 @@ def _climb(
     sharpened = np.ascontiguousarray(logs.T) / blur
 
     def unpack(point: Floats) -> Floats:
-        return np.column_stack([np.zeros(len(basis)), point.reshape(len(basis), -1) * scale])
+        shifts = np.column_stack([np.zeros(len(basis)), point.reshape(len(basis), -1) * scale])
+        return _pinned(shifts, logs, basis, search_objective)
 
     def loss(point: Floats) -> tuple[float, Floats]:
         shifts = unpack(point)
@@ -78,6 +99,8 @@ def _climb(
         shares /= shares.sum(axis=0)
         value, slope = search_objective.blurred_utility(shares, care, caution)
         by_margin = shares * (slope - (slope * shares).sum(axis=0))
+        if search_objective.point.is_fixed:  # the constant takes back whatever would change the selection rate
+            by_margin -= by_margin.sum(axis=1, keepdims=True) * (near := shares.prod(axis=0) + 1e-12) / near.sum()
         gradient = basis @ by_margin.T / blur - 2 * pull * shifts
         return float((pull * shifts**2).sum()) - value, -(gradient[:, 1:] * scale).ravel()
 

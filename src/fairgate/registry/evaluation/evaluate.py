@@ -38,8 +38,9 @@ def unseen_rows(project: ProjectFiles, ledger: Ledger, substance: str, rows: pd.
         # A clone does not remember the split, but draws the same one from the same data.
         for redraw in (False, True):
             data, is_crossed = (evaluation := entry.read(Evaluation)).data, evaluation.cross_fitting is not None
-            split = data.sha256 if is_crossed else data.seed or 0
-            unseen[unseen] = validation.untrained_rows(project, rows[unseen], split, redraw=redraw and not is_crossed)
+            split = data.sha256 if is_crossed else data.split or data.seed or 0
+            is_drawn = redraw and isinstance(split, int)
+            unseen[unseen] = validation.untrained_rows(project, rows[unseen], split, redraw=is_drawn)
             if not unseen.any() or not (overlaps := any(map(DataFingerprint(rows[unseen]).resembles, trained_on))):
                 break
         if not unseen.any() or overlaps:

@@ -9,6 +9,7 @@ import pandas as pd
 from fairgate.errors import InputError
 from fairgate.gate import Check
 from fairgate.gate.decision import BLANK_INPUT, INFERS_GROUPS, KEEPS_ROWS, READS_GROUPS
+from fairgate.models.introspection import keeps_neighbours
 from fairgate.project import ProjectFiles
 from fairgate.quiet import quiet_libraries
 from fairgate.records.interface import Interface
@@ -122,8 +123,7 @@ class Predictor:
             return 0
 
     def _keeps_rows(self) -> bool:
-        parts = training_types.parts(training_types.innermost(self.model.model))
-        return any({"support_vectors_", "_fit_X"} & getattr(part, "__dict__", {}).keys() for part in parts)
+        return keeps_neighbours(training_types.innermost(self.model.model))
 
     def _depends_on_batch(self, inputs: pd.DataFrame, answers: Predictions) -> bool:
         """As a quota does, or dice with a fixed seed: what is served would then not be what was judged."""

@@ -123,7 +123,7 @@ def _foreign_inputs(project: ProjectFiles, model: Any, sample: RawRows) -> Inter
     data = project.config.data
     if name_key(data.label) in (name_key(str(name)) for name in (*named_inputs(model), *data.features)):
         raise InputError(f"The model takes the label {data.label!r} as an input, so it cannot be judged against it.")
-    others = [name for name in (data.subject, data.weight, *data.drop) if name]
+    others = [name for name in (data.subject, data.weight, data.time, *data.drop) if name]
     return inputs_of(model, sample, data.features, others, project.policy.attributes)
 
 

@@ -1,7 +1,8 @@
-"""Enters what the monitor and the studies found."""
+"""Enters what the monitor, the studies and the search for alternatives found."""
 
 from typing import TYPE_CHECKING
 
+from fairgate.records.alternatives import IssuedReport
 from fairgate.records.evaluation import Acknowledgement
 from fairgate.records.looks import Settlement
 from fairgate.records.monitoring import Alert, MonitoringSummary
@@ -14,7 +15,7 @@ from fairgate.registry.locations import open_ledger
 if TYPE_CHECKING:
     from fairgate.project import ProjectFiles
 
-Finding = Alert | Acknowledgement | MonitoringSummary | Settlement | StudyReport
+Finding = Alert | Acknowledgement | MonitoringSummary | Settlement | StudyReport | IssuedReport
 
 
 def record_events(project: "ProjectFiles", version: str | int | None, *records: Finding) -> list[Finding]:
@@ -37,6 +38,8 @@ def _filing(record: Finding) -> tuple[Kind, str]:
         return "alert", record.id
     if isinstance(record, Acknowledgement):
         return "acknowledgement", record.alert
+    if isinstance(record, IssuedReport):
+        return "alternatives", str(record.evaluation)
     if isinstance(record, Settlement):
         return "settlement", f"{record.attribute}: {record.group}"
     return ("study", record.title) if isinstance(record, StudyReport) else ("monitoring", "")

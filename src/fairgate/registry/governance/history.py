@@ -7,6 +7,7 @@ from typing import TypeVar, get_args
 
 from fairgate.policy.model import Policy
 from fairgate.policy.sections import ApprovalPolicy
+from fairgate.records.alternatives import IssuedReport
 from fairgate.records.evaluation import Acknowledgement, Evaluation, Waiver
 from fairgate.records.looks import Settlement
 from fairgate.records.monitoring import Alert
@@ -139,6 +140,8 @@ def _summary(ledger: Ledger, entry: Entry) -> str:
             return "answers beside the live version" if entry.read(Shadow).starts else "ended"
         case "settlement":
             return f"{entry.subject}, provisional: {entry.read(Settlement).verdict} on the logs"
+        case "alternatives":
+            return entry.read(IssuedReport).finding
         case "copy":
             return f"gated as version {entry.read(Copied).version}"
         case "alert":

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from mlflow.exceptions import MlflowException
 
-_DEEPEST = 8
-_LIBRARIES = ("builtins", "numpy", "pandas", "scipy", "mlflow", "torch", "logging")
+from fairgate.models.introspection import parts
 
 
 def feature_names(model: Any) -> list[str]:
@@ -36,20 +35,6 @@ def innermost(pyfunc: Any) -> Any:
     with suppress(MlflowException):
         return pyfunc.unwrap_python_model()
     return None
-
-
-def parts(model: Any, depth: int = 0) -> Iterator[Any]:
-    """The model, and every object inside it, as in a pipeline or a wrapper."""
-    inner: Any = ()
-    if isinstance(model, dict):
-        inner = model.values()
-    elif isinstance(model, list | tuple):
-        inner = model[:50]  # an ensemble's members are alike
-    elif type(model).__module__.partition(".")[0] not in _LIBRARIES:
-        yield model
-        inner = getattr(model, "__dict__", {}).values()
-    for part in inner if depth < _DEEPEST else ():
-        yield from parts(part, depth + 1)
 
 
 def categories(model: Any) -> dict[str, list[Any]]:

@@ -40,6 +40,7 @@ Kind = Literal[
     "monitoring",
     "settlement",
     "study",
+    "alternatives",
 ]
 
 

@@ -3,9 +3,11 @@
 import hashlib
 import platform
 import shutil
+import sys
 from contextlib import suppress
-from importlib.metadata import PackageNotFoundError, version
+from importlib.metadata import PackageNotFoundError, packages_distributions, version
 from pathlib import Path
+from pickletools import genops
 from typing import TYPE_CHECKING, Any
 
 import mlflow.models
@@ -13,6 +15,7 @@ import mlflow.pyfunc
 import yaml
 
 from fairgate.errors import InputError
+from fairgate.models.introspection import parts
 from fairgate.records.interface import Interface
 from fairgate.registry.interface import gated_model
 from fairgate.registry.interface.gated_model import INNER, INTERFACE
@@ -42,7 +45,8 @@ def write_model(model: "Model", folder: Path) -> None:
     from fairgate.models.storage import classes_in
 
     loader = write_code(folder / "code", classes_in(folder / "model"))
-    requirements = [f"{name}=={number}" for name, number in installed_versions().items()]
+    needed = installed_versions(" ".join([_NEEDED, *_their_libraries(model)]))
+    requirements = [f"{name}=={number}" for name, number in needed.items()]
     python = platform.python_version()
     environments = {
         "conda.yaml": {"channels": ["conda-forge"], "dependencies": [f"python={python}", "pip", {"pip": requirements}]},
@@ -57,6 +61,15 @@ def write_model(model: "Model", folder: Path) -> None:
         description, loader, data="model", code="code", conda_env="conda.yaml", python_env="python_env.yaml"
     )
     description.save(folder / "MLmodel")
+
+
+def _their_libraries(model: "Model") -> list[str]:
+    """The distributions whose modules the pickle of a team's own estimator names."""
+    if not (own := next((part for part in parts(model) if type(part).__name__ == "OwnLearner"), None)):
+        return []
+    named = {text.partition(".")[0] for _, text, _ in genops(own.__getstate__()["pickled"]) if isinstance(text, str)}
+    homes = packages_distributions()
+    return sorted({home for name in named & sys.modules.keys() for home in homes.get(name, ())} - {"fairgate"})
 
 
 def is_wrapped(folder: Path) -> bool:

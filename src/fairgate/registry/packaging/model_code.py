@@ -25,7 +25,7 @@ class Served:
 
 
 def _load_pyfunc(folder):
-    return Served(fairgate.models.storage.load(folder))
+    return Served(fairgate.models.storage.load(folder, runs_code=True))
 """
 
 

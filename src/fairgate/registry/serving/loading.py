@@ -73,7 +73,8 @@ def load_version(ledger: Ledger, evaluation: Evaluation, copy: ModelFiles) -> Ga
     gated = load_wrapped(copy) if is_wrapped(copy.folder) else _in_place(ledger, evaluation, load_copy(copy))
     require_same_answers(gated)
     if gated.interface["trained_here"]:  # its own code decides, and explanations need the classes installed here
-        gated.get_raw_model = cache(lambda: models.Model.load(original_in(copy.folder) / "model"))  # type: ignore[method-assign]
+        saved = original_in(copy.folder) / "model"
+        gated.get_raw_model = cache(lambda: models.Model.load(saved, runs_code=True))  # type: ignore[method-assign]
     return gated
 
 
