@@ -19,6 +19,7 @@ NAMES = (
     "error_rates",
     "cross_fitting",
     "added_evidence",
+    "strata",
     "slices",
     "monitor_simulation",
     "underdiagnosis",

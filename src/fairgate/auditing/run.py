@@ -65,7 +65,7 @@ def audit(
     columns = tables.Columns(label, prediction, score, as_threshold(threshold), weight, subject)
     # Only a policy's own spelling of a group outranks the data's.
     attributes = policy_for(given, groups, bins=bins, missing=missing).attributes
-    evidence = tables.count(table, columns, attributes, positive=positive, classes=classes)
+    evidence = tables.count(table, columns, attributes, positive=positive, classes=classes, strata=asked.strata)
     applied = in_words_of(evidence, asked, given)
     decision = gate.decide(evidence, applied, attempt=attempt, champion=champion)
     if not slices:

@@ -5,12 +5,15 @@ from typing import Any
 from fairgate.gate.decision import Decision
 from fairgate.records.slices import SliceSearch
 
-_COLUMNS = "kind attribute group reference class metric value low high min max status rows remark"
+_COLUMNS = "kind attribute group reference class metric value low high min max status rows remark within stratum"
 
 
 def sheet_rows(decision: Decision, slices: SliceSearch | None) -> list[dict[str, Any]]:
     rows: list[dict[str, Any]] = [{"kind": "verdict", "status": decision.verdict, "rows": decision.rows}]
     rows += [{**check, "kind": "check", "remark": check["reason"]} for check in _dumped(decision.checks)]
+    rows += [
+        {**c, **c["strata"]["crude"], "kind": "crude", "status": None} for c in _dumped(decision.checks) if c["strata"]
+    ]
     rows += [{**comparison, "kind": "comparison"} for comparison in _dumped(decision.comparisons)]
     rows += [{"kind": "overall", "metric": name, **each.model_dump()} for name, each in decision.overall.items()]
     for group in _dumped(decision.groups):

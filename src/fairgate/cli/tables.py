@@ -28,6 +28,9 @@ def print_decision(decision: Decision) -> None:
     print_table(wording.CHECK_COLUMNS, checks, words=5)
     out.print()
     say(summary.outcomes(decision))
+    for check in wording.worst_checks(decision):
+        if check.strata and (check.strata.thin or check.strata.unmatched):
+            say(f"Note: {wording.subject_of(check)}. {wording.behind_strata(check.strata)}")
     told_in_steps = {check.reason for check in decision.open_checks if check.status == "fail"}
     for note in decision.notes:
         if note not in told_in_steps:

@@ -54,6 +54,15 @@ class Comparison(Estimate):
     class_: str | None = Field(None, alias="class")
 
 
+class Strata(Record):
+    """What lies behind a figure that is pooled over strata."""
+
+    crude: Estimate  # the same figure with the strata ignored
+    compared: int  # strata that hold both groups
+    thin: int  # those of them with few rows of either
+    unmatched: float  # the share of the smaller group's rows that are in the others
+
+
 class Check(Comparison):
     id: str  # what a waiver names; the same for this check on any data
     min: float | None = None
@@ -62,6 +71,9 @@ class Check(Comparison):
     against_champion: bool = False  # the figure is then how far the model is behind the champion
     guard: bool = False  # one of the policy's [guards]
     provisional: bool = False  # on a provisional group, while its rows are too few
+    within: str | None = None  # the column whose strata the figure is pooled over
+    stratum: str | None = None  # or the one of them that it is for. Such a check is listed only if it fails
+    strata: Strata | None = None
     status: Verdict
     blocking: bool = True  # False where being inconclusive does not hold the verdict back
     reason: str | None = None

@@ -59,6 +59,8 @@ class Evidence:
     window: Integers | None = None
     fold: Integers | None = None
     stratum: Integers | None = None
+    strata: tuple[str, ...] = ()  # the columns that `stratum` is of
+    stratum_cells: tuple[Cell, ...] = ()  # a value of each, for each `stratum`
     people: Floats | None = None  # in place of `subject`: each person counts once, shared among their tallies
     probabilities: bool = True  # whether every score lies in [0, 1]
     notes: tuple[str, ...] = ()  # what the reader did to the rows, such as joining spellings
@@ -125,10 +127,13 @@ class Evidence:
         index = {cell: place for place, cell in enumerate(dict.fromkeys(self.cells + other.cells))}
         for arrays, cells in ((mine, self.cells), (theirs, other.cells)):
             arrays["cell"] = np.array([index[cell] for cell in cells], dtype=np.int64)[arrays["cell"]]
+        strata = {cell: place for place, cell in enumerate(dict.fromkeys(self.stratum_cells + other.stratum_cells))}
+        for arrays, cells in ((mine, self.stratum_cells), (theirs, other.stratum_cells)) if self.strata else ():
+            arrays["stratum"] = np.array([strata[cell] for cell in cells], dtype=np.int64)[arrays["stratum"]]
         joined: dict[str, Any] = {name: np.concatenate([mine[name], theirs[name]]) for name in mine}
         notes = tuple(dict.fromkeys(self.notes + other.notes))
         probabilities = self.probabilities and other.probabilities
-        joined |= {"score_resolution": resolution, "probabilities": probabilities}
+        joined |= {"score_resolution": resolution, "probabilities": probabilities, "stratum_cells": tuple(strata)}
         return replace(self, cells=tuple(index), notes=notes, **joined)._compacted()
 
     def coarsened(self, resolution: int) -> "Evidence":
@@ -141,8 +146,9 @@ class Evidence:
         )
 
     def anonymous(self, fewest: int) -> "Evidence":
-        """With no subject, and no mean score of under `fewest` rows. A subject's rows are taken to say the same."""
-        evidence, weight = replace(self, champion=None), self.rows * 1.0 if self.weight is None else self.weight
+        """With no subject or stratum, and no mean score of under `fewest` rows. A subject's rows count as alike."""
+        evidence = replace(self, champion=None, stratum=None, strata=(), stratum_cells=())
+        weight = self.rows * 1.0 if self.weight is None else self.weight
         if self.subject is not None:
             subject = np.unique(self.subject, return_inverse=True)[1]
             squares, people = weight * np.bincount(subject, weight)[subject], 1 / np.bincount(subject)[subject]
@@ -175,7 +181,7 @@ class Evidence:
         return replace(self, score_sum=sums, score_squared=squares)
 
     def _shape(self) -> tuple[object, ...]:
-        return self.attributes, self.classes, self._arrays().keys(), self.score_resolution == TENTHS
+        return self.attributes, self.strata, self.classes, self._arrays().keys(), self.score_resolution == TENTHS
 
     def _arrays(self) -> dict[str, NDArray[Any]]:
         return {name: values for name in _KEYS + _SUMS if (values := getattr(self, name)) is not None}

@@ -82,6 +82,8 @@ def _is_same_group(name: str, old: Attribute, new: Attribute) -> bool:
 def _reaches(rule: Rule, check: Check, columns: Sequence[str], attributes: Sequence[str], policy: Policy) -> bool:
     if rule.metric != check.metric or rule.is_overall != (not columns):
         return False
+    if name_key(rule.within or "") != name_key(check.within or ""):
+        return False
     if columns and set(map(name_key, columns)) not in [set(map(name_key, of)) for of in rule.column_sets(attributes)]:
         return False
     if rule.groups:

@@ -33,6 +33,8 @@ class GroupMetrics:
     people: Integers
     measures: Measures
     inputs: frozenset[Input]
+    evidence: Evidence
+    positive: int  # the class's place
     paired: PairedCounts | None = None  # where the champion answered the same rows
 
     def lacks(self, metric: Metric) -> Input | None:
@@ -74,6 +76,8 @@ def measure(evidence: Evidence, policy: Policy, attempt: int = 1, share: float =
             measures.rows.astype(np.int64) if people is None else people,
             measures,
             frozenset(name for name, there in given.items() if there),
+            evidence,
+            positive,
             tallies.paired(positive),
         )
 

@@ -10,7 +10,11 @@ _EXTREME_RATIO = 1e6
 
 def is_estimated(check: Check) -> bool:
     """Whether it holds a rule's interval against the rule's own limits."""
-    is_rule = check.metric in METRICS and check.metric != "rows" and not (check.guard or check.against_champion)
+    is_rule = (
+        check.metric in METRICS
+        and check.metric != "rows"
+        and not (check.guard or check.against_champion or check.stratum)
+    )
     return is_rule and check.evidence == "interval"
 
 

@@ -43,13 +43,14 @@ def decide(
         champion_meets_policy = champion is not None and champion.verdict == "pass"
     guards = list(bind_guards(first, champion_meets_policy))
     checks: list[Check] = []
+    on_strata: dict[str, None] = {}
     for measured in by_class:
         figures = None if champion is None else ChampionFigures(champion, measured, evidence.classes)
         for family in (planned, guards):  # apart, so that the guards cost the rules none of their power
             tests = len(by_class) * sum(bound_rule.tests for bound_rule in family)
-            checks += (
-                check for bound_rule in family for check in RuleEvaluator(bound_rule, measured, figures, tests).checks()
-            )
+            for evaluator in (RuleEvaluator(bound_rule, measured, figures, tests) for bound_rule in family):
+                checks += evaluator.checks()
+                on_strata |= dict.fromkeys(evaluator.notes() if family is planned else ())
     checks = [*with_something_to_show(checks), *data_checks(first), *label_coverage_checks(by_class)]
     found = tuple(conflict for measured in by_class for conflict in conflicts(measured, planned))
     return Decision(
@@ -67,7 +68,7 @@ def decide(
         comparisons=tuple(comparison for measured in by_class for comparison in comparisons(measured)),
         checks=tuple(_with_distinct_ids(checks)),
         conflicts=found,
-        notes=(*notes(evidence, first, attempt, champion is not None), *map(describe_conflict, found)),
+        notes=(*notes(evidence, first, attempt, champion is not None), *on_strata, *map(describe_conflict, found)),
     )
 
 

@@ -18,6 +18,7 @@ from fairgate.gate.decision import (
     Conflict,
     Decision,
     Estimate,
+    Strata,
 )
 from fairgate.metrics.catalogue import METRICS
 
@@ -73,6 +74,10 @@ def compared(comparison: Comparison) -> str:
         whom = full_title(comparison.attribute, comparison.group) + (
             "" if reference is None else f" against {reference}"
         )
+    if isinstance(comparison, Check) and comparison.within:
+        whom += (
+            f", in {comparison.within} {comparison.stratum}" if comparison.stratum else f", within {comparison.within}"
+        )
     return whom if comparison.class_ is None else f"{whom}, class {comparison.class_}"
 
 
@@ -126,7 +131,16 @@ def subject_of(check: Comparison) -> str:
 
 def check_cells(check: Check) -> tuple[str, ...]:
     """For each of `CHECK_COLUMNS` but the status, which each kind of output shows in its own way."""
-    return check_title(check), compared(check), figure(check), allowed(check)
+    crude = f"; crude {figure(check.strata.crude)}" if check.strata else ""
+    return check_title(check), compared(check), figure(check) + crude, allowed(check)
+
+
+def behind_strata(strata: Strata) -> str:
+    thin = f", {strata.thin:,} of them thin" * bool(strata.thin)
+    unmatched = f" {strata.unmatched:.1%} of the smaller group is in strata that lack the other." * bool(
+        strata.unmatched
+    )
+    return f"Crude: {figure(strata.crude)}. Pooled over {strata.compared:,} strata{thin}.{unmatched}"
 
 
 def describe(check: Check) -> str:
@@ -153,7 +167,16 @@ def worst_checks(decision: Decision) -> list[Check]:
     """The worst group or pair under each rule, for each attribute and class."""
     worst: dict[tuple[object, ...], Check] = {}
     for check in decision.checks:  # each rule's checks come worst first
-        key = (check.metric, check.attribute, check.class_, check.min, check.max, check.against_champion)
+        key = (
+            check.metric,
+            check.attribute,
+            check.class_,
+            check.min,
+            check.max,
+            check.against_champion,
+            check.within,
+            not check.stratum,
+        )
         if key not in worst or (check.holds_back and not worst[key].holds_back):
             worst[key] = check
     return list(worst.values())

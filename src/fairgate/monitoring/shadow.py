@@ -38,7 +38,11 @@ def follow(
     )
     if not (logs := files_of(version, logs, feed, store)):
         return ShadowStatus(version=version, summary="The logs hold none of its answers yet.")
-    needed = [name for name in (*feed.columns, project.subject, feed.weight) if name and name != feed.label]
+    needed = [
+        name
+        for name in (*feed.columns, project.subject, feed.weight, *(each.name for each in project.policy.strata))
+        if name and name != feed.label
+    ]
     sample = rows_of(version, logs, labels, feed, needed)
     digest = hashlib.sha256(pd.Series(tables.row_hashes(sample.clean)).sort_values().to_numpy().tobytes()).hexdigest()
     data = DataVersion(name="the logs", sha256=digest, rows=len(sample.clean), synthetic=project.config.data.synthetic)

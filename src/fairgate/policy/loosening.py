@@ -98,7 +98,10 @@ def _rule(rule: Rule, old: Policy, new: Policy) -> Iterator[str]:
         alike = [other for other in heirs if columns in _reach(other, new) and _same_terms(rule, other)]
         if not alike:
             where = f" on {' & '.join(sorted(columns))}" if columns else ""
-            yield f"The rule on {rule.metric} is no longer checked{where} as it was."
+            strata = "".join(
+                {f", but within {other.within}" for other in heirs if other.within not in (None, rule.within)}
+            )
+            yield f"The rule on {rule.metric} is no longer checked{where} as it was{strata}."
             continue
         for name, as_strict in _LIMITS.items():
             limit, kept = getattr(rule, name), [getattr(other, name) for other in alike]
@@ -117,4 +120,4 @@ def _same_terms(old: Rule, new: Rule) -> bool:
     covered = not new.groups or (
         bool(old.groups) and set(map(value_key, old.groups)) <= set(map(value_key, new.groups))
     )
-    return covered and old.evidence == new.evidence
+    return covered and old.evidence == new.evidence and name_key(old.within or "") == name_key(new.within or "")

@@ -11,7 +11,7 @@ from pydantic import Field, field_validator, model_validator
 from fairgate.errors import InputError, unknown_name
 from fairgate.metrics.catalogue import METRICS, PARITY_LOSS_PARTS
 from fairgate.metrics.metric import Metric
-from fairgate.policy.attribute import Attribute, Number, refuse_repeats
+from fairgate.policy.attribute import Attribute, Number, Text, refuse_repeats
 from fairgate.policy.sections import ApprovalPolicy, CardPolicy, LabelPolicy, MonitorPolicy
 from fairgate.schema import Record, Terms, Value
 from fairgate.values import name_key
@@ -33,6 +33,7 @@ class Rule(Record):
     overall: bool = False  # a group's metric, taken over all rows instead
     evidence: Literal["interval", "point"] = "interval"
     max_behind_champion: Number | None = Field(None, ge=0)
+    within: Text | None = None  # a column: groups are compared inside each of its values, and the results pooled
 
     @field_validator("metric")
     @classmethod
@@ -80,6 +81,15 @@ class Rule(Record):
             raise ValueError("a rule over all rows takes no attributes or groups")
         if self.groups and (scope != "group" or len(self.attributes or ()) != 1):
             raise ValueError("groups goes with a metric of single groups, and with exactly one entry in attributes")
+        return self
+
+    @model_validator(mode="after")
+    def _sound_strata(self) -> Self:
+        metric = METRICS[self.metric]
+        if self.within and (metric.scope != "pair" or "scores" in metric.needs):
+            raise ValueError(f"within goes with a metric that compares the rates of two groups, and not {self.metric}")
+        if self.within and (self.evidence == "point" or self.max_behind_champion is not None):
+            raise ValueError('within takes neither evidence = "point" nor max_behind_champion')
         return self
 
     @property
@@ -191,6 +201,12 @@ class Policy(Terms):
     def rules_in_force(self) -> tuple[Rule, ...]:
         return tuple(dict.fromkeys((*self.rules, ABOVE_CHANCE)))
 
+    @property
+    def strata(self) -> tuple[Attribute, ...]:
+        """The columns that rules compare groups within. One that is an attribute too keeps its bins."""
+        columns = {name_key(rule.within): self.settings_for(rule.within) for rule in self.rules if rule.within}
+        return tuple(columns.values())
+
     def settings_for(self, name: str) -> Attribute:
         """The settings for a column, which are the defaults if the policy does not mention it."""
         declared = (attribute for attribute in self.attributes if name_key(attribute.name) == name_key(name))
@@ -223,7 +239,7 @@ def guard_rules(policy: Policy, attributes: Sequence[str], positive_is_favourabl
         if rule.limits and len(single) > 1 and is_gap and {"labels", "predictions"} <= set(metric.needs):
             least, most = (limit and limit * guards.intersections for limit in (rule.min, rule.max))
             crossed = tuple(dict.fromkeys([*combinations(single, 2), tuple(single)]))
-            yield Rule.model_construct(metric=rule.metric, min=least, max=most, attributes=crossed)
+            yield Rule.model_construct(metric=rule.metric, min=least, max=most, attributes=crossed, within=rule.within)
     if guards.max_behind_champion:
         yield Rule(metric="balanced_accuracy", overall=True, max_behind_champion=guards.max_behind_champion)
     if (most := guards.rare_harm_ratio) and policy.favourable is not None:

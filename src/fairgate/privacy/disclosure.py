@@ -37,6 +37,8 @@ _SAFE_CHECK_FIELDS = (
     "against_champion",
     "guard",
     "provisional",
+    "within",
+    "stratum",
 )
 
 
@@ -206,6 +208,10 @@ class Disclosure:
             return SharedCheck(**dict(check))
         step = math.inf if withhold or check.metric == "rows" else max(steps[key] for key in inexact)
         group, reference = self._pair(check)
+        strata = None
+        if check.strata and math.isfinite(step):
+            blurred = {"crude": rounded(check.strata.crude, step), "unmatched": round(check.strata.unmatched, 1)}
+            strata = check.strata.model_copy(update=blurred)
         few = f"A group here has fewer than {self.fewest} people."
         return SharedCheck(
             **dict(rounded(check, step)),
@@ -214,6 +220,7 @@ class Disclosure:
             group=group,
             reference=reference,
             status=check.status,
+            strata=strata,
             blocking=check.blocking,
             reason=few if inexact & self._small else check.reason,
             figures="withheld" if math.isinf(step) else "rounded",

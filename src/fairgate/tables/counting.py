@@ -3,6 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -33,12 +35,17 @@ def count(
     positive: object = None,
     classes: Sequence[str] = (),
     unanswered: bool = False,
+    strata: Sequence[Attribute] = (),
 ) -> Evidence:
     """Tally the rows by group, label and prediction. `classes` are known to exist even if no row has them.
 
     With `unanswered`, rows may lack a prediction and its score.
     """
     _check_roles(columns, attributes)
+    if strata:
+        return _with_strata(
+            source, columns, attributes, strata, positive=positive, classes=classes, unanswered=unanswered
+        )
     with open_table(source, [*columns.names, *(attribute.name for attribute in attributes)]) as table:
         small = _inspect_start(table, columns, attributes)
         tallies = scan(table, columns, attributes, small)
@@ -61,6 +68,7 @@ def count(
     def expand(codes: Sequence[int]) -> Integers:
         return np.repeat(np.array(codes, dtype=np.int64), tallies.sizes)
 
+    sums: dict[str, Any] = tallies.fields
     return Evidence(
         attributes=tuple(attribute.name for attribute in attributes),
         cells=tuple(cells),
@@ -74,8 +82,30 @@ def count(
         score_resolution=tallies.resolution,
         probabilities=tallies.probabilities,
         notes=tuple(notes),
-        **tallies.fields,
+        **sums,
     )
+
+
+def _with_strata(
+    source: Source, columns: Columns, attributes: Sequence[Attribute], strata: Sequence[Attribute], **terms: Any
+) -> Evidence:
+    """They are read as groups are, and then set apart from them."""
+    outcomes = {name_key(name) for name in (columns.label, columns.prediction, columns.score) if name}
+    for name in (each.name for each in strata if name_key(each.name) in outcomes):
+        raise InputError(f"A rule compares groups within {name!r}, which is an outcome: they could not differ there.")
+    declared = [name_key(each.name) for each in attributes]
+    scanned = [*attributes, *(each for each in strata if name_key(each.name) not in declared)]
+    places = [[name_key(each.name) for each in scanned].index(name_key(stratum.name)) for stratum in strata]
+    both = count(source, columns, scanned, **terms)
+
+    def projected(onto: Sequence[int]) -> tuple[tuple[Cell, ...], Integers]:
+        cells = [tuple(cell[place] for place in onto) for cell in both.cells]
+        index = {cell: place for place, cell in enumerate(sorted(set(cells), key=_cell_order))}
+        return tuple(index), np.array([index[cell] for cell in cells], dtype=np.int64)[both.cell]
+
+    (cells, cell), (values, stratum) = projected(range(len(attributes))), projected(places)
+    names = {"attributes": both.attributes[: len(attributes)], "strata": tuple(each.name for each in strata)}
+    return replace(both, cells=cells, cell=cell, stratum_cells=values, stratum=stratum, **names)  # type: ignore[arg-type]
 
 
 def _check_roles(columns: Columns, attributes: Sequence[Attribute]) -> None:

@@ -94,9 +94,8 @@ def evidence_of(
         subject=find_column(cases.rows.columns, data.subject) if data.subject and with_subjects else None,
     )
     rows = pd.concat([cases.rows, pd.DataFrame(answered, index=cases.rows.index)], axis=1)
-    return count(
-        rows, columns, task.policy.attributes, positive=classes[1] if len(classes) == 2 else None, classes=classes
-    )
+    positive = classes[1] if len(classes) == 2 else None
+    return count(rows, columns, task.policy.attributes, positive=positive, classes=classes, strata=task.policy.strata)
 
 
 def _members(groups: pd.DataFrame) -> Iterator[tuple[str, str | None, Flags]]:

@@ -31,8 +31,9 @@ def check_roles(project: ProjectFiles, frame: pd.DataFrame) -> None:
     """Every column that the settings name is there, and can do its job."""
     data = project.config.data
     attributes = [attribute.name for attribute in project.policy.attributes]
+    strata = [stratum.name for stratum in project.policy.strata]
     for name in filter(
-        None, (data.label, project.subject, data.weight, data.time, *attributes, *data.features, *data.drop)
+        None, (data.label, project.subject, data.weight, data.time, *attributes, *strata, *data.features, *data.drop)
     ):
         tables.find_column(frame.columns, name)
     label = frame[tables.find_column(frame.columns, data.label)]

@@ -7,7 +7,7 @@ from fairgate.cards import phrases
 from fairgate.cards.card import Card
 from fairgate.cards.sections.meanings import meaning
 from fairgate.gate.decision import Check
-from fairgate.gate.wording import allowed, capitalized, check_title, compared, next_steps
+from fairgate.gate.wording import allowed, behind_strata, capitalized, check_title, compared, next_steps
 from fairgate.pages import Block, Bullets, Cell, Heading, Missing, Section, Status, Table, Text, Value, charts, plain
 from fairgate.privacy.public_records import SharedCheck
 
@@ -20,9 +20,9 @@ _ORDER = {"fail": 0, "inconclusive": 1, "pass": 2}
 def checks_section(card: Card) -> Section:
     decision = card.evaluation.decision
     blocks: list[Block] = [Text(f"{tally(card)} {how_checks_work(card)}")]
-    rules: dict[tuple[str, bool], list[SharedCheck]] = {}
+    rules: dict[tuple[str, bool, str | None], list[SharedCheck]] = {}
     for check in sorted(decision.checks, key=lambda check: (not check.holds_back, check.scope != "pair")):
-        rules.setdefault((check.metric, check.against_champion), []).append(check)
+        rules.setdefault((check.metric, check.against_champion, check.within), []).append(check)
     waived = {name for waiver in card.valid_waivers for name in waiver.checks}
     for checks in rules.values():
         shown = worst_first(checks, _MOST_CHARTS // len(rules))
@@ -107,4 +107,5 @@ def _row(check: SharedCheck, span: Sequence[float], waived: bool) -> list[Cell]:
         check.value, check.low, check.high, limits=(check.min, check.max), span=span, description=description
     )
     limits = Value(allowed(check), "as observed" if check.evidence == "point" else "")
-    return [compared(check), result, value(check), limits, chart]
+    about = Value(compared(check), behind_strata(check.strata)) if check.strata else compared(check)
+    return [about, result, value(check), limits, chart]

@@ -19,4 +19,8 @@ def meaning(check: Check, decision: Decision) -> str:
     favourable = "the class" if decision.positive is None else f"“{decision.favourable or decision.positive}”"
     guard = " This is a guard: it can fail a model, but too few rows never hold one back." * check.guard
     chance = " Guessing scores 0.5." if check.metric == "balanced_accuracy" else ""
-    return METRICS[check.metric].meaning.format(favourable=favourable) + chance + guard
+    within = (
+        f" People are compared only with others of the same {check.within}, and the results pooled. The crude figure "
+        "ignores that."
+    ) * bool(check.within)
+    return METRICS[check.metric].meaning.format(favourable=favourable) + chance + within + guard

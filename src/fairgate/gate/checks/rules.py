@@ -1,6 +1,9 @@
 """From a trial to its checks: the status of each, why, and what would settle it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -8,7 +11,8 @@ from scipy.special import ndtr, ndtri
 from fairgate.gate.bound_rules import BoundRule
 from fairgate.gate.checks.champion import lag
 from fairgate.gate.checks.exact import judge_point
-from fairgate.gate.decision import Check
+from fairgate.gate.checks.strata import MOST_UNMATCHED, Stratified
+from fairgate.gate.decision import Check, Estimate, Strata
 from fairgate.gate.group_index import EVERYONE
 from fairgate.gate.group_metrics import GroupMetrics, to_json_bounds
 from fairgate.gate.sample_size import MOST_ROWS, about, fewest_rows
@@ -17,7 +21,7 @@ from fairgate.gate.wording import UNKNOWN
 from fairgate.metrics.arrays import Flags, Floats, Integers
 from fairgate.metrics.evaluation import evaluate
 from fairgate.metrics.intervals import Interval
-from fairgate.metrics.measures import Bounds
+from fairgate.metrics.measures import Bounds, Measures
 from fairgate.metrics.statistics import Input
 from fairgate.policy.model import ABOVE_CHANCE
 
@@ -40,6 +44,10 @@ _UNDEFINED = "The figure is undefined: a rate behind it has no rows to count, or
 _NO_CHAMPION_FIGURE = "The figure is undefined for this model or for the champion."
 _WIDE = "The interval reaches both sides of a limit."
 _NEAR = "The value is so near a limit that more rows are unlikely to settle it."
+_NO_STRATA = "The data has no column of the strata."
+_UNMATCHED = (
+    "Most of the smaller group is in strata that lack the other, so a pooled figure would speak for few of them."
+)
 _MANY = "The interval is outside the limits, but not by enough to rule out chance among so many checks."
 
 
@@ -58,7 +66,68 @@ class RuleEvaluator:
         """The worst comes first."""
         bound_rule = self.bound_rule
         checks = [self._nothing_to_compare()] if bound_rule.lacks_groups and not bound_rule.guard else []
-        return checks + self._judged() if len(bound_rule.members) else checks
+        if not len(bound_rule.members):
+            return checks
+        return checks + (self._failed_strata() if self._strata and not bound_rule.guard else []) + self._judged()
+
+    def notes(self) -> Iterator[str]:
+        yield from self._strata.notes() if self._strata else ()
+
+    @cached_property
+    def _strata(self) -> Stratified | None:
+        return Stratified.of(self.measured, self.bound_rule) if self.bound_rule.rule.within else None
+
+    @cached_property
+    def _figures(self) -> tuple[Measures, Integers]:
+        """The measures that the checks are made from, and each check's places in them."""
+        members = self.bound_rule.members
+        if not self._strata:
+            return self.measured.measures, members
+        return self._strata.pooled(members), np.arange(members.size).reshape(members.shape)
+
+    def _failed_strata(self) -> list[Check]:
+        """A pooled figure can hide a stratum, or let two cancel. These have their own budget of false failures."""
+        bound_rule, measured = self.bound_rule, self.measured
+        assert self._strata
+        pair, stratum, measures = self._strata.apart(bound_rule.members)
+        bounds = partial(evaluate, bound_rule.metric, measures, np.arange(2 * len(pair)).reshape(-1, 2))
+        interval, status = judge(bounds, bound_rule.limits, measured.alpha, self.tests * len(self._strata.names))
+        failed = np.flatnonzero(status == FAIL)
+        failed = failed[np.argsort(bound_rule.limits.room(interval.value[failed]))]
+        checks = []
+        for row, (value, low, high) in zip(failed, to_json_bounds(interval.at(failed)), strict=True):
+            places, name = bound_rule.members[pair[row]].tolist(), self._strata.names[stratum[row]]
+            group, reference = (measured.group_index.groups[place].name for place in places)
+            about = {"group": group, "reference": reference, "stratum": name, "value": value, "low": low, "high": high}
+            identity = f"{self._id(self._named(places, None))}:{check_id(name)}"
+            checks.append(Check(id=identity, scope="pair", status="fail", **self._terms(), **about))
+        return checks
+
+    def _terms(self) -> dict[str, Any]:
+        """What all of the rule's checks say alike."""
+        bound_rule = self.bound_rule
+        return {
+            "metric": bound_rule.metric.name,
+            "attribute": bound_rule.partition.name or None,
+            "class_": self.measured.class_,
+            "against_champion": bound_rule.against_champion,
+            "within": bound_rule.rule.within,
+            **bound_rule.limits._asdict(),
+        }
+
+    def _behind_pooled(self) -> list[Strata | None]:
+        bound_rule, measured = self.bound_rule, self.measured
+        if not self._strata:
+            return [None] * len(bound_rule.members)
+        crude = to_json_bounds(evaluate(bound_rule.metric, measured.measures, bound_rule.members, measured.alpha))
+        return [
+            Strata(
+                crude=Estimate(value=value, low=low, high=high), compared=compared, thin=thin, unmatched=round(share, 3)
+            )
+            for (value, low, high), compared, thin, share in zip(
+                crude, *self._strata.coverage(bound_rule.members), strict=True
+            )
+        ]
 
     def _judged(self) -> list[Check]:
         bound_rule, measured, members = self.bound_rule, self.measured, self.bound_rule.members
@@ -71,6 +140,9 @@ class RuleEvaluator:
             status = np.where(
                 on_point, judge_point(metric, measured, members, interval.value, bound_rule.limits), status
             )
+        strata = self._behind_pooled()
+        is_sliver = np.array([bool(each and each.unmatched > MOST_UNMATCHED) for each in strata])
+        status = np.where(is_sliver & (status != FAIL), INCONCLUSIVE, status)
         provisional = self._provisional()
         blocking = ~unknown & ~provisional & self._can_block()
         room = np.nan_to_num(bound_rule.limits.room(interval.value), nan=-np.inf)
@@ -79,7 +151,8 @@ class RuleEvaluator:
             return []
         order, owners = self._listed(order, unknown)
         members, interval, status, blocking = members[order], interval.at(order), status[order], blocking[order]
-        needed = self._rows_needed(members, interval.value, (status == INCONCLUSIVE) & (blocking | provisional[order]))
+        is_open = (status == INCONCLUSIVE) & (blocking | provisional[order]) & ~is_sliver[order]
+        needed = self._rows_needed(order, interval.value, is_open)
         outside = bound_rule.limits.shut_out(interval)
         checks = []
         for row, (value, low, high) in enumerate(to_json_bounds(interval)):
@@ -88,37 +161,40 @@ class RuleEvaluator:
             undefined, reason = np.isnan(interval.value[row]), None
             if status[row] == INCONCLUSIVE:
                 reason = self._reason(places, undefined, outside[row], settles=row in needed or not blocking[row])
+                reason = _UNMATCHED if is_sliver[order[row]] and reason != _SMALL else reason
             checks.append(
                 Check(
                     id=self._id(self._named(places, None if owners is None else owners[row])),
-                    metric=bound_rule.metric.name,
                     scope=bound_rule.scope,
-                    attribute=bound_rule.partition.name or None,
                     group=names[0] if bound_rule.scope in ("pair", "group") else None,
                     reference=names[-1] if len(names) > 1 else None,
-                    class_=measured.class_,
                     value=value,
                     low=None if undefined else low,
                     high=None if undefined else high,
-                    min=bound_rule.limits.min,
-                    max=bound_rule.limits.max,
                     evidence="point" if on_point[order[row]] else "interval",
-                    against_champion=bound_rule.against_champion,
+                    strata=strata[order[row]],
                     guard=bound_rule.guard,
                     provisional=bool(provisional[order[row]]),
                     status=STATUSES[status[row]],
                     blocking=bool(blocking[row]),
                     reason=reason,
                     rows_needed=needed.get(row, {}),
+                    **self._terms(),
                 )
             )
         return checks
 
     def _bounds(self, alpha: float) -> Interval:
-        bound_rule, measures = self.bound_rule, self.measured.measures
+        bound_rule = self.bound_rule
+        if self._lacks_strata:
+            return Interval(*np.full((3, len(bound_rule.members)), np.nan))
         if bound_rule.against_champion and self.champion is not None:
             return lag(bound_rule.metric, self.measured, self.champion, bound_rule.members, alpha)
-        return evaluate(bound_rule.metric, measures, bound_rule.members, alpha)
+        return evaluate(bound_rule.metric, *self._figures, alpha)
+
+    @property
+    def _lacks_strata(self) -> bool:
+        return bool(self.bound_rule.rule.within and not self._strata)
 
     def _provisional(self) -> Flags:
         """The mark excuses only a want of rows: a group that is large enough must pass like any other."""
@@ -164,23 +240,12 @@ class RuleEvaluator:
             *groups,
             self.measured.class_,
             champion,
+            bound_rule.rule.within and f"within {bound_rule.rule.within}",
             "guard" if bound_rule.guard else None,
         )
 
     def _nothing_to_compare(self) -> Check:
-        bound_rule = self.bound_rule
-        return Check(
-            id=self._id([]),
-            metric=bound_rule.metric.name,
-            scope="attribute",
-            attribute=bound_rule.partition.name,
-            class_=self.measured.class_,
-            min=bound_rule.limits.min,
-            max=bound_rule.limits.max,
-            against_champion=bound_rule.against_champion,
-            status="inconclusive",
-            reason=_ALONE,
-        )
+        return Check(id=self._id([]), scope="attribute", status="inconclusive", reason=_ALONE, **self._terms())
 
     def _is_constant(self) -> bool:
         measures = self.measured.measures
@@ -203,6 +268,8 @@ class RuleEvaluator:
             and (undefined or self.bound_rule.rule == ABOVE_CHANCE)
         ):
             return _CONSTANT if measured.class_ is None else _CONSTANT_CLASS
+        if self._lacks_strata:
+            return _NO_STRATA
         if lacking := measured.lacks(self.bound_rule.metric):
             return _LACKING[lacking]
         # Even "it has no positives" would say too much about a group that cards hide.
@@ -214,19 +281,21 @@ class RuleEvaluator:
             return _MANY
         return _WIDE if settles or self.bound_rule.against_champion else _NEAR
 
-    def _rows_needed(self, members: Integers, value: Floats, open_: Flags) -> dict[int, dict[str, int]]:
+    def _rows_needed(self, order: Integers, value: Floats, open_: Flags) -> dict[int, dict[str, int]]:
         """The smaller groups are topped up to one size, with their rates held as they are."""
         bound_rule, measured = self.bound_rule, self.measured
-        if not open_.any() or bound_rule.against_champion or measured.lacks(bound_rule.metric):
+        if not open_.any() or bound_rule.against_champion or measured.lacks(bound_rule.metric) or self._lacks_strata:
             return {}
-        members, rows = members[open_], measured.measures.rows[members[open_]]
+        measures, own = self._figures
+        members, own = bound_rule.members[order[open_]], own[order[open_]]
+        rows = measures.rows[own]
         # A tiny group's own rates are noise, so its check is sized for groups that resemble the rows as a whole.
         guessed = np.isnan(value[open_]) | (rows.min(axis=1) < _ROWS_TO_TRUST_A_RATE)
-        like = np.where(guessed[:, None], EVERYONE, members).ravel()
+        like = (own if self._strata else np.where(guessed[:, None], EVERYONE, own)).ravel()
         places = np.arange(members.size).reshape(members.shape)
 
         def settled(size: Floats) -> Flags:
-            grown = measured.measures.resized(like, np.maximum(rows, size[:, None]).ravel())
+            grown = measures.resized(like, np.maximum(rows, size[:, None]).ravel())
             _, status = judge(
                 lambda alpha: evaluate(bound_rule.metric, grown, places, alpha),
                 bound_rule.limits,

@@ -25,7 +25,7 @@ def conflicts(measured: GroupMetrics, bound_rules: Sequence[BoundRule]) -> Itera
         relevant = [
             bound_rule
             for bound_rule in bound_rules
-            if bound_rule.partition is partition and not bound_rule.against_champion
+            if bound_rule.partition is partition and not (bound_rule.against_champion or bound_rule.rule.within)
         ]
         groups = _groups_to_solve(measured, partition) if relevant else []
         if any(_labels_break(measured, bound_rule, groups) for bound_rule in relevant):

@@ -47,7 +47,7 @@ def limits_on(
     )
     found = []
     for bound in bind_rules(policy, GroupIndex(evidence, policy)):
-        if bound.scope != "pair" or not bound.metric.follows_decisions:
+        if bound.scope != "pair" or not bound.metric.follows_decisions or bound.rule.within:
             continue
         inside = bound.partition.of_cell + bound.partition.start == bound.members[:, :, None]
         for metric, *ends in bound.metric.terms(*bound.limits):

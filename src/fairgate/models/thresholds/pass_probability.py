@@ -64,7 +64,7 @@ class PassProbabilityModel:
         measured = measure(plain, policy, attempt)
         planned = list(bind_rules(policy, measured[0].group_index))
         steered = [
-            bound_rule for bound_rule in planned if bound_rule.metric.follows_decisions and len(bound_rule.members)
+            each for each in planned if each.metric.follows_decisions and len(each.members) and not each.rule.within
         ]
         self.notes = _notes(planned)
         alone = any(bound_rule.scope != "group" and bound_rule.lacks_groups for bound_rule in planned)
@@ -186,6 +186,7 @@ def _title(bound_rule: BoundRule) -> str:
 
 def _notes(planned: list[BoundRule]) -> list[str]:
     unseen = dict.fromkeys(bound_rule.metric.title for bound_rule in planned if "scores" in bound_rule.metric.needs)
+    unseen |= {f"{each.metric.title} within {each.rule.within}": None for each in planned if each.rule.within}
     return [f"The search does not aim at the rules on {', '.join(unseen)}; the gate checks them."] if unseen else []
 
 

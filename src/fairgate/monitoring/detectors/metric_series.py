@@ -120,7 +120,7 @@ def build_series(context: DetectorContext) -> tuple[list[MetricSeries], list[str
         list(bind_rules(context.policy, group_index)),
         [group_index.partition([name]) for name in group_index.attributes],
     )
-    followed = [bound_rule for bound_rule in planned if _proportions(bound_rule.metric)]
+    followed = [bound_rule for bound_rule in planned if _proportions(bound_rule.metric) and not bound_rule.rule.within]
     favoured, binary = favourable_class(evidence, context.policy), len(history.evidence.classes) == 2
     if (
         sum(len(bound_rule.members) for bound_rule in followed) * (1 if binary else len(history.evidence.classes))
@@ -142,7 +142,11 @@ def build_series(context: DetectorContext) -> tuple[list[MetricSeries], list[str
                         bound_rule, chosen, class_, favoured in (None, history.evidence.classes[positive]), peers
                     )
                 )
-    others = dict.fromkeys(metric_title(bound_rule.metric.name) for bound_rule in planned if bound_rule not in followed)
+    others = dict.fromkeys(
+        metric_title(each.metric.name) + f" within {each.rule.within}" * bool(each.rule.within)
+        for each in planned
+        if each not in followed
+    )
     notes = [f"Not monitored, since it is no sum of rates: {title}. Audit it from time to time." for title in others]
     return all_series, notes
 

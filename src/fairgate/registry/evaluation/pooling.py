@@ -67,6 +67,10 @@ class PooledDataset(ScoredDataset):
         """The rows hold their groups, and no longer the numbers behind them."""
         return [each.model_copy(update={"bins": (), "missing": ()}) for each in self.project.policy.attributes]
 
+    @property
+    def strata(self) -> Sequence[Attribute]:
+        return [each.model_copy(update={"bins": (), "missing": ()}) for each in self.project.policy.strata]
+
     def to_keep(self, source: Source = "file") -> pd.DataFrame:
         return self.table
 
@@ -137,14 +141,15 @@ def _earlier_rows(new: PooledDataset, ledger: Ledger, entry: Entry) -> pd.DataFr
         )
     if _grouping(evaluation.policy) != _grouping(new.project.policy):
         raise InputError(
-            f"The groups or the label have been redefined since version {entry.version} was judged. {again}"
+            f"The groups, the strata or the label have been redefined since version {entry.version} was judged. {again}"
         )
     return pd.read_parquet(file)
 
 
 def _grouping(policy: Policy) -> object:
     groups = [
-        (each.name, each.bins, each.missing, [(m.groups, m.into) for m in each.merge]) for each in policy.attributes
+        (each.name, each.bins, each.missing, [(m.groups, m.into) for m in each.merge])
+        for each in (*policy.attributes, *policy.strata)
     ]
     return groups, policy.data, policy.underdiagnosis
 

@@ -166,8 +166,9 @@ class ScoredDataset:
         """See `judged_rows`."""
         config, table, label = self.project.config, self.table, self.cases.label
         groups = tables.group_frame(table, self.project.policy.attributes).astype("category")
+        strata = tables.group_frame(table, self.strata).astype("category") if self.strata else pd.DataFrame()
         own = sorted((name for name in self.cases.rows.columns if name != label), key=name_key)
-        kept: dict[str, Any] = {name: column.array for name, column in groups.items()}  # type: ignore[misc]
+        kept: dict[str, Any] = {str(name): each[name].array for each in (strata, groups) for name in each.columns}
         kept |= {name: as_categories(table[name]).array for name in (PREDICTION, CHAMPION) if name in table}
         kept |= {config.data.label: as_categories(table[label]).array} if label else {}
         kept |= {SCORE: table[SCORE].to_numpy()} if SCORE in table else {}
@@ -194,6 +195,10 @@ class ScoredDataset:
     def attributes(self) -> Sequence[Attribute]:
         return self.project.policy.attributes
 
+    @property
+    def strata(self) -> Sequence[Attribute]:
+        return self.project.policy.strata
+
     def count(self) -> Evidence:
         settings, paired = self.project.config.data, CHAMPION in self.table
         columns = tables.Columns(
@@ -206,7 +211,13 @@ class ScoredDataset:
         )
         positive = settings.positive if self.cases.label or not self.classes else self.classes[-1]
         return tables.count(
-            self.table, columns, self.attributes, positive=positive, classes=self.classes, unanswered=True
+            self.table,
+            columns,
+            self.attributes,
+            positive=positive,
+            classes=self.classes,
+            unanswered=True,
+            strata=self.strata,
         )
 
     def judge(self, evidence: Evidence, attempt: int, incumbent: Incumbent | None) -> tuple[Decision, Pooling | None]:

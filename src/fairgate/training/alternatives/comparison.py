@@ -37,7 +37,12 @@ def compare_alternatives(
 ) -> Alternatives:
     """`rows` are those of `frame` that were scored out of fold."""
     data = task.config.data
-    roles = [data.label, data.weight, data.subject, *(attribute.name for attribute in task.policy.attributes)]
+    roles = [
+        data.label,
+        data.weight,
+        data.subject,
+        *(each.name for each in (*task.policy.attributes, *task.policy.strata)),
+    ]
     columns = list(dict.fromkeys(find_column(frame.columns, name) for name in roles if name))
     table = frame.loc[rows.kept, columns].reset_index(drop=True)
     scale = _Scale(EvaluationSet(table, np.arange(len(table)), table, columns[0]), rows, task, dict(_large(rows, task)))

@@ -1,0 +1,188 @@
+"""Like with like: two groups' rates inside each stratum, pooled with Mantel and Haenszel's weights.
+
+Each group's rate is standardised to the same mix of strata, so their ratio and difference are Mantel and Haenszel's.
+That is a weighted rate, and it gets the interval of one.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+import numpy as np
+
+from fairgate.errors import InputError
+from fairgate.gate.bound_rules import BoundRule
+from fairgate.gate.group_index import Partition
+from fairgate.gate.group_metrics import GroupMetrics
+from fairgate.gate.wording import UNKNOWN
+from fairgate.metrics.arrays import Flags, Floats, Integers, cross_sums, divide
+from fairgate.metrics.intervals import Rate
+from fairgate.metrics.measures import Measures
+from fairgate.metrics.outcomes import OUTCOMES
+from fairgate.metrics.rates import Counts, outcomes, rate_of, subject_products
+from fairgate.metrics.scores import placements
+from fairgate.metrics.statistics import Proportion
+from fairgate.values import name_key
+
+LARGE = 30  # rows of each group, for a stratum to be judged by itself too
+MOST_UNMATCHED = 0.5
+_STANDS_IN, _SETTLES = 0.7, 0.95  # AUROCs of the strata: for a group, and for the outcome
+_MOST_CELLS = 5_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Stratified:
+    """One partition's counts by group and stratum. A figure's `sides` are its group and reference, in that order."""
+
+    measured: GroupMetrics
+    partition: Partition
+    column: str
+    names: tuple[str, ...]  # of the strata
+    stratum: Integers  # of each tally
+
+    @classmethod
+    def of(cls, measured: GroupMetrics, bound_rule: BoundRule) -> "Stratified | None":
+        """None where the rule has no strata, or the evidence lacks them."""
+        evidence, within = measured.evidence, name_key(bound_rule.rule.within or "")
+        if within in map(name_key, bound_rule.partition.columns):
+            raise InputError(
+                f"The rule on {bound_rule.metric.name} cannot compare the groups of {within} within {within}."
+            )
+        if within not in (keys := [*map(name_key, evidence.strata)]) or evidence.stratum is None:
+            return None
+        settings = measured.policy.settings_for(column := evidence.strata[place := keys.index(within)])
+        values = [
+            UNKNOWN if cell[place] is None else settings.merged(str(cell[place])) for cell in evidence.stratum_cells
+        ]
+        names, codes = np.unique(values, return_inverse=True)
+        if len(bound_rule.members) * len(names) * OUTCOMES > _MOST_CELLS:
+            raise InputError(f"There are too many pairs to compare within {column}. Name a reference.")
+        return cls(measured, bound_rule.partition, column, tuple(names.tolist()), codes[evidence.stratum])
+
+    def pooled(self, members: Integers) -> Measures:
+        """Of each pair's two sides in turn."""
+        sides, whole = members - self.partition.start, self.measured.measures
+
+        @cache
+        def rate(proportion: Proportion) -> Rate:
+            sizes = self._weight[sides][..., proportion.among].sum(axis=-1)
+            mix = np.nan_to_num(divide(sizes.prod(axis=1), sizes.sum(axis=1)))[:, None]
+            return rate_of(self._counts(sides.ravel(), np.nan_to_num(divide(mix + 0 * sizes, sizes))), proportion)
+
+        def correlation(first: Proportion, second: Proportion) -> Floats:
+            return whole.correlation(first, second)[members.ravel()]
+
+        return replace(
+            whole, rows=whole.rows[members.ravel()], rate=rate, correlation=correlation, scored={}, calibration=None
+        )
+
+    def apart(self, members: Integers) -> tuple[Integers, Integers, Measures]:
+        """The pair and the stratum of each comparison that is large enough, and the measures of its two sides."""
+        sides = members - self.partition.start
+        pair, stratum = np.nonzero(self._is_large[sides].all(axis=1))
+        cells = sides[pair].ravel(), stratum.repeat(2)
+        products = self._products_apart and self._products_apart[0][cells]
+        counts = Counts(self._rows[cells], self._weight[cells], self._squares[cells], products)
+        whole = self.measured.measures
+        return pair, stratum, replace(Measures.of(counts, whole.positive_is_favourable), outcome=whole.outcome)
+
+    def coverage(self, members: Integers) -> tuple[Integers, Integers, Floats]:
+        """For each pair, as `Strata` has them: compared, thin and unmatched."""
+        rows = self._rows.sum(axis=-1)[sides := members - self.partition.start]
+        shared = (rows > 0).all(axis=1)
+        smaller = rows[np.arange(len(rows)), rows.sum(axis=2).argmin(axis=1)]
+        thin = shared & ~self._is_large[sides].all(axis=1)
+        return shared.sum(axis=1), thin.sum(axis=1), divide((smaller * ~shared).sum(axis=1), smaller.sum(axis=1))
+
+    def notes(self) -> Iterator[str]:
+        """On strata that could explain a real gap away."""
+        rows, outcome = self._rows.sum(axis=-1), self.measured.measures.outcome
+        large = [g for g in np.array(self.partition.gated, int) - self.partition.start if rows[g].sum() >= LARGE]
+        if (strength := max((_tells(rows[g], rows.sum(axis=0)) for g in large), default=0)) >= _STANDS_IN:
+            yield (
+                f"{self.column} stands in for {self.partition.name}: alone, it tells a group with an AUROC of "
+                f"{strength:.2f}. Comparing within it can explain real discrimination away, so weigh the crude figures."
+            )
+        hits, among = (self._rows[..., part].sum(axis=(0, 2)) for part in (outcome.hits, outcome.among))
+        if _tells(hits, among) >= _SETTLES:
+            yield f"{self.column} nearly settles the outcome, so groups could hardly differ within it."
+
+    def _counts(self, groups: Integers, factor: Floats) -> Counts:
+        """Of these groups, with the rows of each stratum weighted by a factor."""
+        factor = factor.reshape(len(groups), -1)
+        rows, weight, squares = (
+            np.einsum("gs,gso->go", by, sums[groups])
+            for by, sums in ((factor > 0, self._rows), (factor, self._weight), (factor**2, self._squares))
+        )
+        if self.measured.evidence.subject is None:
+            return Counts(rows, weight, squares)
+        products = []
+        for group, by in zip(groups, factor, strict=True):
+            own, person = self._people[group]
+            amounts = self._amounts[1][own] * by[self.stratum[own]]
+            by_person = cross_sums(person, self._outcome[own], amounts, people := person.max(initial=0) + 1, OUTCOMES)
+            products.append(subject_products(np.zeros(people, dtype=np.int64), by_person, 1)[0])
+        return Counts(rows, weight, squares, np.array(products))
+
+    @cached_property
+    def _group(self) -> Integers:
+        return self.partition.of_cell[self.measured.evidence.cell]
+
+    @cached_property
+    def _outcome(self) -> Integers:
+        return outcomes(self.measured.evidence.label, self.measured.evidence.prediction, self.measured.positive)
+
+    @cached_property
+    def _amounts(self) -> list[Floats]:
+        evidence = self.measured.evidence
+        return [
+            evidence.rows * 1.0 if each is None else each for each in (None, evidence.weight, evidence.weight_squared)
+        ]
+
+    def _table(self, amount: Floats) -> Floats:
+        shape = len(self.partition.groups), len(self.names)
+        cell = self._group * shape[1] + self.stratum
+        return cross_sums(cell, self._outcome, amount, shape[0] * shape[1], OUTCOMES).reshape(*shape, OUTCOMES)
+
+    @cached_property
+    def _rows(self) -> Floats:
+        return self._table(self._amounts[0])
+
+    @cached_property
+    def _weight(self) -> Floats:
+        return self._table(self._amounts[1])
+
+    @cached_property
+    def _squares(self) -> Floats:
+        return self._table(self._amounts[2])
+
+    @cached_property
+    def _people(self) -> list[tuple[Integers, Integers]]:
+        """By group: its tallies, and the person of each, from 0."""
+        subject = np.asarray(self.measured.evidence.subject)
+        own = (np.flatnonzero(self._group == group) for group in range(len(self.partition.groups)))
+        return [(each, np.unique(subject[each], return_inverse=True)[1]) for each in own]
+
+    @cached_property
+    def _products_apart(self) -> tuple[Floats, Integers] | None:
+        """By group and stratum: the products, and the people."""
+        if (subject := self.measured.evidence.subject) is None:
+            return None
+        shape = self._rows.shape[:2]
+        cell, cells = self._group * shape[1] + self.stratum, shape[0] * shape[1]
+        visits, of_tally = np.unique(np.unique(subject, return_inverse=True)[1] * cells + cell, return_inverse=True)
+        by_visit = cross_sums(of_tally, self._outcome, self._amounts[1], len(visits), OUTCOMES)
+        products = subject_products(visits % cells, by_visit, cells).reshape(*shape, OUTCOMES, OUTCOMES)
+        return products, np.bincount(visits % cells, minlength=cells).reshape(shape)
+
+    @cached_property
+    def _is_large(self) -> Flags:
+        people = self._products_apart[1] if self._products_apart else self._rows.sum(axis=-1)
+        return np.asarray(people >= max(LARGE, self.measured.policy.card.min_group_size))
+
+
+def _tells(hits: Floats, rows: Floats) -> float:
+    """The AUROC of the strata's own shares of hits. Thin ones are taken together, or they would tell anything."""
+    hits, rows = (np.append(each[rows >= LARGE], each[rows < LARGE].sum()) for each in (hits, rows))
+    order = np.argsort(divide(hits, rows))
+    return float(np.nan_to_num(placements(hits[order], (rows - hits)[order]).auroc))
