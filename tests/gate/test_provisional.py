@@ -27,6 +27,13 @@ def test_it_can_fail():
     assert judged({"a": FAIR, "b": FAIR, "c": (2, 18, 1, 59)}, policy(MARKED)).verdict == "fail"
 
 
+def test_an_interval_that_lies_wholly_outside_blocks_before_it_can_fail():
+    decision = judged({"a": FAIR, "b": FAIR, "c": (10, 10, 9, 51)}, policy(MARKED))
+    assert decision.verdict == "inconclusive" and all(
+        check.high < check.min or check.low > check.max for check in decision.open_checks
+    )
+
+
 def test_an_absent_one_does_not_block_and_an_ample_one_is_settled():
     absent, ample = (judged({"a": FAIR, "b": FAIR} | more, policy(MARKED)) for more in ({}, {"c": FAIR}))
     assert (absent.verdict, ample.verdict) == ("pass", "pass")

@@ -201,3 +201,34 @@ def test_a_pass_closes_earlier_attempts_and_new_rows_owe_nothing(team, models):
     retry = team.gate(models.fair[0], rows).decision
     assert (retry.verdict, retry.attempt) == ("pass", 2)
     assert team.gate(models.fair[2], pd.concat([rows, cohort(500, seed=73)])).decision.attempt == 1
+
+
+@pytest.mark.parametrize("slip", ["groups", "units"])
+def test_a_batch_that_contradicts_the_earlier_rows_holds_a_pass_back(team, models, slip):
+    def sicker_women(rows, seed):
+        people = cohort(rows, seed)
+        return people[(people.sex == "M") | (people.ill == 1) | (people.age % 3 == 0)].reset_index(drop=True)
+
+    team.set_policy(tables='[[rule]]\nmetric = "false_positive_rate_difference"\nmin = -0.1\nmax = 0.1\n')
+    assert team.api.gate(models.fair[0], sicker_women(500, 1), add=True).verdict == "inconclusive"
+    more = sicker_women(20_000, 2)
+    wrong = more.assign(sex=more.sex[::-1].to_numpy()) if slip == "groups" else more.assign(signal=more.signal - 1)
+    assert [check.id for check in team.api.gate(1, wrong, add=True).decision.open_checks] == ["unlike_rows"]
+
+
+def test_rounded_copies_are_refused(team, models):
+    import mlflow.sklearn
+    from sklearn.linear_model import LogisticRegression
+
+    def measured(seed):
+        return cohort(300, seed).assign(pulse=np.random.default_rng(seed + 9).normal(size=300))
+
+    columns, rows = ["signal", "age", "pulse"], measured(1)
+    mlflow.sklearn.save_model(
+        LogisticRegression().fit(measured(0)[columns], measured(0).ill), team.root / "m", pip_requirements=[]
+    )
+    team.api.gate(team.root / "m", rows)
+    for decimals in (2, 4):
+        with pytest.raises(fairgate.InputError, match="rounded"):
+            team.api.gate(1, rows.round(decimals), add=True)
+    assert team.api.gate(1, measured(2).round(2), add=True).added == 300

@@ -93,7 +93,11 @@ def test_names_stay_text_and_no_rare_value_reaches_a_file_for_git(tmp_path, data
     frame.to_csv(data, index=False)
     assert command("init", tmp_path / "p", "--data", data, *OPTIONS[:4], "--group", odd, "--drop", "$path").code == 0
     assert ProjectFiles.open(tmp_path / "p").policy.attributes[0].name == odd
-    assert tomllib.loads((tmp_path / "p/fairgate.toml").read_text())["data"]["drop"] == ["$path", "visit_date", "serial"]
+    assert tomllib.loads((tmp_path / "p/fairgate.toml").read_text())["data"]["drop"] == [
+        "$path",
+        "visit_date",
+        "serial",
+    ]
     text = (tmp_path / "p/expectations/data.json").read_text() + (tmp_path / "p/governance/policy.toml").read_text()
     assert not any(value in text for value in ("rare-", "117", "SYN-"))
 

@@ -69,7 +69,8 @@ def test_a_small_project_is_cross_fitted_from_init_to_promotion(command, tmp_pat
     assert (found["judged_on"], found["rows"], found["promoted"]) == ("cross_fitted", 2500, True)
     project = fairgate.Project.open(root)
     assert "Cross-fitted. This model was trained on all the rows" in project.result().card.read_text()
-    with pytest.raises(fairgate.InputError, match="trained on many of these rows"):
-        project.gate(1, data)
+    for trained_on in (data, pd.read_csv(data).round(3)):
+        with pytest.raises(fairgate.InputError, match="trained on many of these rows"):
+            project.gate(1, trained_on)
     added = project.gate(1, pd.concat([pd.read_csv(data).head(100), people(1000, 2, 0, random)]), add=True)
     assert added.decision.rows == 3500 and project.verify().intact

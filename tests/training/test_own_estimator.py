@@ -166,6 +166,11 @@ def test_other_kinds_of_estimator_take_raw_columns(tmp_path, made):
         ("def make(rows): pass", "ours.py:make, which raised TypeError"),
         ("from sklearn.svm import SVC\ndef make(): return SVC", "the class SVC"),
         ("from sklearn.svm import SVR\ndef make(): return SVR()", "SVR, which is no classifier"),
+        (
+            "from sklearn import frozen, linear_model as m\n"
+            "def make(): return frozen.FrozenEstimator(m.LogisticRegression().fit([[0], [1]], [0, 1]))",
+            "stays fitted",
+        ),
         ("def f():\n    import helpers\ndef make(): pass", "f imports the project's code inside itself"),
     ],
 )

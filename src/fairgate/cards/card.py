@@ -80,7 +80,8 @@ def _standing(version_record: VersionRecord) -> LifecycleState:
     passed = version_record.evaluation.decision.verdict == "pass"
     if version_record.live and version_record.obstacles:
         return "live_without_clearance"
-    if version_record.live and any(alert.kind == "breach" and alert.lasts for alert in version_record.alerts):
+    is_shown_unfair = any(each.verdict == "fail" for each in version_record.settlements)
+    if version_record.live and (is_shown_unfair or any(a.kind == "breach" and a.lasts for a in version_record.alerts)):
         return "live_in_breach"
     if version_record.live:
         return "live" if passed else "live_on_waiver"

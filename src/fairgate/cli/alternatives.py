@@ -8,6 +8,8 @@ from fairgate.api.project import Project
 from fairgate.cli.common import JsonOption, ProjectOption, print_json
 from fairgate.cli.tables import print_table, say
 
+_MOST_DROPPED = 5
+
 
 def alternatives(
     version: Annotated[str | None, typer.Argument(help="Default: the version judged last.")] = None,
@@ -31,6 +33,8 @@ def alternatives(
         for each in report.alternatives
     ]
     print_table(["Model", "", "Impact ratio", "Flagged", "Accuracy", "AUROC", "Cost"], rows, words=2)
+    for name, reason in list(report.dropped.items())[:_MOST_DROPPED]:
+        say(f"Dropped {name}. {reason}")
     say(f"\n{report.operating_point}")
     say(report.finding, "bold")
     for line in (*report.reasons, f"Report: {report.page}"):

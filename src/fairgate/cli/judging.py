@@ -111,6 +111,8 @@ def _print_comparison(evaluation: Evaluation) -> None:
     training, change = evaluation.training, evaluation.before_and_after
     if training is None or change is None:
         return
+    for note in (note for note in training.notes if note.startswith("selection_rate")):
+        say(f"  Note: {note}", "yellow")
     if training.baseline != training.chosen:
         say(f"  Plain model ({training.baseline}): {_in_brief(change.baseline)}")
         for check in wording.worst_checks(change.baseline):

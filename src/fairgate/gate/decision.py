@@ -12,7 +12,7 @@ Verdict = Literal["pass", "fail", "inconclusive"]
 # Checks that are no metric's.
 READS_GROUPS, INFERS_GROUPS, KEEPS_ROWS = "protected_attributes_at_decision", "inferred_groups", "support_vectors"
 BLANK_INPUT, NEAR_PERFECT, LABEL_COVERAGE = "blank_input", "near_perfect", "label_coverage"
-EARLIER_FAILURE, ALL_LIMITS, NEXT_LOOK = "earlier_failure", "all_limits", "next_look"
+EARLIER_FAILURE, ALL_LIMITS, NEXT_LOOK, UNLIKE_ROWS = "earlier_failure", "all_limits", "next_look", "unlike_rows"
 
 
 class Estimate(Record):

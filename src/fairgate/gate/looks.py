@@ -19,7 +19,7 @@ _USUAL_ROOM = 0.1  # for a limit that has no parity to measure from
 # What a single look at full confidence leaves. Its exact bounds spend less than their due, and next to nothing while
 # an interval is wider than its limits.
 _LEFT_BY_A_LOOK, _LEFT_BY_A_HOPELESS_LOOK = 0.3, 0.9
-_NOT_DUE = "Too little was added since the last look for another. Each look spends some of the chance of a false pass."
+_NOT_DUE = "The rows are still too few for the next look. Each look spends some of the chance of a false pass."
 
 FIRST = Look(information=0, left=1, share=1)
 Judge = Callable[[float], Decision]  # at a share

@@ -13,6 +13,7 @@ from fairgate.gate.decision import (
     NEAR_PERFECT,
     NEXT_LOOK,
     READS_GROUPS,
+    UNLIKE_ROWS,
     Check,
     Comparison,
     Conflict,
@@ -29,10 +30,19 @@ _OTHER_TITLES = {
     "label_coverage": "possible effect of missing labels",
     "near_perfect": "near-perfect result",
     ALL_LIMITS: "risk on all limits together",
+    UNLIKE_ROWS: "likeness of the added rows",
     NEXT_LOOK: "progress to the next look",
 }
-_NO_FIGURE = (EARLIER_FAILURE, BLANK_INPUT, INFERS_GROUPS, KEEPS_ROWS, READS_GROUPS, "repeatable_decisions")
-DOUBTS_ON_THE_DATA = (NEAR_PERFECT, BLANK_INPUT, LABEL_COVERAGE)
+_NO_FIGURE = (
+    EARLIER_FAILURE,
+    BLANK_INPUT,
+    INFERS_GROUPS,
+    KEEPS_ROWS,
+    READS_GROUPS,
+    UNLIKE_ROWS,
+    "repeatable_decisions",
+)
+DOUBTS_ON_THE_DATA = (NEAR_PERFECT, BLANK_INPUT, LABEL_COVERAGE, UNLIKE_ROWS)
 STATUS_VERBS = {"pass": "passes", "fail": "fails", "inconclusive": "is inconclusive"}
 SETTLEMENTS = {
     "pass": "is shown by the logs to be served fairly",

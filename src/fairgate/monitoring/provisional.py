@@ -28,11 +28,11 @@ def settle(live: DeployedModel, logs: Evidence, known: dict[tuple[str, str], Set
         pick = partial(_checks, attribute=attribute, group=group)
         look, decision = looks.next_look(last.look if last else looks.FIRST, judge, pick)
         is_uneven = any(check.metric == LABEL_COVERAGE for check in decision.open_checks)
-        failed = any(check.status == "fail" for check in pick(decision))
+        failed = tuple(dict.fromkeys(check.metric for check in pick(decision) if check.status == "fail"))
         verdict: gate.Verdict = "fail" if failed else "pass" if look.has_passed else "inconclusive"
         if is_uneven:
             verdict, look = "inconclusive", look.model_copy(update={"has_passed": False})
-        yield Settlement(attribute=attribute, group=group, verdict=verdict, look=look)
+        yield Settlement(attribute=attribute, group=group, verdict=verdict, failed=failed, look=look)
 
 
 def _checks(decision: Decision, attribute: str, group: str) -> list[Check]:

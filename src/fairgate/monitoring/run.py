@@ -11,6 +11,7 @@ from filelock import FileLock
 
 from fairgate import registry, tables
 from fairgate.errors import FairgateError, InputError, RefusedError
+from fairgate.gate.wording import listed, metric_title
 from fairgate.monitoring.alerting import lifecycle
 from fairgate.monitoring.deployed_model import DeployedModel, governance_alerts
 from fairgate.monitoring.detectors.context import DetectorContext
@@ -144,6 +145,7 @@ def _settle_provisional(project: ProjectFiles, live: DeployedModel, history: Win
     registry.record_events(project, live.version, *news)
     for each in (each for each in found.provisional if each.verdict == "fail"):
         message = f"The logs show that {each.group} ({each.attribute}), a provisional group, is not served fairly."
+        message += f" Over all of them together, it breaks the limit on {listed(map(metric_title, each.failed))}."
         about = {"metric": "provisional_group", "attribute": each.attribute, "group": each.group}
         found.add([new_alert("governance", message, history.name(len(history) - 1), each.group, **about)])
 

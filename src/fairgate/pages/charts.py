@@ -150,15 +150,20 @@ def bars(lengths: Sequence[tuple[str, float]], *, description: str) -> Markup:
 
 
 def _names(points: Collection[Point], x: Scale, y: Scale) -> list[Markup]:
-    """Points that nearly coincide share one label."""
+    """Points that nearly coincide share one label, of the first name and a plus sign."""
     clusters: list[list[Point]] = []
     for point in points:
-        near = (c for c in clusters if abs(x(c[0].x) - x(point.x)) < 16 and abs(y(c[0].y) - y(point.y)) < 11)
+        near = (c for c in clusters if abs(x(c[0].x) - x(point.x)) < 18 and abs(y(c[0].y) - y(point.y)) < 14)
         if (cluster := next(near, None)) is None:
             clusters.append(cluster := [])
         cluster.append(point)
     return [
-        label(x(each[0].x), min(y(point.y) for point in each) - 8, ", ".join(point.name for point in each), "middle")
+        label(
+            x(each[0].x),
+            min(y(point.y) for point in each) - 8,
+            min((point.name for point in each), key=lambda name: (len(name), name)) + "+" * (len(each) > 1),
+            "middle",
+        )
         for each in clusters
     ]
 

@@ -26,6 +26,7 @@ class GroupMoves(Record):
 
 class Alternative(Record):
     name: str
+    mitigation: str
     incumbent: bool = False
     chosen: bool = False
     selection_rate: Estimate
@@ -39,6 +40,7 @@ class Alternative(Record):
     without: tuple[str, ...] = ()  # features
     pass_probability: float
     on_frontier: bool = False  # no other has both a higher impact ratio and a better objective
+    is_useful: bool = True  # it keeps half of the incumbent's gain over guessing
     materially_fairer: bool = False
 
 

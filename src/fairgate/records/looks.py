@@ -26,4 +26,5 @@ class Settlement(Record):
     attribute: str
     group: str
     verdict: Verdict
+    failed: tuple[str, ...] = ()  # the metrics
     look: Look

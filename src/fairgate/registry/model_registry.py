@@ -140,7 +140,9 @@ class Registry:
         place = version, model_digest, self.tracking.root.sealed_name(self.tracking.storage(location))
         reports = {"training": training, "before_and_after": before_and_after, "explanations": explanations}
         trained_on = sketched if cross_fitted or not training else sketched.without(DataFingerprint(sample.clean))
-        seal = Seal(trial=scored.digest, trained_on=trained_on.sketches() if training else ())
+        seal = Seal(
+            trial=scored.digest, trained_on=(*trained_on.sketches(), *trained_on.rough_sketches()) if training else ()
+        )
         with self.ledger.writing(key) as writer:
             self._refuse_other_files(version, model_digest)
             evaluation = record_evaluation(writer, submission, scored, incumbent, sketched, place, seal, **reports)

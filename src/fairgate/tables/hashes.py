@@ -21,6 +21,17 @@ def cell_hashes(column: "pd.Series[Any]") -> Hashes:
     return np.append(hashes, np.uint64(0))[codes]  # a missing value has code -1
 
 
+def rough_hashes(column: "pd.Series[Any]") -> Hashes:
+    """Of fractions, to two figures and at most two decimals: most stay the same when a file is saved rounded."""
+    if not pd.api.types.is_float_dtype(column):
+        return cell_hashes(column)
+    numbers = column.to_numpy(np.float64, na_value=np.nan)
+    with np.errstate(all="ignore"):
+        step = 10 ** np.maximum(np.floor(np.log10(np.abs(numbers))) - 1, -2)
+        is_whole = (np.nan_to_num(numbers) % 1 == 0).all()
+        return cell_hashes(pd.Series(numbers if is_whole else np.rint(numbers / step) * step))
+
+
 def combined(columns: Iterable[Hashes]) -> Hashes:
     rows, *others = columns
     for cells in others:

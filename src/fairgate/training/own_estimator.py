@@ -150,6 +150,12 @@ def _checked(made: Any, name: str) -> Any:
             f"{lead} a {type(made).__name__}, which is no classifier with predict_proba or decision_function."
         )
     try:
-        return cloudpickle.loads(cloudpickle.dumps(clone(made)))
+        unfitted = cloudpickle.loads(cloudpickle.dumps(clone(made)))
     except Exception as error:  # their code can fail in any way
         raise InputError(f"{lead} an estimator that cannot be copied and saved: {error}") from None
+    if any(hasattr(part, "get_params") and hasattr(part, "n_features_in_") for part in parts(unfitted)):
+        raise InputError(
+            f"{lead} an estimator with a part that stays fitted, as a FrozenEstimator does. It may have seen the "
+            "held-out rows. Return it unfitted, or judge the fitted model on new rows with `fairgate gate`."
+        )
+    return unfitted

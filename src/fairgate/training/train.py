@@ -27,6 +27,7 @@ from fairgate.training.task import Task, Trained, TrainingContext
 from fairgate.workers import one_thread_each
 
 _LIKELY = 0.5
+_FAR = 0.25  # between a selection rate and the share of cases
 
 
 def train(frame: pd.DataFrame, task: Task, context: TrainingContext) -> Trained:
@@ -73,7 +74,10 @@ def train(frame: pd.DataFrame, task: Task, context: TrainingContext) -> Trained:
         protected_inputs=model.protected_inputs,
         cutoffs=model.estimator.cutoffs(),
         screening=screening,
-        notes=(*_notes(chosen, model, len(frame) - len(rows.y)), *search_objective.notes),
+        notes=(
+            *_notes(chosen, model, len(frame) - len(rows.y), config.search.selection_rate, rows.y.mean()),
+            *search_objective.notes,
+        ),
     )
     return Trained(model, plain, report)
 
@@ -133,7 +137,7 @@ def _candidate(candidate: CandidateFit, candidates: Sequence[CandidateFit]) -> C
     return named.model_copy(update={**figures, "on_frontier": not (beaten or candidate.dropped)})
 
 
-def _notes(chosen: CandidateFit, model: Model, left_out: int) -> list[str]:
+def _notes(chosen: CandidateFit, model: Model, left_out: int, rate: float | None, prevalence: float) -> list[str]:
     notes = []
     if chosen.assessment and chosen.assessment.pass_probability < _LIKELY:
         notes.append(
@@ -149,6 +153,11 @@ def _notes(chosen: CandidateFit, model: Model, left_out: int) -> list[str]:
         notes.append(
             "The groups were used in training, to shape the score. No protected attribute is read or estimated at "
             "decision time, but the model has learned from features that go with the groups."
+        )
+    if rate and abs(1 - rate - prevalence) + _FAR < abs(rate - prevalence):
+        notes.append(
+            f"selection_rate is the share predicted {model.classes[1]!r}: {rate:.0%}, where {prevalence:.0%} of the "
+            f"labels are. If it was meant for {model.classes[0]!r}, give {1 - rate:.4g}."
         )
     if unused := [name for name in model.features if name not in model.encoder.sources]:
         notes.append(f"Not used, being empty or having no value that several people share: {', '.join(unused)}.")

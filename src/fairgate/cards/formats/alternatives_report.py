@@ -13,7 +13,10 @@ _MOST_LISTED = 40
 def alternatives_report(card: Card, report: Alternatives) -> Page:
     opening: list[Block] = [alternatives.verdict(card, report), Text(alternatives.method(report))]
     sections = [
-        Section("How do they compare?", [alternatives.frontier(report), alternatives.comparison(report)]),
+        Section(
+            "How do they compare?",
+            [alternatives.frontier(report), alternatives.comparison(report), alternatives.methods(report)],
+        ),
         Section("Who gains, and who loses?", [*alternatives.by_group(report), *alternatives.signals(report)]),
         Section("What was dropped?", _dropped(card, report)),
         Section("Why do the groups differ under the chosen model?", features.why_they_differ(card)),

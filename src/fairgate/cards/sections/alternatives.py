@@ -3,11 +3,20 @@
 from fairgate.cards import phrases
 from fairgate.cards.card import Card
 from fairgate.gate.wording import full_title, metric_title
-from fairgate.pages import Banner, Block, Cell, Figure, Gallery, Section, Table, Text, Value, charts
+from fairgate.pages import Banner, Block, Cell, Facts, Figure, Gallery, Section, Table, Text, Value, charts
 from fairgate.records.alternatives import MATERIAL, Alternative, Alternatives
 
 _SAME = 0.0005
 _MOST_COMPARED = 3
+_METHODS = {
+    "fair_boosting": "Trained again with a penalty on the policy's gaps. The percentage is that model's part in the "
+    "score, and the rest is the incumbent's.",
+    "reweighing": "Trained again with weights that make the outcome equally common in every group.",
+    "drop_features": "Trained again without the inputs that widen a gap most for what they add to accuracy.",
+    "other_settings": "Trained again as a simpler model, with the setting that is named.",
+    "cutoffs": "The same scores, with the cut-off placed for the policy: by group, where the policy allows that.",
+    "reject_option": "The same scores. Where the model is unsure, the group decides.",
+}
 
 
 def report_of(card: Card) -> Alternatives | None:
@@ -35,18 +44,19 @@ def finding(report: Alternatives) -> str:
 def why_chosen(card: Card, report: Alternatives) -> list[str]:
     incumbent, chosen = report.alternatives[0], _chosen(report)
     fairest = max((e for e in report.alternatives if e.materially_fairer), key=_ratio, default=chosen)
-    aim = "the lowest cost" if report.objective == "cost" else f"the best {metric_title(report.objective)}"
+    aim = "cost" if report.objective == "cost" else metric_title(report.objective)
     lines = [
-        f"The search chose {'the incumbent' if chosen is incumbent else chosen.name}, as the best balance of {aim} and "
-        f"the chance of meeting the policy, which it put at {chosen.pass_probability:.0%}. "
-        f"The gate's verdict on it is {card.evaluation.decision.verdict}."
+        f"The search chose {'the incumbent' if chosen is incumbent else chosen.name}. Of the models that keep enough "
+        f"of their use, it best weighs {aim} against the chance of meeting the policy."
     ]
     if chosen is not incumbent:
-        lines.append(f"Against the incumbent, {_trade(report, incumbent, chosen)}.")
+        lines.append(f"Against the incumbent on the training rows, {_trade(report, incumbent, chosen)}.")
+    lines.append(_at_the_gate(card))
     if _ratio(fairest) >= _ratio(chosen) + MATERIAL:
         lines.append(
             f"The highest ratio is that of {fairest.name}: against the chosen model, "
-            f"{_trade(report, chosen, fairest)}, and its chance of passing is {fairest.pass_probability:.0%}."
+            f"{_trade(report, chosen, fairest)}, and its forecast chance of passing "
+            f"from {chosen.pass_probability:.0%} to {fairest.pass_probability:.0%}."
         )
     return lines
 
@@ -82,10 +92,11 @@ def method(report: Alternatives) -> str:
 def comparison(report: Alternatives) -> Table:
     rows: list[list[Cell]] = [
         [
-            Value(f"{number}. {each.name}", ", ".join(roles(each))),
+            Value(f"{number}. {short_name(report, each)}", ", ".join(roles(each))),
             phrases.estimate(each.disparate_impact, phrases.decimal),
             phrases.estimate(each.selection_rate),
             phrases.estimate(each.accuracy),
+            phrases.estimate(each.balanced_accuracy),
             phrases.estimate(each.auroc, phrases.decimal),
             phrases.estimate(each.cost, phrases.decimal),
         ]
@@ -96,13 +107,30 @@ def comparison(report: Alternatives) -> Table:
         "An impact ratio is one group's share of favourable decisions over another's. The lowest is shown, turned so "
         f"that it is at most 1. Cost is for each decision, {unit}."
     )
-    columns = ["Model", "Lowest impact ratio", "Flagged", "Accuracy", "AUROC", "Cost"]
-    return Table("The incumbent and its alternatives", columns, rows, True, note, (30, 14, 14, 14, 14, 14))
+    columns = ["Model", "Lowest impact ratio", "Flagged", "Accuracy", "Balanced accuracy", "AUROC", "Cost"]
+    return Table("The incumbent and its alternatives", columns, rows, True, note, (22, 13, 13, 13, 13, 13, 13))
+
+
+def short_name(report: Alternatives, each: Alternative, most: int = 2) -> str:
+    """By what it changes in the incumbent."""
+    if each.without:
+        return f"Without {phrases.listed(each.without, most)}"
+    change = each.name.removeprefix(report.alternatives[0].name).removeprefix(" + ").strip()
+    return "The incumbent" if each.incumbent else phrases.words(change) if change[0] != "(" else f"With {change[1:-1]}"
+
+
+def methods(report: Alternatives) -> Facts:
+    tried = dict.fromkeys(each.mitigation for each in report.alternatives)
+    return Facts([(phrases.words(name), _METHODS[name]) for name in tried if name in _METHODS])
 
 
 def roles(each: Alternative) -> list[str]:
     marks = {"incumbent": each.incumbent, "✓ chosen": each.chosen, "materially fairer": each.materially_fairer}
-    return [name for name, has in (marks | {"on the frontier": each.on_frontier}).items() if has]
+    return [
+        name
+        for name, has in (marks | {"on the frontier": each.on_frontier, "too inaccurate": not each.is_useful}).items()
+        if has
+    ]
 
 
 def frontier(report: Alternatives) -> Gallery:
@@ -113,7 +141,8 @@ def frontier(report: Alternatives) -> Gallery:
         for role in [role for role, has in marks.items() if has] or ["Other"]:
             series[role].append(point)
     title = phrases.words(report.objective)
-    caption = f"{title} against the lowest impact ratio, numbered as in the table. The shading starts at 0.8."
+    caption = f"{title} against the lowest impact ratio, numbered as in the table."
+    caption += " A plus marks several models at one place. The shading starts at 0.8."
     chart = charts.plot(
         series,
         x_title="Lowest impact ratio",
@@ -144,7 +173,7 @@ def by_group(report: Alternatives) -> list[Table]:
                 f"{100 * move.gain:g}% gain, {100 * move.lose:g}% lose"
             )
     note = "The shares of each group who would gain, or lose, the favourable decision if it replaced the incumbent."
-    names = [each.name for each in shown]
+    names = [f"{report.alternatives.index(each) + 1}. {short_name(report, each, most=1)}" for each in shown]
     return [
         Table("Impact ratios", ["Groups", *names], rows, figures=True),
         Table(
@@ -171,6 +200,27 @@ def signals(report: Alternatives) -> list[Block]:
     )
     columns = ["Group", "Incumbent's score", "Chosen model's score", "The change between them"]
     return [Table("How far the scores follow the groups", columns, rows, True, note)]
+
+
+def _at_the_gate(card: Card) -> str:
+    """The figures that count: the search picks what did best on its own rows, which flatters it."""
+    evaluation, sentence = card.evaluation, f"The gate's verdict on it is {card.evaluation.decision.verdict}."
+    if not (evaluation.before_and_after and evaluation.training):
+        return sentence
+    before, after = (
+        {
+            (c.attribute, c.group, c.reference): c.value
+            for c in (*side.comparisons, *side.checks)
+            if c.metric == "disparate_impact" and c.value and not getattr(c, "within", None)
+        }
+        for side in (evaluation.before_and_after.baseline, evaluation.decision)
+    )
+    report = evaluation.training.alternatives
+    shown = {(r.attribute, r.group, r.reference) for r in (report.alternatives[0].impact_ratios if report else ())}
+    if not (pairs := shown & before.keys() & after.keys()):
+        return sentence
+    old, new = (min(min(side[pair], 1 / side[pair]) for pair in pairs) for side in (before, after))
+    return f"{sentence} On the {evaluation.kind_of_rows}, its lowest ratio is {new:.2f}, and the incumbent's {old:.2f}."
 
 
 def _chosen(report: Alternatives) -> Alternative:

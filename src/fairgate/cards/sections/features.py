@@ -52,7 +52,9 @@ def why_they_differ(card: Card) -> list[Block]:
     blocks: list[Block] = [Text(lead)]
     for split in sorted(splits.gaps, key=lambda split: -abs(split.gap))[:_MOST_PLOTS]:
         shown, rest = split.shares[:_MOST_SHARES], split.shares[_MOST_SHARES:]
-        parts = [(each.feature, [each]) for each in shown] + [(f"{len(rest)} others", list(rest))] * bool(rest)
+        parts = [(each.feature, [each]) for each in shown] + [(phrases.plural(len(rest), "other"), list(rest))] * bool(
+            rest
+        )
         rows: list[list[Cell]] = [
             [
                 name,

@@ -143,7 +143,7 @@ class RuleEvaluator:
         strata = self._behind_pooled()
         is_sliver = np.array([bool(each and each.unmatched > MOST_UNMATCHED) for each in strata])
         status = np.where(is_sliver & (status != FAIL), INCONCLUSIVE, status)
-        provisional = self._provisional()
+        provisional = self._provisional() & ~bound_rule.limits.shut_out(interval)  # which is no want of rows
         blocking = ~unknown & ~provisional & self._can_block()
         room = np.nan_to_num(bound_rule.limits.room(interval.value), nan=-np.inf)
         order: Integers = np.lexsort((room, ~blocking, -status))

@@ -30,7 +30,9 @@ def write_page(found: Monitoring, path: Path) -> None:
     lines = [alert.message for alert in pressing if not alert.ended][:1]
     page = pages.Page(
         kind="Monitoring",
-        title=f"{found.model}, version {found.version or 'none'}" if found.model else "Prediction logs",
+        title=f"{found.model}, {f'version {found.version}' if found.version else 'with no live version'}"
+        if found.model
+        else "Prediction logs",
         subtitle=phrases.extent(found),
         opening=[
             pages.Banner(tone, phrases.headline(found), lines),

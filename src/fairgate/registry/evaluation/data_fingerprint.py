@@ -1,6 +1,7 @@
 """Counts attempts on the same source data, whatever its file, its order or the model's name."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from fairgate.gate.sample_size import about
 from fairgate.registry.ledger.payloads import Attempt, RowSketch
 from fairgate.registry.ledger.store import Ledger
-from fairgate.tables.hashes import Hashes, cell_hashes, combined
+from fairgate.tables.hashes import Hashes, cell_hashes, combined, rough_hashes
 
 _BUCKETS = 512
 # Unrelated tables agree on 32 digits, give or take 5.5. Tables that share a tenth of their rows agree on 80.
@@ -20,8 +21,9 @@ _MOSTLY = 0.6  # of the rows
 class DataFingerprint:
     """A table, known by min-hash sketches: four bits from each of 512 buckets of rows, which single out nobody."""
 
-    def __init__(self, frame: pd.DataFrame) -> None:
-        self._cells = {str(name).casefold(): cell_hashes(frame[name]) for name in frame.columns}
+    def __init__(self, frame: pd.DataFrame, rough: bool = False) -> None:
+        hashes, self._frame, self._is_rough = rough_hashes if rough else cell_hashes, frame, rough
+        self._cells = {str(name).casefold(): hashes(frame[name]) for name in frame.columns}
         self._known: dict[tuple[str, ...], str] = {}
         self.rows = about(len(frame))
 
@@ -30,11 +32,22 @@ class DataFingerprint:
         names = tuple(sorted(self._cells))
         halves = [half for half in (names[::2], names[1::2]) if self._tells_rows_apart(half)]
         return tuple(
-            RowSketch(columns=columns, digits=self._digits(columns)) for columns in (names, *halves) if columns
+            RowSketch(columns=columns, digits=self._digits(columns), rough=self._is_rough)
+            for columns in (names, *halves)
+            if columns
         )
 
     def resembles(self, sketch: RowSketch) -> bool:
-        return self._agreeing(sketch) >= _AGREEING_DIGITS
+        return (self._rough if sketch.rough else self)._agreeing(sketch) >= _AGREEING_DIGITS
+
+    def rough_sketches(self) -> tuple[RowSketch, ...]:
+        """By which a copy with rounded numbers is known. None if different people's rows then look alike."""
+        rough = self._rough
+        return tuple(each for each in rough.sketches() if rough._tells_rows_apart(each.columns))
+
+    @cached_property
+    def _rough(self) -> "DataFingerprint":
+        return DataFingerprint(self._frame, rough=True)
 
     def share_seen_in(self, attempt: Attempt) -> float:
         """About how many of these rows that attempt had, from the share of both tables' rows that are in each."""
@@ -51,9 +64,7 @@ class DataFingerprint:
     def without(self, part: "DataFingerprint") -> "DataFingerprint":
         columns = sorted(self._cells)
         kept = ~np.isin(self._rows(columns), part._rows(columns))
-        rest = DataFingerprint(pd.DataFrame())
-        rest._cells = {name: cells[kept] for name, cells in self._cells.items()} if kept.any() else {}
-        return rest
+        return DataFingerprint(self._frame[kept] if kept.any() else pd.DataFrame())
 
     def _rows(self, columns: Sequence[str]) -> Hashes:
         return combined(self._cells[name] for name in columns)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fairgate import tables
+from fairgate.errors import InputError
 from fairgate.files import write_whole
 from fairgate.metrics.arrays import Flags, Integers
 from fairgate.project import ProjectFiles
@@ -21,7 +22,8 @@ Source = Literal["file", "unlabelled file", "logs"]
 SOURCE, BATCH, LABELLED_LATER = "fairgate source", "fairgate batch", "fairgate labelled later"
 # Hashes, or 0 where unknown: of the groups and the model's inputs; of all but the label; of the logged identifier.
 CONTENT, WHOLE, LOGGED = "fairgate content", "fairgate whole", "fairgate logged"
-_RARELY, _NEARLY_ALWAYS = 0.02, 0.9  # shares of rows that equal another by chance
+ROUGH = "fairgate rough"  # as CONTENT, of the inputs to two figures
+_RARELY, _CLEARLY, _NEARLY_ALWAYS = 0.02, 0.1, 0.9  # shares of rows that equal another by chance
 
 
 def kept_at(project: ProjectFiles, version: str, trial: str) -> Path:
@@ -41,6 +43,7 @@ def as_categories(values: "pd.Series[Any]") -> "pd.Series[Any]":
 def merged(earlier: pd.DataFrame, new: pd.DataFrame, label: str | None) -> tuple[pd.DataFrame, int]:
     """All the rows once, and how many were new or have a label now. A row's first label stands."""
     places = _places_among(earlier, new)
+    _refuse_rounded_copies(earlier, new[places < 0])
     seen, pooled, labelled = places >= 0, earlier.copy(), 0
     if label:
         labels = pooled[label].to_numpy(object, copy=True)
@@ -52,6 +55,20 @@ def merged(earlier: pd.DataFrame, new: pd.DataFrame, label: str | None) -> tuple
     texts = [name for name in {*earlier, *new} if (new if name in new else earlier)[name].dtype == "category"]
     parts = [part.astype({name: object for name in texts if name in part}) for part in (pooled, added) if len(part)]
     return pd.concat(parts, ignore_index=True).astype(dict.fromkeys(texts, "category")), len(added) + labelled
+
+
+def _refuse_rounded_copies(earlier: pd.DataFrame, unmatched: pd.DataFrame) -> None:
+    """Rounding moves a few rows too far to be known again, so they cannot just be left out."""
+    known, rough = (rows[ROUGH][rows[ROUGH] != 0] for rows in (earlier, unmatched))
+    if len(known) and len(rough):
+        chance = _repeating(known)
+        if rough.isin(known).mean() > chance + _CLEARLY + 4 * np.sqrt(
+            chance * (1 - chance) / min(len(known), len(rough))
+        ):
+            raise InputError(
+                "These rows were not added. Many are rows that the version was judged on, with their numbers rounded. "
+                "Give only the new rows, or save the file unrounded."
+            )
 
 
 def _places_among(earlier: pd.DataFrame, new: pd.DataFrame) -> Integers:

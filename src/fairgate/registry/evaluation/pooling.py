@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Self
 
 import pandas as pd
@@ -10,6 +10,7 @@ import pandas as pd
 from fairgate import gate
 from fairgate.errors import InputError
 from fairgate.gate import Check, Decision, Evidence, looks
+from fairgate.gate.checks.batches import unlike_rows_check
 from fairgate.gate.checks.label_coverage import label_coverage_checks
 from fairgate.gate.decision import BLANK_INPUT, LABEL_COVERAGE, NEAR_PERFECT, Look
 from fairgate.gate.group_metrics import measure
@@ -17,7 +18,7 @@ from fairgate.policy import Attribute, Policy
 from fairgate.records.evaluation import Evaluation
 from fairgate.records.looks import Pooling
 from fairgate.registry.evaluation import judged_rows
-from fairgate.registry.evaluation.judged_rows import LABELLED_LATER, SOURCE, Source
+from fairgate.registry.evaluation.judged_rows import BATCH, LABELLED_LATER, SOURCE, Source
 from fairgate.registry.evaluation.scored_dataset import CHAMPION, Incumbent, ScoredDataset, too_good
 from fairgate.registry.governance.policy_changes import judges_alike
 from fairgate.registry.governance.track_record import TrackRecord, current_evaluation
@@ -92,6 +93,7 @@ class PooledDataset(ScoredDataset):
     ) -> Decision:
         """One group may have more labels than another where rows came with none, or were labelled on purpose."""
         decision = super().decide(evidence, attempt, incumbent, share)
+        decision = decision.with_checks([*decision.checks, *self._unlike_rows])
         if all(check.metric != LABEL_COVERAGE for check in decision.open_checks) or self._came_unevenly():
             return decision
         others = [check for check in decision.checks if check.metric != LABEL_COVERAGE]
@@ -109,12 +111,23 @@ class PooledDataset(ScoredDataset):
             check.holds_back for rows in parts for check in self._part(rows).checks if check.metric == LABEL_COVERAGE
         )
 
+    @cached_property
+    def _unlike_rows(self) -> list[Check]:
+        """The first batch against all that came after it, and the last against all before."""
+        batch = self.table[BATCH]
+        sides = ((self.table[batch < cut], self.table[batch >= cut]) for cut in {1, batch.max()} if batch.max())
+        found = (unlike_rows_check(*(measure(*self._loosely(rows)) for rows in pair)) for pair in sides)
+        return list(filter(None, found))[:1]
+
     def _part(self, rows: pd.DataFrame) -> Decision:
-        """Under a policy that any part of the rows can be judged by, whichever groups it has."""
+        return gate.decide(*self._loosely(rows))
+
+    def _loosely(self, rows: pd.DataFrame) -> tuple[Evidence, Policy]:
+        """With a policy that any part of the rows can be judged by, whichever groups it has."""
         attributes = tuple(Attribute(name=each.name) for each in self.attributes)
         policy = Policy(attributes=attributes, max_missing_label_effect=self.project.policy.max_missing_label_effect)
         known = self.earlier.read(Evaluation).decision.classes if self.earlier else self.classes
-        return gate.decide(replace(self, table=rows, classes=known).count(), policy)
+        return replace(self, table=rows, classes=known).count(), policy
 
     def _refuse_doubtful_rows(self, earlier: Evaluation, new: pd.DataFrame) -> None:
         """Mixed with sound rows, they would no longer show."""

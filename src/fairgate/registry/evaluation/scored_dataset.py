@@ -26,6 +26,7 @@ from fairgate.registry.evaluation.judged_rows import (
     CONTENT,
     LABELLED_LATER,
     LOGGED,
+    ROUGH,
     SOURCE,
     WHOLE,
     Source,
@@ -35,7 +36,7 @@ from fairgate.registry.evaluation.predictor import Predictor
 from fairgate.registry.evaluation.submission import offered_to_models
 from fairgate.registry.governance.policy_changes import judging_digest
 from fairgate.registry.interface.inputs import RawRows
-from fairgate.tables.hashes import cell_hashes, combined
+from fairgate.tables.hashes import cell_hashes, combined, rough_hashes
 from fairgate.tasks import task_of
 from fairgate.training.task import EvaluationSet
 from fairgate.values import name_key, value_key
@@ -121,6 +122,12 @@ class ScoredDataset:
         scored = cls(
             project, data, cases, _beside(cases.rows, answered), classes, predictor.interface.threshold, (), read
         )
+        features = [str(each.name) for each in predictor.interface.inputs if each.required and each.is_feature]
+        if absent := [name for name in features if not sample.find(name)]:
+            if len(absent) <= len(features) / 2:
+                raise InputError(f"The logs hold most of its features, but not {absent[0]!r}. Log that too.")
+            unchecked = "The logs lack the model's features, so their word is taken that the answers are its own."
+            scored = replace(scored, data=data.model_copy(update={"notes": (*data.notes, unchecked)}))
         if read:
             asked = cls.of(project, predictor, sample, data, only=np.ones(len(sample.clean), dtype=bool))
             ours, theirs = (each.table[PREDICTION].map(value_key, na_action="ignore") for each in (asked, scored))
@@ -175,6 +182,9 @@ class ScoredDataset:
         cells = {name: cell_hashes(table[name]) for name in own}
         in_groups = tables.row_hashes(groups)
         kept[CONTENT] = combined([in_groups, *(cells[name] for name in self.inputs)]) if self.inputs else np.uint64(0)
+        rough = (rough_hashes(table[name]) for name in self.inputs)
+        is_needed = self.inputs and not self.project.subject  # a subject's copies count as that one person
+        kept[ROUGH] = combined([in_groups, *rough]) if is_needed else np.uint64(0)
         kept[WHOLE] = combined(cells.values())
         identifier = next(iter(tables.matching_columns(own, config.monitor.id or "")), None)
         logged = identifier and tables.row_hashes(tables.subject_names(table[identifier]).to_frame())

@@ -17,6 +17,7 @@ class Consent(Terms):
 class RowSketch(Record):
     columns: tuple[str, ...]
     digits: str
+    rough: bool = False  # of numbers to two figures
 
 
 class Attempt(Record):

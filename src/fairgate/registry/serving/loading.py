@@ -50,6 +50,8 @@ def verified(model_uri: str | None, project: ProjectFiles) -> tuple[Evaluation, 
     if name == project.config.name and not ledger.last("evaluation", model=name):
         raise RefusedError(f"No version of {name} is live: its ledger holds no decision. Gate and promote one.")
     chosen = chosen_versions(ledger, name)
+    if model_uri == f"models:/{project.config.name}@{alias}" and not chosen and not tracking.aliased(name, alias):
+        raise RefusedError(f"No version of {name} is live: none has been promoted. `fairgate history` lists them.")
     model, version, _ = tracking.resolve(model_uri)
     if model is None or version is None:
         raise InputError(f"Only a registered version has a decision. Give models:/NAME@{alias}, not {model_uri}.")

@@ -60,7 +60,7 @@ def compare_alternatives(
                 "incumbent": one is incumbent,
                 "chosen": one is chosen,
                 "on_frontier": not any(other != own and min(np.subtract(other, own)) >= 0 for other in figures),
-                "materially_fairer": bool(own[0] >= bar and one.assessment and one.assessment.is_useful),
+                "materially_fairer": own[0] >= bar and each.is_useful,
             }
         )
         for one, each, own in zip(shown, measured, figures, strict=True)
@@ -127,6 +127,8 @@ class _Scale:
         ]
         return Alternative(
             name=one.name,
+            mitigation=one.mitigation,
+            is_useful=one.assessment.is_useful,
             disparate_impact=_at_most_one(ratios[0]) if ratios else Estimate(),
             cost=self._cost(one.decisions, 4 if decision.exact_totals else 2),
             impact_ratios=tuple(ratios),
