@@ -51,7 +51,7 @@ def coverage_rows(found: Monitoring) -> list[tuple[str, ...]]:
 
 def extent(found: Monitoring) -> str:
     if not (summary := found.summary):
-        return "No rows"
+        return "No version is live" if found.model and not found.version else "No rows"
     windows = f"{summary.windows:,} window{'s' * (summary.windows != 1)}"
     return f"{summary.rows:,} rows in {windows}, {summary.first_window} to {summary.last_window}"
 
