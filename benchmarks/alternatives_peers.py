@@ -104,7 +104,7 @@ def oxonfair(problem: Problem, folds: bool) -> Iterator[np.ndarray]:
     cost = metrics.Utility([0, problem.cutoff, 1 - problem.cutoff, 0], "Cost")
     for place, limit in enumerate((0.5, 0.65, 0.8, 0.85, 0.9, 0.93, 0.96)):
         predictor.fit(cost, metrics.disparate_impact, limit, recompute=not place)
-        yield predictor.decision_function(DataDict(np.zeros(len(held)), held))
+        yield predictor.predict_proba(DataDict(np.zeros(len(held)), held.copy()))[:, :2] @ [-1, 1]
 
 
 def feature_dropping(problem: Problem) -> Iterator[np.ndarray]:

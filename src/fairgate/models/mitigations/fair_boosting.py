@@ -64,7 +64,9 @@ class FairBoosting(Mitigation):
         prevalence = float(np.average(y, weights=weight))
         self.offset_ = float(logit(prevalence))
         limits = limits_on(groups, y, weight, self.policy, self.positive_is_favourable, self.aim)
-        loss = GapLoss(limits, self.offset_, self.selection_rate or prevalence, booster.learning_rate or default_rate)
+        loss = GapLoss(
+            limits, X, self.offset_, self.selection_rate or prevalence, booster.learning_rate or default_rate
+        )
         booster.set_params(objective=loss, **({"base_score": 0.5} if library_of(booster) == "xgboost" else {}))
         self.fair_ = fit_learner(fair, X, y, weight)
         for place in ("estimator", "estimator_"):  # the loss knows each training row's groups

@@ -5,20 +5,24 @@ from typing import Any
 
 import numpy as np
 from scipy.special import expit
+from xgboost import XGBClassifier
 
 from fairgate.gate import Evidence
 from fairgate.gate.bound_rules import bind_rules
 from fairgate.gate.group_index import GroupIndex
 from fairgate.metrics.arrays import Floats, Integers
 from fairgate.metrics.outcomes import FN, FP, TN, TP
+from fairgate.models.preprocessing import Encoder
+from fairgate.models.raw_columns import as_table, is_raw
 from fairgate.models.sensitive_features import Groups, distinct_rows
 from fairgate.policy import Attribute, Policy
 
 _OUTCOMES = (TN, FP, FN, TP)  # by label, then by decision
-_FEWEST_ROWS = 30
+_FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 30, 60_000, 12
+_TREES = {"n_estimators": 30, "max_depth": 4, "learning_rate": 0.35, "min_child_weight": 10, "n_jobs": 1}
 _WIDTH = 0.4  # in log odds. A wider one moves rows that are far from the cut-off, and spoils the ranking
 _GAIN, _DAMPING = 3.0, 4.0  # a price is the shortfall so far, and the present one, in these parts
-_MOST_PUSH = 2.0  # limits that no model can meet must not drown the log loss
+_MOST_PUSH = 4.0  # limits that no model can meet must not drown the log loss
 _STIFFNESS = 0.25
 
 
@@ -71,11 +75,33 @@ def _in_decisions(form: Any, pair: Any, rows: Any, totals: Any) -> Floats | None
     return np.append(slopes.ravel(), constant)
 
 
+def _likely_cells(X: Any, limits: LinearLimits) -> tuple[Integers, Floats]:
+    """The largest cells, and how likely the features and the label make each for a row that is in one of them.
+
+    A push by those chances has the mean of a push by the true cell. But it leaves the trees no noise to learn.
+    """
+    cell, label = np.divmod(limits.key, 2)
+    sizes = np.bincount(cell)
+    cells = np.sort(np.argsort(-sizes, kind="stable")[: min(_MOST_CELLS, (sizes >= _FEWEST_ROWS).sum())])
+    if len(cells) < 2 or not len(limits.constant):
+        return cells[:0], np.empty((len(cell), 0))
+    inputs = np.column_stack([Encoder().fit_transform(as_table(X)) if is_raw(X) else X, label])
+    rows = np.flatnonzero(np.isin(cell, cells))
+    step = len(rows) // _MOST_ROWS + 1
+    rows = np.union1d(rows[::step], np.unique(cell, return_index=True)[1][cells])
+    model = XGBClassifier(**_TREES).fit(inputs[rows], cells.searchsorted(cell[rows]), sample_weight=limits.weight[rows])
+    return cells, model.predict_proba(inputs)
+
+
 class GapLoss:
     """Called once a round, by XGBoost or LightGBM. Rows near the cut-off are pushed, and the others hardly at all."""
 
-    def __init__(self, limits: LinearLimits, offset: float, selection_rate: float, learning_rate: float) -> None:
+    def __init__(
+        self, limits: LinearLimits, X: Any, offset: float, selection_rate: float, learning_rate: float
+    ) -> None:
+        self._cells, self._chances = _likely_cells(X, limits)
         self._limits, self._offset, self._rate, self._pace = limits, offset, selection_rate, learning_rate
+        self._is_common = np.isin(limits.key // 2, self._cells)
         self._pushes = limits.slopes / np.abs(limits.slopes).max(axis=1, keepdims=True, initial=1e-12)
         self._prices = np.zeros(len(limits.constant))
         self._weights: dict[str, Any] = (
@@ -99,5 +125,7 @@ class GapLoss:
         self._prices = (self._prices + _GAIN * self._pace * shortfall).clip(0, _MOST_PUSH)
         by_key = (self._prices + _DAMPING * shortfall).clip(0, _MOST_PUSH) @ self._pushes
         side = expit(lead / _WIDTH)
-        near, push = 4 * side * (1 - side), by_key.clip(-_MOST_PUSH, _MOST_PUSH)[limits.key]
+        near, by_key = 4 * side * (1 - side), by_key.clip(-_MOST_PUSH, _MOST_PUSH)
+        expected = self._chances @ by_key.reshape(-1, 2)[self._cells].astype(np.float32)
+        push = np.where(self._is_common, np.where(limits.key % 2, expected[:, 1], expected[:, 0]), by_key[limits.key])
         return np.asarray(near * (push - np.average(push, weights=near * limits.weight)))
