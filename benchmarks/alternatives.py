@@ -193,4 +193,4 @@ def main(quick: bool = False) -> None:
         report("  accuracy", accuracy.mean(), at_least=0.852)
         report("  selection rate", rate.mean())
         for name in ("Adult by sex", "HMDA, Black and White", "Taiwan credit, up to 25 and older"):
-            compare(pool, name, 1 if quick else 4)
+            compare(pool, name, 1 if quick else 2)

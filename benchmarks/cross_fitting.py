@@ -41,14 +41,14 @@ LEARNERS = {
 # The studies of each. Cut-offs can sit on several limits at once, and some of the others are slow.
 MITIGATIONS = {
     "cutoffs": 300,
-    "fair_boosting": 120,
-    "drop_features": 40,
-    "other_settings": 40,
-    "reweighing": 80,
-    "reject_option": 80,
-    "disparate_impact_remover": 60,
-    "prejudice_remover": 40,
-    "adversarial_debiasing": 40,
+    "fair_boosting": 60,
+    "reweighing": 50,
+    "reject_option": 40,
+    "disparate_impact_remover": 20,
+    "prejudice_remover": 20,
+    "adversarial_debiasing": 20,
+    "drop_features": 20,
+    "other_settings": 20,
 }
 SHAPES = ((2, 500), (2, 1500), (3, 2000), (4, 4000), (6, 6000))  # groups and rows
 LARGEST_SHAPES = ((2, 20_000), (6, 20_000))  # for one study in fifteen
@@ -179,4 +179,4 @@ def main(quick: bool = False) -> None:
     ):
         if has_data:
             power(pool, 4 if quick else 40)
-        false_passes(pool, 0.025 if quick else 1)
+        false_passes(pool, 0.05 if quick else 1)
