@@ -30,7 +30,7 @@ def test_new_descriptions_and_settings_that_are_off_are_passed_over(team, models
     def add_fields(evaluation):
         evaluation["carbon"] = {"grams": 3}
         evaluation["decision"]["checks"][0]["trend"] = "rising"
-        evaluation["policy"]["rule"][0]["within"] = None
+        evaluation["policy"]["rule"][0]["unless"] = None
 
     write_again(team, ["seal", "evaluation"], add_fields)
     write_again(team, ["policy"], lambda policy: policy.update(provisional=[]))
@@ -40,15 +40,15 @@ def test_new_descriptions_and_settings_that_are_off_are_passed_over(team, models
 @pytest.mark.parametrize(
     ("kinds", "change"),
     [
-        (["policy"], lambda policy: policy["rule"][0].update(within="product")),
-        (["seal", "evaluation"], lambda evaluation: evaluation["policy"].update(within="product")),
-        (["promotion"], lambda move: move.update(within="product")),
+        (["policy"], lambda policy: policy["rule"][0].update(unless="product")),
+        (["seal", "evaluation"], lambda evaluation: evaluation["policy"].update(unless="product")),
+        (["promotion"], lambda move: move.update(unless="product")),
     ],
 )
 def test_a_new_term_that_is_in_use_is_refused_by_name(team, models, kinds, change):
     team.release(models.fair[0])
     write_again(team, kinds, change)
-    with pytest.raises(RefusedError, match=r"'within'.*Upgrade"):
+    with pytest.raises(RefusedError, match=r"'unless'.*Upgrade"):
         team.api.promote()
 
 
