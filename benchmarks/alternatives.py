@@ -106,8 +106,10 @@ def compare(pool: ProcessPoolExecutor, name: str, splits: int) -> None:
         print(f"  {method:<42} {curve.round(4)}, reaching {points[method][:, 0].max():.2f}, in {seconds[method]:.1f} s")
     leads = {method: np.nan_to_num(curves[OURS]) - np.nan_to_num(curve) for method, curve in curves.items()}
     for method in list(METHODS)[1:]:
-        reached = leads[method][~np.isnan(curves[method])]
-        report(f"  least lead over {method}", reached.min() if len(reached) else np.inf, at_least=0)
+        if len(both := leads[method][~np.isnan(curves[method] + curves[OURS])]):
+            report(f"  least lead over {method}", both.min(), at_least=0)
+        if beyond := int((np.isnan(curves[OURS]) & ~np.isnan(curves[method])).sum()):
+            report("    ratios that only the peer reaches", beyond, at_most=0)
     if close := [seconds[method] for method in list(METHODS)[1:] if leads[method].max() <= AS_CLOSE]:
         report("  time, over the fastest peer that comes as close", seconds[OURS] / min(close), "x", at_most=0.5)
 

@@ -100,7 +100,10 @@ def oxonfair(problem: Problem, folds: bool) -> Iterator[np.ndarray]:
         )
     scores, held = np.hstack(scores).astype(float), np.hstack(held).astype(float)
     data = DataDict(problem.y[tuning], scores, problem.group[tuning])
-    predictor = FairPredictor(Scores(), data, inferred_groups=lambda rows: rows[:, 2:], use_fast="hybrid")
+    way = (
+        "hybrid" if (scores[:, 3] > 0.5).any() else False
+    )  # its quicker way needs each group to be likeliest somewhere
+    predictor = FairPredictor(Scores(), data, inferred_groups=lambda rows: rows[:, 2:], use_fast=way)
     cost = metrics.Utility([0, problem.cutoff, 1 - problem.cutoff, 0], "Cost")
     for place, limit in enumerate((0.5, 0.65, 0.8, 0.85, 0.9, 0.93, 0.96)):
         predictor.fit(cost, metrics.disparate_impact, limit, recompute=not place)
