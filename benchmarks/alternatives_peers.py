@@ -78,8 +78,8 @@ def grid_search(problem: Problem) -> Iterator[np.ndarray]:
         def default_objective(self):
             return problem.errors()
 
-    # Its multipliers act on the small group over that group's share of the rows.
-    search = GridSearch(problem.learner, WithCosts(), grid_size=15, grid_limit=2 * problem.group.mean())
+    share = problem.group.mean()  # its default limit is too coarse, but for a group that is small and hard to tell
+    search = GridSearch(problem.learner, WithCosts(), grid_size=15, grid_limit=2 if share < 0.1 else 2 * share)
     search.fit(problem.X, problem.y, sensitive_features=problem.group)
     return (each.predict_proba(problem.held_X)[:, -1] for each in search.predictors_)
 
