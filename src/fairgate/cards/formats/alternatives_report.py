@@ -31,7 +31,9 @@ def _dropped(card: Card, report: Alternatives) -> list[Block]:
     rest.sort(key=lambda each: not each.dropped)
     rows = [[each.name, each.dropped or "Measured, and behind others of its method."] for each in rest[:_MOST_LISTED]]
     note = f"The first {len(rows)} of {len(rest):,}. The card lists all." if len(rest) > len(rows) else ""
-    without = [[each.name, phrases.listed(each.without)] for each in report.alternatives if each.without]
+    without = [
+        [f"Model {n}", phrases.listed(each.without)] for n, each in enumerate(report.alternatives, 1) if each.without
+    ]
     return [
         Table("Inputs that were left out", ["Model", "Without"], without)
         if without

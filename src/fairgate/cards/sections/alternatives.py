@@ -46,19 +46,18 @@ def why_chosen(card: Card, report: Alternatives) -> list[str]:
     fairest = max((e for e in report.alternatives if e.materially_fairer), key=_ratio, default=chosen)
     aim = "cost" if report.objective == "cost" else metric_title(report.objective)
     lines = [
-        f"The search chose {'the incumbent' if chosen is incumbent else chosen.name}. Of the models that keep enough "
-        f"of their use, it best weighs {aim} against the chance of meeting the policy."
+        f"The search chose {'the incumbent' if chosen is incumbent else chosen.name}. Of the models that are accurate "
+        f"enough, it best weighs {aim} against the chance of meeting the policy."
     ]
     if chosen is not incumbent:
         lines.append(f"Against the incumbent on the training rows, {_trade(report, incumbent, chosen)}.")
-    lines.append(_at_the_gate(card))
     if _ratio(fairest) >= _ratio(chosen) + MATERIAL:
         lines.append(
-            f"The highest ratio is that of {fairest.name}: against the chosen model, "
+            f"The fairest that is accurate enough is {fairest.name}: against the chosen model, "
             f"{_trade(report, chosen, fairest)}, and its forecast chance of passing "
             f"from {chosen.pass_probability:.0%} to {fairest.pass_probability:.0%}."
         )
-    return lines
+    return [*lines, _at_the_gate(card)]
 
 
 def verdict(card: Card, report: Alternatives) -> Banner:
@@ -204,7 +203,10 @@ def signals(report: Alternatives) -> list[Block]:
 
 def _at_the_gate(card: Card) -> str:
     """The figures that count: the search picks what did best on its own rows, which flatters it."""
-    evaluation, sentence = card.evaluation, f"The gate's verdict on it is {card.evaluation.decision.verdict}."
+    evaluation, sentence = (
+        card.evaluation,
+        f"The gate's verdict on the chosen model is {card.evaluation.decision.verdict}.",
+    )
     if not (evaluation.before_and_after and evaluation.training):
         return sentence
     before, after = (
