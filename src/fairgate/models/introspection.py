@@ -40,6 +40,15 @@ def last_step(estimator: Any) -> tuple[str, Any]:
     return f"{name}__{prefix}", inner
 
 
+def is_sampler(step: Any) -> bool:
+    """Whether a pipeline's step, such as SMOTE, changes which rows are trained on."""
+    return hasattr(step, "fit_resample")
+
+
+def resamples(estimator: Any) -> bool:
+    return any(is_sampler(step) for _, step in getattr(estimator, "steps", ()))
+
+
 def is_monotone(estimator: Any) -> bool:
     """Whether a setting makes its score rise, or fall, with some feature."""
     settings = estimator.get_params()

@@ -16,6 +16,7 @@ from fairgate.models.feature_values import as_numbers
 from fairgate.models.learners.adapter import Adapter
 from fairgate.models.mitigation import Mitigation
 from fairgate.models.preprocessing import columns_named
+from fairgate.models.raw_columns import is_raw
 from fairgate.models.sensitive_features import as_text_frame, only_known, refuse_unseen
 from fairgate.policy.attribute import Attribute
 from fairgate.tables.cleaning.series import groups_of
@@ -81,7 +82,7 @@ class Model(BaseEstimator):  # type: ignore[misc]
 
     def encode(self, frame: Any) -> Floats:
         rows = self.encoder.transform(as_frame(frame))
-        return np.asarray(rows, dtype=None if rows.dtype.names else float)
+        return np.asarray(rows, dtype=None if is_raw(rows) else float)
 
     def groups(self, frame: Any) -> pd.DataFrame:
         rows, attributes = as_frame(frame), {each.name: each for each in self._attributes()}

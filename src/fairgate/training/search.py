@@ -101,6 +101,9 @@ class Search:
         plain = CandidateFit(base.name, base.name, PLAIN, base.settings)
         return self._tune(plain, Cutoffs(base.estimator, by="nobody"), base.scores, rules=False)
 
+    def _plain_of(self, base: Tuned) -> CandidateFit:
+        return next(one for one in self.candidates if one.name == base.name)
+
     def _trials(self, name: str, bases: Sequence[Tuned]) -> Iterator[tuple[str, Callable[[], list[CandidateFit]]]]:
         if name == DROP_FEATURES:
             yield name, partial(self._without_features, bases[0])
@@ -164,7 +167,7 @@ class Search:
 
     def _blends(self, candidate: CandidateFit, boosting: FairBoosting, base: Tuned) -> list[CandidateFit]:
         """One more fit a fold gives every blend of it with the plain model, and so the whole frontier."""
-        plain = next(one for one in self.candidates if one.name == base.name)
+        plain = self._plain_of(base)
         assert plain.decisions is not None
         rate = float(np.clip(self.objective.rate(plain.decisions), 0.001, 0.999))
         rules = Policy(attributes=self.policy.attributes, rules=self.policy.rules).model_dump_json()
@@ -193,7 +196,7 @@ class Search:
         skipped = CandidateFit(f"{base.name} + {DROP_FEATURES}", base.name, DROP_FEATURES, base.settings)
         if len(self.rows.classes) > 2:
             return [replace(skipped, dropped="It is for binary labels only.")]
-        plain = next(one for one in self.candidates if one.name == base.name)
+        plain = self._plain_of(base)
         assert plain.rule is not None
         named = self.settings.grid.get(DROP_FEATURES, {})
         return [

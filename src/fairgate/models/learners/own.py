@@ -14,7 +14,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from fairgate.errors import FairgateError, InputError
 from fairgate.metrics.arrays import Floats, Integers
-from fairgate.models.introspection import last_step, library_of
+from fairgate.models.introspection import is_sampler, last_step, library_of, resamples
 from fairgate.models.learners.adapter import Adapter
 from fairgate.models.raw_columns import as_table
 
@@ -68,7 +68,7 @@ class OwnLearner(Adapter):
     def _fit_weighted(self, X: Any, y: Integers, weight: Floats) -> Any:
         estimator = clone(self.estimator)
         prefix, last = last_step(estimator)
-        samples = any(hasattr(step, "fit_resample") for _, step in getattr(estimator, "steps", ()))
+        samples = resamples(estimator)
         if np.ptp(weight) == 0:
             estimator.fit(X, y)
         elif has_fit_parameter(last, "sample_weight") and not samples:
@@ -77,7 +77,7 @@ class OwnLearner(Adapter):
             rows = self._resampled(weight)
             estimator.fit(X.iloc[rows].reset_index(drop=True), y[rows])
         if samples:  # a sampler keeps rows, and does nothing in a prediction
-            estimator.steps = [(name, step) for name, step in estimator.steps if not hasattr(step, "fit_resample")]
+            estimator.steps = [(name, step) for name, step in estimator.steps if not is_sampler(step)]
         return estimator
 
     @contextmanager

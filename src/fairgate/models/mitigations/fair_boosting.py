@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 from fairgate.errors import InputError
 from fairgate.metrics.arrays import Floats, Integers
-from fairgate.models.introspection import last_step, library_of
+from fairgate.models.introspection import last_step, library_of, resamples
 from fairgate.models.learners.adapter import Adapter
 from fairgate.models.mitigation import Mitigation, fit_learner, scores_of
 from fairgate.models.sensitive_features import Groups
@@ -44,7 +44,7 @@ class FairBoosting(Mitigation):
         inner = self.estimator.estimator if isinstance(self.estimator, Adapter) else self.estimator
         if inner is not None and library_of(last_step(inner)[1]) not in _BOOSTERS:
             return "It needs XGBoost or LightGBM."
-        if any(hasattr(step, "fit_resample") for _, step in getattr(inner, "steps", ())):
+        if resamples(inner):
             return "The pipeline resamples the rows, so their groups are lost."
         return None
 

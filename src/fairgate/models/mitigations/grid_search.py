@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from fairgate.errors import InputError
@@ -31,7 +32,6 @@ class GridSearch(Mitigation):
         self.grid_limit = grid_limit
 
     def _fit(self, X: Floats, y: Integers, groups: Groups, weight: Floats | None) -> None:
-        import numpy as np
         from fairlearn import reductions
 
         if self.constraints not in _CONSTRAINTS:

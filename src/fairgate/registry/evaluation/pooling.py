@@ -65,12 +65,11 @@ class PooledDataset(ScoredDataset):
 
     @property
     def attributes(self) -> Sequence[Attribute]:
-        """The rows hold their groups, and no longer the numbers behind them."""
-        return [each.model_copy(update={"bins": (), "missing": ()}) for each in self.project.policy.attributes]
+        return _as_kept(self.project.policy.attributes)
 
     @property
     def strata(self) -> Sequence[Attribute]:
-        return [each.model_copy(update={"bins": (), "missing": ()}) for each in self.project.policy.strata]
+        return _as_kept(self.project.policy.strata)
 
     def to_keep(self, source: Source = "file") -> pd.DataFrame:
         return self.table
@@ -142,6 +141,11 @@ class PooledDataset(ScoredDataset):
             doubts += too_good(self._part(new), self.project.policy)
         if doubts:
             raise InputError(f"These rows were not added. {doubts[0].reason}")
+
+
+def _as_kept(columns: Sequence[Attribute]) -> list[Attribute]:
+    """The rows hold their groups, and no longer the numbers behind them."""
+    return [each.model_copy(update={"bins": (), "missing": ()}) for each in columns]
 
 
 def _earlier_rows(new: PooledDataset, ledger: Ledger, entry: Entry) -> pd.DataFrame:

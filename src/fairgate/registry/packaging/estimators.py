@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from fairgate.errors import InputError
-from fairgate.models.introspection import parts
+from fairgate.models.introspection import library_of, parts
 from fairgate.quiet import quiet_libraries
 from fairgate.registry.packaging.folders import installed_versions, write_model
 
@@ -53,7 +53,7 @@ def _require_fitted(estimator: Any) -> None:
 
 def _requirements(estimator: Any) -> list[str]:
     """MLflow would find them by loading the model in another process, which takes seconds."""
-    libraries = {type(part).__module__.partition(".")[0] for part in parts(estimator)}
+    libraries = set(map(library_of, parts(estimator)))
     homes = packages_distributions()
     names = {name for library in libraries - set(sys.stdlib_module_names) for name in homes.get(library, ())}
     pinned = installed_versions(" ".join(sorted(names | {"mlflow", "cloudpickle", "numpy", "pandas"})))

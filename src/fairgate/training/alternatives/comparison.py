@@ -1,7 +1,7 @@
 """The incumbent and its alternatives side by side, on their out-of-fold decisions. Small groups are concealed."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -36,13 +36,9 @@ def compare_alternatives(
     task: Task,
 ) -> Alternatives:
     """`rows` are those of `frame` that were scored out of fold."""
+    task = replace(task, policy=task.policy.model_copy(update={"rules": (_FOUR_FIFTHS,), "guards": None}))
     data = task.config.data
-    roles = [
-        data.label,
-        data.weight,
-        data.subject,
-        *(each.name for each in (*task.policy.attributes, *task.policy.strata)),
-    ]
+    roles = [data.label, data.weight, data.subject, *(each.name for each in task.policy.attributes)]
     columns = list(dict.fromkeys(find_column(frame.columns, name) for name in roles if name))
     table = frame.loc[rows.kept, columns].reset_index(drop=True)
     scale = _Scale(EvaluationSet(table, np.arange(len(table)), table, columns[0]), rows, task, dict(_large(rows, task)))
@@ -101,7 +97,7 @@ class _Scale:
     def measure(self, one: CandidateFit, incumbent: CandidateFit) -> Alternative:
         assert one.assessment and one.decisions is not None and one.scores is not None
         assert incumbent.decisions is not None
-        policy = self.task.policy.model_copy(update={"rules": (_FOUR_FIFTHS,), "guards": None})
+        policy = self.task.policy
         evidence = evidence_of(self.rows.classes, Answers(one.decisions, one.scores[:, 1]), self.cases, self.task)
         decision = conceal(decide(evidence, policy), policy.card.min_group_size, policy.attributes)
         ratios = [
