@@ -101,6 +101,17 @@ def test_a_small_groups_figures_are_concealed():
     }
 
 
+def test_a_figure_that_is_pooled_over_a_few_people_is_withheld():
+    rows = table({"shared": (1, 0, 1, 1), "women": (300, 300, 0, 0), "men": (0, 0, 300, 300)})
+    (pooled,) = (check for check in conceal(audit(rows).decision, 11).checks if check.within)
+    assert (pooled.figures, pooled.value, pooled.status) == ("withheld", None, "inconclusive")
+
+
+def test_no_note_names_a_rare_stratum():
+    rare = pd.DataFrame({"department": ["Rose Ward", "rose ward"], "sex": ["F", "M"], "admitted": 1})
+    assert "ose ward" not in conceal(audit(pd.concat([table(BERKELEY), rare])).decision, 11).model_dump_json().lower()
+
+
 @pytest.mark.parametrize(
     ("within", "message"), [("admitted", "is an outcome"), ("sex", "within sex"), ("dept", "department")]
 )

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 import textwrap
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -192,6 +193,15 @@ def test_a_fault_in_fitting_quotes_no_value(tmp_path):
     with pytest.raises(InputError, match=r"ours\.py:make cannot be fitted \(ValueError") as raised:
         train(ROWS.assign(home="Rose Cottage"), SEARCH, estimator)
     assert "Rose" not in str(raised.value)
+
+
+def test_a_bare_booster_keeps_no_rare_category(tmp_path):
+    require_module("lightgbm")
+    estimator = own(tmp_path, "from lightgbm import LGBMClassifier as C\ndef make(): return C(n_estimators=5)")
+    rows = ROWS.head(600).assign(home=lambda rows: rows["home"].mask(rows.index < 3, "Rose Cottage"))
+    saved = ZipFile(train(rows, SEARCH | {"mitigations": []}, estimator).model.save(tmp_path / "m") / "model.skops")
+    content = b"".join(map(saved.read, saved.namelist()))
+    assert b"rent" in content and b"Rose" not in content
 
 
 def test_an_estimator_that_keeps_rows_is_refused(tmp_path):

@@ -60,6 +60,7 @@ class Strata(Record):
     crude: Estimate  # the same figure with the strata ignored
     compared: int  # strata that hold both groups
     thin: int  # those of them with few rows of either
+    is_few: bool = False  # whether they hold too few people of either group for a card to show the figure
     unmatched: float  # the share of the smaller group's rows that are in the others
 
 

@@ -12,7 +12,7 @@ from fairgate.metrics.arrays import Floats, Integers
 from fairgate.models.feature_values import Kind, as_keys, as_numbers, kinds_of
 from fairgate.tables.columns import find_column
 
-_FEWEST_PEOPLE = 10  # a category that fewer people share could point to one of them, so the model does not keep it
+FEWEST_PEOPLE = 10  # a category that fewer people share could point to one of them, so the model does not keep it
 MOST_CATEGORIES = 32
 _FEWEST_ROWS = 5
 _FARTHEST = 50.0  # standard deviations
@@ -51,7 +51,7 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 self.flagged_.append(name)
         if not self.sources:
             raise InputError(
-                f"No feature can be learned from: each is empty, or has no value that {_FEWEST_PEOPLE} people share."
+                f"No feature can be learned from: each is empty, or has no value that {FEWEST_PEOPLE} people share."
             )
         return self
 
@@ -110,5 +110,5 @@ def _common_categories(column: pd.Series, subjects: Integers | None) -> list[str
     if subjects is not None:
         codes = pd.unique(subjects.astype(np.int64) * len(keys) + codes) % len(keys)
     people = np.bincount(codes, minlength=len(keys))
-    common = sorted((-people[at], keys[at]) for at in np.flatnonzero(people >= _FEWEST_PEOPLE))
+    common = sorted((-people[at], keys[at]) for at in np.flatnonzero(people >= FEWEST_PEOPLE))
     return sorted(key for _, key in common[:MOST_CATEGORIES])

@@ -204,6 +204,7 @@ class Disclosure:
 
     def _check(self, check: Check, steps: Mapping[Key, float], withhold: bool) -> SharedCheck:
         inexact = self._inexact.intersection(self._behind(check))
+        withhold = withhold or bool(check.strata and check.strata.is_few)
         if not inexact and not withhold:
             return SharedCheck(**dict(check))
         step = math.inf if withhold or check.metric == "rows" else max(steps[key] for key in inexact)

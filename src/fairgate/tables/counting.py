@@ -105,6 +105,9 @@ def _with_strata(
 
     (cells, cell), (values, stratum) = projected(range(len(attributes))), projected(places)
     names = {"attributes": both.attributes[: len(attributes)], "strata": tuple(each.name for each in strata)}
+    # A card conceals the names of rare groups, and knows nothing of rare strata.
+    spelt = tuple(f"In {each.name!r}, the spellings" for each in scanned[len(attributes) :])
+    names["notes"] = tuple(note for note in both.notes if not note.startswith(spelt))
     return replace(both, cells=cells, cell=cell, stratum_cells=values, stratum=stratum, **names)  # type: ignore[arg-type]
 
 

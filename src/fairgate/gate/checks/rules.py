@@ -122,9 +122,13 @@ class RuleEvaluator:
         crude = to_json_bounds(evaluate(bound_rule.metric, measured.measures, bound_rule.members, measured.alpha))
         return [
             Strata(
-                crude=Estimate(value=value, low=low, high=high), compared=compared, thin=thin, unmatched=round(share, 3)
+                crude=Estimate(value=value, low=low, high=high),
+                compared=compared,
+                thin=thin,
+                is_few=bool(is_few),
+                unmatched=round(share, 3),
             )
-            for (value, low, high), compared, thin, share in zip(
+            for (value, low, high), compared, thin, is_few, share in zip(
                 crude, *self._strata.coverage(bound_rule.members), strict=True
             )
         ]

@@ -86,13 +86,21 @@ class Stratified:
         whole = self.measured.measures
         return pair, stratum, replace(Measures.of(counts, whole.positive_is_favourable), outcome=whole.outcome)
 
-    def coverage(self, members: Integers) -> tuple[Integers, Integers, Floats]:
-        """For each pair, as `Strata` has them: compared, thin and unmatched."""
+    def coverage(self, members: Integers) -> tuple[Integers, Integers, Flags, Floats]:
+        """For each pair, as `Strata` has them: compared, thin, is_few and unmatched."""
         rows = self._rows.sum(axis=-1)[sides := members - self.partition.start]
         shared = (rows > 0).all(axis=1)
         smaller = rows[np.arange(len(rows)), rows.sum(axis=2).argmin(axis=1)]
         thin = shared & ~self._is_large[sides].all(axis=1)
-        return shared.sum(axis=1), thin.sum(axis=1), divide((smaller * ~shared).sum(axis=1), smaller.sum(axis=1))
+        is_few = (self._sizes[sides] * shared[:, None]).sum(axis=2).min(
+            axis=1
+        ) < self.measured.policy.card.min_group_size
+        return (
+            shared.sum(axis=1),
+            thin.sum(axis=1),
+            is_few,
+            divide((smaller * ~shared).sum(axis=1), smaller.sum(axis=1)),
+        )
 
     def notes(self) -> Iterator[str]:
         """On strata that could explain a real gap away."""
@@ -176,9 +184,13 @@ class Stratified:
         return products, np.bincount(visits % cells, minlength=cells).reshape(shape)
 
     @cached_property
+    def _sizes(self) -> Floats | Integers:
+        """The people, by group and stratum."""
+        return self._products_apart[1] if self._products_apart else np.asarray(self._rows.sum(axis=-1))
+
+    @cached_property
     def _is_large(self) -> Flags:
-        people = self._products_apart[1] if self._products_apart else self._rows.sum(axis=-1)
-        return np.asarray(people >= max(LARGE, self.measured.policy.card.min_group_size))
+        return np.asarray(self._sizes >= max(LARGE, self.measured.policy.card.min_group_size))
 
 
 def _tells(hits: Floats, rows: Floats) -> float:

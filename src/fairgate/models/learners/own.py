@@ -16,6 +16,7 @@ from fairgate.errors import FairgateError, InputError
 from fairgate.metrics.arrays import Floats, Integers
 from fairgate.models.introspection import is_sampler, last_step, library_of, resamples
 from fairgate.models.learners.adapter import Adapter
+from fairgate.models.preprocessing import FEWEST_PEOPLE
 from fairgate.models.raw_columns import as_table
 
 _THEIRS = ("estimator", "estimator_")
@@ -31,7 +32,8 @@ class OwnLearner(Adapter):
         # A booster with no pipeline before it takes text only as pandas categories.
         is_bare = library_of(self.estimator) in ("lightgbm", "xgboost") or hasattr(self.estimator, "max_bins")
         texts = [name for name in X.dtype.names if is_bare and X.dtype[name].kind == "O"]
-        self.categories_ = {name: sorted(pd.Series(X[name]).dropna().unique()) for name in texts}
+        sizes = {name: pd.Series(X[name]).value_counts() for name in texts}
+        self.categories_ = {name: sorted(rows.index[rows >= FEWEST_PEOPLE]) for name, rows in sizes.items()}
         with self._named_faults("be fitted", X):
             return super().fit(self._table(X), y, sample_weight)
 
