@@ -20,6 +20,8 @@ NAMES = (
     "cross_fitting",
     "added_evidence",
     "strata",
+    "regression",
+    "probable_groups",
     "slices",
     "monitor_simulation",
     "underdiagnosis",

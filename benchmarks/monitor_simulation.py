@@ -119,7 +119,7 @@ def simulate(world: World, rng: np.random.Generator) -> DetectorContext:
     scores = {"score_bin": np.full(len(slot), NO_SCORE), "score_sum": np.zeros(len(slot))}
     evidence = gate.Evidence(("group",), tuple((name,) for name in names), ("0", "1"), *tallies, **scores, window=slot)
     first = window.number(datetime(2026, 1, 1, tzinfo=UTC))
-    history = WindowCounts(window, first + np.flatnonzero(sizes.any(axis=1)), evidence)
+    history = WindowCounts(window, first + np.flatnonzero(sizes.any(axis=1)), evidence, detailed=evidence)
     policy = Policy(attributes=[Attribute(name="group", reference=None if world.every_pair else names[0])])
     quiet = not (world.seasonal or world.after)
     return DetectorContext(history, policy, _baseline(world, history, policy, rng) if quiet else Baseline())

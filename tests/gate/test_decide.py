@@ -194,7 +194,9 @@ def test_floors_for_every_group_for_named_ones_and_overall():
     assert judged(counts, rule("rows", min=2500)).checks[0].rows_needed["a"] == pytest.approx(100, abs=20)
 
 
-@pytest.mark.parametrize("name", [name for name, metric in METRICS.items() if "scores" not in metric.needs])
+@pytest.mark.parametrize(
+    "name", [name for name, m in METRICS.items() if "scores" not in m.needs and "classification" in m.tasks]
+)
 @pytest.mark.parametrize("evidence", ["interval", "point"])
 def test_a_rule_can_name_any_metric(name, evidence):
     alike = dict.fromkeys("abc", times(FAIR, 100))

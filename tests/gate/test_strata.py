@@ -48,6 +48,7 @@ def test_berkeley_passes_within_departments_and_fails_without():
     assert (pooled.value, pooled.strata.crude.value) == pytest.approx((1.058307, 0.681830), abs=1e-6)
     assert 0.93 < pooled.low < 0.985 and 1.137 < pooled.high < 1.2  # round Greenland and Robins's one-sided bounds
     assert (pooled.strata.compared, pooled.strata.thin, pooled.strata.unmatched) == (6, 1, 0)
+    assert [*pooled.strata.customary.values()] == pytest.approx([1.105343, 0.002071, 0.143826, -0.019283], abs=1e-6)
     assert result.verdict == "pass" and audit(table(BERKELEY), policy(within=None)).verdict == "fail"
     assert any("department stands in for sex" in note for note in result.decision.notes)
 

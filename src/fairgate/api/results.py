@@ -50,7 +50,10 @@ class Result:
 
     @property
     def evidence(self) -> "Evidence | None":
-        """The counts behind the verdict, which add to those of other rows. None for an evaluation in format 1."""
+        """The counts behind the verdict, which add to those of other rows.
+
+        None in format 1, and where they would come close to people's own amounts or probabilities of groups.
+        """
         return stored_evidence(open_ledger(self._project), self.record.entry)
 
     @property

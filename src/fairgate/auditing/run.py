@@ -1,11 +1,13 @@
 """Count, then decide."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from fairgate import gate, tables
 from fairgate.auditing.result import Audit
-from fairgate.auditing.settings import column_name, in_words_of, policy_for
+from fairgate.auditing.settings import column_name, in_words_of, policy_for, with_attributes
+from fairgate.errors import InputError
 from fairgate.policy.model import Policy
 from fairgate.values import as_threshold
 
@@ -30,6 +32,10 @@ def audit(
     attempt: int = 1,
     champion: gate.Decision | None = None,
     slices: bool | Sequence[str] = False,
+    task: str | None = None,
+    probabilities: Mapping[str, Mapping[str, str]] | None = None,
+    attributes: tables.Source = None,
+    id: str | None = None,
 ) -> Audit:
     """Measure a table of predictions by group, and judge it against a policy.
 
@@ -52,20 +58,29 @@ def audit(
         attempt: Which try this is on the same data. Later ones are judged more strictly.
         champion: The live model's decision, for rules that forbid falling behind it.
         slices: Also search every other column, or the named ones, for slices that the model serves badly.
+        task: "regression" where the label and the prediction are amounts. `favourable` is then "higher" or "lower".
+        probabilities: By attribute, each group's column of probabilities, for the rows whose group is not recorded.
+        attributes: A second table that holds the groups. It is joined by the column `id`.
 
     >>> rows = held_out.assign(decided=estimator.predict(held_out[estimator.feature_names_in_]))
     >>> fairgate.audit(rows, label="ill", prediction="decided", groups=["sex"]).verdict
     'pass'
     """
     given = Policy.of(policy)
-    asked = policy_for(given, groups, reference, favourable, bins, missing)
+    asked = policy_for(policy and given, groups, reference, favourable, bins, missing, task, probabilities)
     label, prediction, score, weight, subject = (
         None if name is None else column_name(name) for name in (label, prediction, score, weight, subject)
     )
     columns = tables.Columns(label, prediction, score, as_threshold(threshold), weight, subject)
+    if asked.is_regression:
+        if slices or positive is not None or classes:
+            raise InputError("A regression has no classes, so it takes no positive value, and no search for slices.")
+        amount, other = prediction or score, prediction and score
+        columns = replace(columns, score=amount, prediction=other, regression=True)
     # Only a policy's own spelling of a group outranks the data's.
-    attributes = policy_for(given, groups, bins=bins, missing=missing).attributes
-    evidence = tables.count(table, columns, attributes, positive=positive, classes=classes, strata=asked.strata)
+    spelt = policy_for(policy and given, groups, None, None, bins, missing, task, probabilities).attributes
+    rows = with_attributes(table, attributes, id, asked)
+    evidence = tables.count(rows, columns, spelt, positive=positive, classes=classes, strata=asked.strata)
     applied = in_words_of(evidence, asked, given)
     decision = gate.decide(evidence, applied, attempt=attempt, champion=champion)
     if not slices:

@@ -8,6 +8,7 @@ from typing import Any
 from fairgate.errors import InputError, unknown_name
 from fairgate.gate import Evidence
 from fairgate.policy import Attribute, Policy
+from fairgate.tables import Joined, Source
 from fairgate.values import clean, name_key, value_key
 
 
@@ -18,13 +19,19 @@ def policy_for(
     favourable: object = None,
     bins: Mapping[str, Sequence[float]] | None = None,
     missing: Mapping[str, Sequence[object]] | None = None,
+    task: str | None = None,
+    probabilities: Mapping[str, Mapping[str, str]] | None = None,
 ) -> Policy:
     """The given policy, or the default one, with these attributes and choices added."""
     base = Policy.of(policy)
     names = [groups] if isinstance(groups, str) else [] if groups is None else list(map(column_name, groups))
-    if not (names or reference or bins or missing or favourable is not None):
+    names += map(column_name, probabilities or ())
+    if not (names or reference or bins or missing or task or favourable is not None):
         return base
     content = base.model_dump(exclude_unset=True)
+    if task and policy is not None and task != base.task:
+        raise InputError(f"The policy's task is {base.task}, and an argument cannot change that.")
+    content |= {"task": task} if task else {}
     attributes = {name_key(each.name): each.model_dump(exclude_unset=True) for each in base.attributes}
     for name in names:
         attributes.setdefault(name_key(name), {"name": name})
@@ -34,10 +41,23 @@ def policy_for(
         _settle(_attribute(attributes, name), "bins", tuple(cuts))
     for name, codes in (missing or {}).items():
         _settle(_attribute(attributes, name), "missing", tuple(_text(code, "A code") for code in codes))
+    for name, columns in (probabilities or {}).items():
+        _settle(
+            _attribute(attributes, name), "probabilities", {str(group): column for group, column in columns.items()}
+        )
     _refuse_to_narrow(base, reference or (), bins or ())
     if favourable is not None:
         _settle(content, "favourable", _text(favourable, "The favourable outcome"))
     return Policy.parse(content | {"attribute": list(attributes.values())}, "The audit's settings")
+
+
+def with_attributes(rows: Source, attributes: Source, key: str | None, policy: Policy) -> Source:
+    """The rows, joined to the table that holds their groups, if there is one."""
+    if attributes is None:
+        return rows
+    if key is None:
+        raise InputError("A table of attributes needs --id, the column that joins it to the rows.")
+    return Joined(rows, attributes, column_name(key), policy.group_columns)
 
 
 def column_name(name: object) -> str:
@@ -89,7 +109,7 @@ def _text(value: object, what: str) -> str:
     return text
 
 
-def _settle(settings: dict[str, Any], key: str, value: str | tuple[object, ...]) -> None:
+def _settle(settings: dict[str, Any], key: str, value: object) -> None:
     stated = settings.get(key)
     if not stated:
         settings[key] = value

@@ -14,10 +14,13 @@ def sheet_rows(decision: Decision, slices: SliceSearch | None) -> list[dict[str,
     rows += [
         {**c, **c["strata"]["crude"], "kind": "crude", "status": None} for c in _dumped(decision.checks) if c["strata"]
     ]
+    for check in (check for check in _dumped(decision.checks) if check["bracket"]):
+        bare = check | dict.fromkeys(("low", "high", "status"))
+        rows += [bare | {"kind": estimator, "value": value} for estimator, value in check["bracket"].items()]
     rows += [{**comparison, "kind": "comparison"} for comparison in _dumped(decision.comparisons)]
     rows += [{"kind": "overall", "metric": name, **each.model_dump()} for name, each in decision.overall.items()]
     for group in _dumped(decision.groups):
-        counts = {name: {"value": group[name]} for name in ("tp", "fn", "fp", "tn")}
+        counts = {name: {"value": group[name]} for name in ("tp", "fn", "fp", "tn") if not decision.is_regression}
         about = {**group, "kind": "group", "remark": group["excluded"]}
         rows += [{**about, "metric": name, **figure} for name, figure in (counts | group["metrics"]).items()]
     for found in _dumped(slices.found if slices else ()):

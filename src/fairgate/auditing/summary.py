@@ -8,12 +8,18 @@ from fairgate.privacy.public_records import ConcealedGroup, SharedDecision
 from fairgate.records.slices import Slice, SliceSearch
 
 Group = GroupResult | ConcealedGroup
-GROUP_METRICS = ("prevalence", "selection_rate", "sensitivity", "specificity")
+GROUP_METRICS = (
+    *("prevalence", "selection_rate", "sensitivity", "specificity"),
+    *("mean_prediction", "mean_residual", "mean_absolute_error", "root_mean_squared_error"),
+)
 SLICE_COLUMNS = ("Slice", "True class", "Rows", "Wrong", "Wrong elsewhere", "Corrected p")
 
 
 def outcomes(decision: Decision) -> str:
     """Which outcome the figures are about: disparate impact on a harm is not that on its opposite."""
+    if decision.is_regression:
+        side = f" A {decision.favourable} prediction is the favourable one." * bool(decision.favourable)
+        return f"A residual is the label less the prediction: above 0, the model predicts too little.{side}"
     if decision.positive is None:
         return f"Each of {len(decision.classes)} classes is compared with the rest."
     if decision.favourable is None:
@@ -37,7 +43,7 @@ def group_table(decision: Decision) -> tuple[list[str], list[list[str]]]:
 
 def _rows(group: Group) -> str:
     if isinstance(group, GroupResult):
-        return f"{group.rows:,}"
+        return f"{'about ' * group.is_probable}{group.rows:,}"
     return f"about {group.about_rows:,}" if group.about_rows else "few"
 
 
@@ -45,7 +51,7 @@ def _rate(group: Group, metric: str) -> str:
     value = _value(group, metric)
     if isinstance(group, GroupResult):
         return wording.figure(Estimate(value=value))
-    return "withheld" if value is None else f"about {value:.2f}"
+    return "withheld" if value is None else f"about {value:,.2f}"
 
 
 def _value(group: Group, metric: str) -> float | None:

@@ -30,6 +30,11 @@ def decimal(number: float) -> str:
     return f"{number:z.3f}".replace("-", "\N{MINUS SIGN}")
 
 
+def amount(number: float) -> str:
+    """In the label's own units, to three figures or the nearest whole one."""
+    return (f"{number:z,.0f}" if abs(number) >= 100 else f"{number:z.3g}").replace("-", "\N{MINUS SIGN}", number < 0)
+
+
 def points(share: float) -> str:
     return f"{100 * share:+z.1f}".replace("-", "\N{MINUS SIGN}")
 
@@ -70,7 +75,7 @@ def estimate(found: Estimate | None, form: Callable[[float], str] = percent, exa
     """A figure over its interval."""
     if found is None or (found.value is None and found.low is None and found.high is None):
         return UNDEFINED if exact else WITHHELD
-    if not exact:
+    if not exact and form is not amount:
         form = whole_percent if form is percent else lambda number: decimal(number)[:-1].removesuffix("0")
     low, high = ("no bound" if bound is None else form(bound) for bound in (found.low, found.high))
     detail = "" if found.low == found.high else f"{low.removesuffix('%')} to {high}"
@@ -105,7 +110,7 @@ def is_small(group: Group) -> bool:
 
 def size(group: Group) -> Cell:
     if isinstance(group, GroupResult):
-        return f"{group.rows:,}"
+        return count(group.rows, exact=not group.is_probable)
     return count(group.about_rows, exact=False) if group.about_rows else WITHHELD
 
 

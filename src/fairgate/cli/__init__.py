@@ -20,7 +20,7 @@ _COMMANDS = {
     "run": ("judging", "Validate, train, debias, explain, gate, write the card and promote."),
     "audit": ("audit", "Judge a file of predictions. Needs no project."),
     "plan": ("plan", "Say how many rows a verdict will need."),
-    "gate": ("judging", "Judge any MLflow classifier, and write its card."),
+    "gate": ("judging", "Judge any MLflow model, and write its card."),
     "alternatives": ("alternatives", "Report on the search for a less discriminatory model."),
     "shadow": ("judging", "Gather an inconclusive version's evidence from its logged answers."),
     "promote": ("promotion", "Make a version live, if its decision holds."),

@@ -7,19 +7,24 @@ import typer
 
 from fairgate.cli.common import EXIT_CODES, JsonOption, print_json
 from fairgate.cli.options import (
+    AttributesOption,
     BinsOption,
     FavourableOption,
     GroupOption,
+    IdOption,
     LabelOption,
     PolicyOption,
     PositiveOption,
     PredictionOption,
+    ProbabilityOption,
     ReferenceOption,
     ScoreOption,
+    TaskOption,
     ThresholdOption,
     by_column,
     cut_points,
     option,
+    probability_columns,
 )
 from fairgate.errors import InputError
 
@@ -43,6 +48,10 @@ def audit(
     policy: PolicyOption = None,
     weight: WeightOption = None,
     subject: SubjectOption = None,
+    task: TaskOption = None,
+    probability: ProbabilityOption = None,
+    attributes: AttributesOption = None,
+    id: IdOption = None,
     slices: Annotated[bool, typer.Option("--slices", help="Also search for badly served slices.")] = False,
     slice_column: Annotated[
         list[str] | None, option("--slice-column", "COL", "Search only this column. May be repeated.")
@@ -57,7 +66,11 @@ def audit(
     if (
         export
         and export.exists()
-        and any(export.samefile(f.address) for f in tables.list_files(files)[0] if not f.remote)
+        and any(
+            export.samefile(f.address)
+            for f in tables.list_files([*files, *filter(None, [attributes])])[0]
+            if not f.remote
+        )
     ):
         raise InputError(f"{export} is being audited, so the results cannot be written over it.")
     with lent_workers():
@@ -77,6 +90,10 @@ def audit(
             weight=weight,
             subject=subject,
             slices=slice_column or slices,
+            task=task,
+            probabilities=probability_columns(probability),
+            attributes=attributes,
+            id=id,
         )
     if export:
         result.to_csv(export)

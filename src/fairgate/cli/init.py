@@ -3,13 +3,21 @@
 import shlex
 import textwrap
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
 
 from fairgate.cli.common import out
-from fairgate.cli.options import by_column
-from fairgate.errors import InputError
+from fairgate.cli.options import (
+    AttributesOption,
+    IdOption,
+    ProbabilityOption,
+    TaskOption,
+    by_column,
+    probability_columns,
+)
+from fairgate.errors import InputError, unknown_name
+from fairgate.metrics.metric import TaskName
 from fairgate.scaffold import Created, Domain, InitOptions, create, create_example, model_name
 
 _FEATURES_SHOWN = 40
@@ -35,17 +43,45 @@ def init(
     gate_only: Annotated[
         bool, typer.Option("--gate-only", help="The models are trained elsewhere, and FILE is their held-out rows.")
     ] = False,
+    task: TaskOption = None,
+    probability: ProbabilityOption = None,
+    attributes: AttributesOption = None,
+    id: IdOption = None,
 ) -> None:
     """Write a project: settings, a policy, a first expectation suite, and the data under DVC."""
     if example:
-        if any((data, label, group, positive, favourable, reference, subject, drop, domain, name, gate_only)):
+        if any(
+            (
+                data,
+                label,
+                group,
+                positive,
+                favourable,
+                reference,
+                subject,
+                drop,
+                domain,
+                name,
+                gate_only,
+                task,
+                probability,
+                attributes,
+                id,
+            )
+        ):
             raise InputError("--example brings its own data and settings, so it takes no other option.")
         created = create_example(folder)
-    elif data and label and group:
+    elif data and label and (group or probability):
+        if task not in (None, *get_args(TaskName)):
+            raise unknown_name("task", str(task), get_args(TaskName))
         answers = InitOptions(
             name=name or model_name(data),
             label=label,
-            groups=group,
+            groups=[*(group or ()), *(columns := probability_columns(probability))],
+            probabilities=columns,
+            task=task,
+            attribute_table=Path(attributes) if attributes else None,
+            id=id,
             positive=positive,
             favourable=favourable,
             references=by_column("--reference", reference),

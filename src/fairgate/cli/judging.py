@@ -54,7 +54,7 @@ def gate(
     as_json: JsonOption = False,
     exact: ExactOption = False,
 ) -> None:
-    """Judge any MLflow classifier under the project's policy, and write its card. Loading a model runs its code."""
+    """Judge any MLflow model under the project's policy, and write its card. Loading a model runs its code."""
     opened = Project.open(project)
     for report in filter(None, (junit, summary)):
         if report.is_dir():

@@ -40,6 +40,9 @@ def monitor(
     ] = None,
     training: Annotated[str | None, typer.Option(metavar="FILE", help="Data to judge drift against.")] = None,
     page: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a page with charts.")] = None,
+    task: options.TaskOption = None,
+    probability: options.ProbabilityOption = None,
+    attributes: options.AttributesOption = None,
     project: ProjectOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -66,6 +69,9 @@ def monitor(
         "label_delay_days": label_delay_days,
         "training": training,
         "page": page,
+        "task": task,
+        "probabilities": options.probability_columns(probability) or None,
+        "attributes": attributes,
     }
     given = {name: value for name, value in settings.items() if value is not None}
     if files and (project or time is None):

@@ -23,8 +23,21 @@ ReferenceOption = Annotated[
 BinsOption = Annotated[list[str] | None, option("--bins", "COL=CUTS", "Cut points of a number, as in age=40,65.")]
 PositiveOption = Annotated[str | None, option("--positive", "VALUE", "The positive label, unless it is 1 or true.")]
 FavourableOption = Annotated[
-    str | None, option("--favourable", "VALUE", "The outcome that people want, for disparate impact.")
+    str | None, option("--favourable", "VALUE", "The outcome that people want; of amounts, higher or lower.")
 ]
+TaskOption = Annotated[
+    str | None, option("--task", "TASK", "regression, where the label is an amount such as a price.")
+]
+ProbabilityOption = Annotated[
+    list[str] | None,
+    option(
+        "--probability", "COL:GROUP=COLUMN", "A group's column of probabilities, as in race:Black=p_black. For each."
+    ),
+]
+AttributesOption = Annotated[
+    str | None, option("--attributes", "FILE", "A second table that holds the groups, to be joined by --id.")
+]
+IdOption = Annotated[str | None, option("--id", "COL", "What identifies a row.")]
 PolicyOption = Annotated[Path | None, option("--policy", "FILE", "A policy.toml. Default: the default policy.")]
 
 
@@ -37,6 +50,16 @@ def by_column(name: str, settings: list[str] | None) -> dict[str, str]:
             raise InputError(f"{name} takes a column, an equals sign and a value, and got {setting!r}.")
         if found.setdefault(column, value) != value:
             raise InputError(f"{name} is given twice for {column!r}.")
+    return found
+
+
+def probability_columns(settings: list[str] | None) -> dict[str, dict[str, str]]:
+    found: dict[str, dict[str, str]] = {}
+    for name, column in by_column("--probability", settings).items():
+        attribute, sign, group = name.partition(":")
+        if not sign:
+            raise InputError("--probability takes an attribute, a group and its column, as in race:Black=p_black.")
+        found.setdefault(attribute, {})[group] = column
     return found
 
 

@@ -6,8 +6,9 @@ import typer
 
 from fairgate import gate
 from fairgate.cli.common import EXIT_CODES, JsonOption, out, print_json
-from fairgate.cli.options import PolicyOption, by_column
+from fairgate.cli.options import PolicyOption, TaskOption, by_column
 from fairgate.errors import InputError
+from fairgate.gate.power.imagined_amounts import TYPICAL_R_SQUARED
 from fairgate.gate.power.pass_probability import TYPICAL_SENSITIVITY, TYPICAL_SPECIFICITY
 from fairgate.gate.power.planning import Plan
 from fairgate.gate.wording import capitalized, metric_title
@@ -29,6 +30,9 @@ def plan(
     unfavourable: Annotated[bool, typer.Option("--unfavourable", help="A positive is the unwanted outcome.")] = False,
     power: Annotated[float, typer.Option(metavar="RATE", help="The wanted chance of a pass.")] = 0.9,
     attempt: Annotated[int, typer.Option(metavar="K", help="Plan for the K-th try on the same data.")] = 1,
+    task: TaskOption = None,
+    r_squared: Annotated[float, typer.Option(metavar="RATE", help="A regression's fit.")] = TYPICAL_R_SQUARED,
+    skewness: Annotated[float, typer.Option(metavar="S", help="Of a regression's label: 10 or more for costs.")] = 0,
     policy: PolicyOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -46,6 +50,9 @@ def plan(
         power=power,
         policy=policy,
         attempt=attempt,
+        task=task,
+        r_squared=r_squared,
+        skewness=skewness,
     )
     if as_json:
         print_json(result.to_dict())
@@ -70,12 +77,17 @@ def _prevalence(settings: list[str]) -> float | dict[str, float]:
 def _print(result: Plan) -> None:
     assumed = result.assumptions
     model = f"a model with sensitivity {assumed.sensitivity:g} and specificity {assumed.specificity:g} in every group"
+    if is_regression := assumed.task == "regression":
+        model = (
+            f"a model with an R squared of {assumed.r_squared:g} in every group, at a skewness of {assumed.skewness:g},"
+        )
     if result.rows is None:
         out.print(f"No number of rows lets {model} pass.", style="bold")
     else:
         out.print(f"About {result.rows:,} rows give {model} a {assumed.power:.0%} chance to pass.", style="bold")
         for name, rows in result.by_group.items():
-            out.print(f"  {name}: {rows:,} rows, of which {100 * assumed.prevalence[name]:g}% are positive")
+            cases = f", of which {100 * assumed.prevalence[name]:g}% are positive"
+            out.print(f"  {name}: {rows:,} rows{'' if is_regression else cases}")
         out.print("These are the rows to be judged. Where people repeat, count people.")
         out.print(f"To train on them as well: {result.rows_with_hold_out:,} rows with {HELD_OUT:.0%} held out", end="")
         out.print(f", or {result.rows_cross_fitted:,} cross-fitted." if result.rows_cross_fitted else ".")

@@ -31,6 +31,8 @@ def print_decision(decision: Decision) -> None:
     for check in wording.worst_checks(decision):
         if check.strata and (check.strata.thin or check.strata.unmatched):
             say(f"Note: {wording.subject_of(check)}. {wording.behind_strata(check.strata)}")
+        if check.bracket and check.value is not None:
+            say(f"Note: {wording.subject_of(check)}. {wording.behind_bracket(check.bracket)}")
     told_in_steps = {check.reason for check in decision.open_checks if check.status == "fail"}
     for note in decision.notes:
         if note not in told_in_steps:
@@ -81,6 +83,8 @@ def print_standing(result: "Result") -> None:
     elif evaluation.decision.verdict != "fail":
         for obstacle in version_record.obstacles:
             out.print(f"- {obstacle}")
+    elif evaluation.policy.is_regression or evaluation.policy.probable:
+        pass  # nothing is trained here for these
     elif evaluation.training is None:
         say('For a fairer version of it, set estimator = "FILE.py:FUNCTION" under [search], and `fairgate run`.')
     elif evaluation.training.alternatives:

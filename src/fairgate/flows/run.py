@@ -55,6 +55,7 @@ def _steps(project: ProjectFiles, seed: int, own: "OwnEstimator | None", progres
         return step(name, work, *after, retry=retry)
 
     task, store = task_of(project.config, project.policy), registry.Registry(project)
+    task.require_trainable()
     loaded = do("Checking the data's version", lambda: validation.load(project))
     source, data = loaded.value
     checks = do("Validating the data", lambda: validation.validate(project, source), loaded)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from joblib import cpu_count
 
-from fairgate import cards, registry, tables, validation
+from fairgate import cards, registry, validation
 from fairgate.flows.engine import Progress, orchestration, step
 from fairgate.project import ProjectFiles
 from fairgate.project.study_settings import CompositionSettings
@@ -19,6 +19,7 @@ from fairgate.studies.mixes import Fit
 from fairgate.studies.recode import study_recoding
 from fairgate.studies.reports import Study, write_page
 from fairgate.studies.underdiagnosis import study_underdiagnosis
+from fairgate.tasks import task_of
 from fairgate.workers import has_workers, one_thread_each, parallel_map
 
 _FITS_ON_A_CLUSTER = 32
@@ -31,7 +32,7 @@ class Published:
 
 
 def underdiagnosis(project_dir: Path | None, seed: int | None, progress: Progress) -> Published:
-    project = ProjectFiles.open(project_dir)
+    project = _open(project_dir)
     seed = project.config.seed if seed is None else seed
     training, _ = validation.split(project, validation.load(project)[0], seed)
     return _publish(project, study_underdiagnosis(project, training, seed, progress))
@@ -40,14 +41,14 @@ def underdiagnosis(project_dir: Path | None, seed: int | None, progress: Progres
 def recode(project_dir: Path | None, version: str | None, data: Path | None, attribute: str | None) -> Published:
     from fairgate.studies.judged_model import decisions_of  # only this study pays for importing MLflow
 
-    project = ProjectFiles.open(project_dir)
+    project = _open(project_dir)
     evaluation = registry.read_version(project, version).evaluation
     if data is None:
         seed = project.config.seed if evaluation.data.seed is None else evaluation.data.seed
         rows = validation.load(project)[0]
         rows = rows if evaluation.cross_fitting else validation.split(project, rows, seed)[1]
     else:
-        rows = tables.read(data, text=project.text_columns)
+        rows = validation.read_rows(project, data, needs_labels=False).frame
     predict = decisions_of(project, evaluation)
     return _publish(project, study_recoding(project, rows, predict, attribute), evaluation.version)
 
@@ -56,7 +57,7 @@ def composition(
     project_dir: Path | None, seed: int | None, options: Mapping[str, object], progress: Progress
 ) -> Published:
     """`options` override `[composition]`."""
-    project = ProjectFiles.open(project_dir)
+    project = _open(project_dir)
     settings = CompositionSettings.parse(project.config.composition.model_dump() | dict(options), "The options")
     study = Composition.plan(
         project, validation.load(project)[0], settings, project.config.seed if seed is None else seed
@@ -74,6 +75,12 @@ def composition(
 
             fit_all()
     return _publish(project, report_composition(project, study, results.read(fits)))
+
+
+def _open(project_dir: Path | None) -> ProjectFiles:
+    project = ProjectFiles.open(project_dir)
+    task_of(project.config, project.policy).require_trainable()
+    return project
 
 
 def _fit_in_parallel(study: Composition, results: Results, fits: list[Fit], progress: Progress) -> None:

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
-from fairgate.metrics.metric import Scope
+from fairgate.metrics.metric import Scope, TaskName
 from fairgate.schema import Record
 
 Verdict = Literal["pass", "fail", "inconclusive"]
@@ -13,6 +13,7 @@ Verdict = Literal["pass", "fail", "inconclusive"]
 READS_GROUPS, INFERS_GROUPS, KEEPS_ROWS = "protected_attributes_at_decision", "inferred_groups", "support_vectors"
 BLANK_INPUT, NEAR_PERFECT, LABEL_COVERAGE = "blank_input", "near_perfect", "label_coverage"
 EARLIER_FAILURE, ALL_LIMITS, NEXT_LOOK, UNLIKE_ROWS = "earlier_failure", "all_limits", "next_look", "unlike_rows"
+CALIBRATION, BRACKET = "probability_calibration", "bracket_assumption"
 
 
 class Estimate(Record):
@@ -25,6 +26,18 @@ class CalibrationBin(Record):
     rows: int
     mean_score: float
     observed: Estimate
+
+
+class Band(Record):
+    """A regression's rows whose predictions lie between two of the decision's `cut_points`, or beyond the outermost."""
+
+    first: int  # the number of cut points below it
+    last: int  # the same, unless thin bands were joined
+    rows: int
+    labelled: int
+    share: float  # of the group's weight
+    mean_prediction: float
+    residual: Estimate
 
 
 class GroupResult(Record):
@@ -43,6 +56,19 @@ class GroupResult(Record):
     metrics: dict[str, Estimate]
     calibration: tuple[CalibrationBin, ...] = ()
     excluded: str | None = None  # the policy's reason
+    labelled: int | None = None  # rows, in a regression, where the four counts are zero
+    bands: tuple[Band, ...] = ()
+    is_probable: bool = False  # its counts are then shared out by the rows' probabilities
+
+    @property
+    def judged(self) -> int:
+        """The rows that have a label and a prediction."""
+        return self.tp + self.fn + self.fp + self.tn if self.labelled is None else self.labelled
+
+    @property
+    def fewest_people(self) -> int:
+        """Behind any of its figures. The mean of a few people's amounts comes close to each of them."""
+        return min(self.people, -(-self.labelled * self.people // self.rows)) if self.labelled else self.people
 
 
 class Comparison(Estimate):
@@ -52,6 +78,8 @@ class Comparison(Estimate):
     group: str | None = None
     reference: str | None = None
     class_: str | None = Field(None, alias="class")
+    within: str | None = None  # the column whose strata the figure is pooled over
+    stratum: str | None = None  # or the one of them that it is for. Such a check is listed only if it fails
 
 
 class Strata(Record):
@@ -62,6 +90,14 @@ class Strata(Record):
     thin: int  # those of them with few rows of either
     is_few: bool = False  # whether they hold too few people of either group for a card to show the figure
     unmatched: float  # the share of the smaller group's rows that are in the others
+    customary: dict[str, float] = Field(default_factory=dict)  # see `metrics.contingency`
+
+
+class Bracket(Record):
+    """Two estimates of a figure on groups that are known only as probabilities. The check's interval takes in both."""
+
+    linear: float | None  # which tends to overstate a gap
+    weighted: float | None  # which tends to understate it
 
 
 class Check(Comparison):
@@ -72,9 +108,8 @@ class Check(Comparison):
     against_champion: bool = False  # the figure is then how far the model is behind the champion
     guard: bool = False  # one of the policy's [guards]
     provisional: bool = False  # on a provisional group, while its rows are too few
-    within: str | None = None  # the column whose strata the figure is pooled over
-    stratum: str | None = None  # or the one of them that it is for. Such a check is listed only if it fails
     strata: Strata | None = None
+    bracket: Bracket | None = None
     status: Verdict
     blocking: bool = True  # False where being inconclusive does not hold the verdict back
     reason: str | None = None
@@ -131,6 +166,7 @@ class Decision(Record):
     rows: int
     confidence: float  # after the charge for earlier attempts
     attempt: int = 1
+    task: TaskName = "classification"
     classes: tuple[str, ...]
     positive: str | None
     favourable: str | None  # None unless the policy names it
@@ -141,6 +177,7 @@ class Decision(Record):
     comparisons: tuple[Comparison, ...] = ()  # measured, whether or not a rule names them
     checks: tuple[Check, ...]
     conflicts: tuple[Conflict, ...] = ()
+    cut_points: tuple[float, ...] = ()  # near the deciles of a regression's predictions
     notes: tuple[str, ...] = ()
 
     @property
@@ -151,7 +188,11 @@ class Decision(Record):
     @property
     def positive_is_favourable(self) -> bool:
         """Whether disparate impact is taken on the positive class. With more than two, each in turn is that."""
-        return self.favourable in (None, self.positive)
+        return self.favourable in (None, "higher" if self.is_regression else self.positive)
+
+    @property
+    def is_regression(self) -> bool:
+        return self.task == "regression"
 
     def with_checks(self, checks: Iterable[Check]) -> Self:
         """With these checks in place of its own, and the verdict that follows from them."""

@@ -30,6 +30,11 @@ def still_fails(check: Check, decision: Decision, then: Policy, now: Policy) -> 
     if check.metric not in METRICS:
         return True
     favours_positive = now.favourable is None or value_key(now.favourable) == value_key(decision.positive)
+    if check.metric == "quantile_disparate_impact" and (then.quantile, then.favourable) != (
+        now.quantile,
+        now.favourable,
+    ):
+        return False
     turned = decision.positive is not None and favours_positive != decision.positive_is_favourable
     if _labels(then, now, decision) != _labels(now, then, decision) or (
         turned and _ON_THE_FAVOURABLE_SIDE & {*METRICS[check.metric].parts}
@@ -69,7 +74,8 @@ def _same_groups(check: Check, columns: Sequence[str], then: Policy, now: Policy
         named = [_values(group, columns)[place] for group in (check.group, check.reference) if group is not None]
         if check.scope == "attribute":
             named += [name for each in (old, new) for name in each.named_groups() if not old.exclusion(name)]
-        if old.missing != new.missing or not all(_is_same_group(name, old, new) for name in named):
+        is_recoded = (old.missing, old.probabilities) != (new.missing, new.probabilities)
+        if is_recoded or not all(_is_same_group(name, old, new) for name in named):
             return False
     return True
 

@@ -32,8 +32,7 @@ class GroupCounter:
     def __init__(self, evidence: Evidence, group_index: GroupIndex) -> None:
         self.evidence, self.group_index = evidence, group_index
         self._partitions = (group_index.everyone, *group_index.partitions)
-        self._weight = evidence.rows.astype(np.float64) if evidence.weight is None else evidence.weight
-        self._squares = self._weight if evidence.weight_squared is None else evidence.weight_squared
+        self._weight, self._squares = evidence.weights, evidence.squared_weights
 
     def counts(self, positive: int) -> Counts:
         """Of one class against the rest."""

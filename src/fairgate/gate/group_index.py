@@ -89,16 +89,21 @@ class GroupIndex:
 
         self.groups = [Group((), "all rows")]
         self.everyone = Partition((), tuple(self.groups), EVERYONE, np.zeros(len(evidence.cells), dtype=np.int64))
+        self.probable = {name for name, each in zip(self.attributes, self._settings, strict=True) if each.probabilities}
         self._partitions: dict[tuple[int, ...], Partition] = {}
         self.unreported: list[str] = []
         each = range(len(self.attributes))
         named = [self._columns(names) for rule in policy.rules for names in rule.column_sets(self.attributes)]
         for columns in dict.fromkeys([*combinations(each, 1), *combinations(each, 2), tuple(each), *named]):
-            self._add(columns, required=len(columns) == 1 or columns in named)
+            if sum(self.attributes[column] in self.probable for column in columns) < 2:  # their product is not known
+                self._add(columns, required=len(columns) == 1 or columns in named)
         self.partitions = tuple(self._partitions.values())
 
     def partition(self, names: Sequence[str]) -> Partition:
         return self._partitions[self._columns(names)]
+
+    def is_probable(self, partition: Partition) -> bool:
+        return not self.probable.isdisjoint(partition.columns)
 
     def reports(self, names: Sequence[str]) -> bool:
         return self._columns(names) in self._partitions

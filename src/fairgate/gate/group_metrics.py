@@ -7,6 +7,8 @@ from math import isfinite
 import numpy as np
 
 from fairgate.errors import InputError, unknown_name
+from fairgate.gate.estimators.amounts import Amounts
+from fairgate.gate.estimators.probable_groups import Probable, apportioned, bracketed
 from fairgate.gate.evidence import Evidence
 from fairgate.gate.group_counts import GroupCounter, PairedCounts
 from fairgate.gate.group_index import GroupIndex
@@ -18,7 +20,7 @@ from fairgate.metrics.metric import Metric
 from fairgate.metrics.rates import Counts
 from fairgate.metrics.statistics import PREVALENCE, SELECTION_RATE, Input
 from fairgate.policy.model import Policy
-from fairgate.values import value_key
+from fairgate.values import name_key, value_key
 
 Bounded = tuple[float | None, float | None, float | None]
 
@@ -36,56 +38,89 @@ class GroupMetrics:
     evidence: Evidence
     positive: int  # the class's place
     paired: PairedCounts | None = None  # where the champion answered the same rows
+    amounts: Amounts | None = None  # a regression's
+    estimated: tuple[Probable, ...] = ()  # the partitions whose groups are probabilities
 
     def lacks(self, metric: Metric) -> Input | None:
         return next((need for need in metric.needs if need not in self.inputs), None)
 
 
-def measure(evidence: Evidence, policy: Policy, attempt: int = 1, share: float = 1) -> list[GroupMetrics]:
-    """For the positive class, or for each class when there are more than two."""
-    if attempt < 1:
-        raise InputError(f"Attempts count from 1, not {attempt}.")
-    if len(evidence.classes) < 2:
-        raise InputError(f"A verdict needs at least two classes, and there are {len(evidence.classes)}.")
-    if not evidence.rows.sum():
-        raise InputError("There are no rows to judge.")
-    present: dict[Input, bool] = {"labels": evidence.has_labels, "predictions": evidence.has_predictions}
-    if not any(present.values()):
-        raise InputError("No row has a label or a prediction, so there is nothing to measure.")
-    group_index = GroupIndex(evidence, policy)
-    tallies = GroupCounter(evidence, group_index)
-    binary, people = len(evidence.classes) == 2, tallies.people()
-    favoured = favourable_class(evidence, policy)
+def measure(
+    evidence: Evidence, policy: Policy, attempt: int = 1, share: float = 1, group_index: GroupIndex | None = None
+) -> list[GroupMetrics]:
+    """For the positive class, or for each class when there are more than two. A regression has one.
 
-    def of_class(positive: int) -> GroupMetrics:
+    With a `group_index` of the same cells, the groups keep its places whichever of them have rows.
+    """
+    _check(evidence, policy, attempt)
+    present: dict[Input, bool] = {"labels": evidence.has_labels, "predictions": evidence.has_predictions}
+    whole = apportioned(evidence)
+    index = group_index or GroupIndex(whole, policy)
+    amounts = Amounts(whole, index) if evidence.is_regression else None
+    whole = amounts.above(policy.quantile) if amounts else whole
+    tallies = GroupCounter(whole, index)
+    people, by_class = tallies.people(), classes_judged(evidence, policy)
+
+    def of_class(positive: int, class_: str | None, is_favourable: bool) -> GroupMetrics:
         counts = tallies.counts(positive)
-        measures = replace(
-            Measures.of(counts, favoured in (None, evidence.classes[positive])),
-            outcome=SELECTION_RATE if present["predictions"] else PREVALENCE,
-        )
-        if binary:
+        outcome = SELECTION_RATE if present["predictions"] else PREVALENCE
+        measures = replace(Measures.of(counts, is_favourable), outcome=outcome)
+        if amounts:
+            measures = amounts.added_to(measures)
+        elif class_ is None:
             measures = tallies.with_scores(measures)
         scored = SCORING_RATE in measures.scored
         given: dict[Input, bool] = {**present, "scores": scored, "probabilities": scored and evidence.probabilities}
+        estimated = tuple(Probable(evidence, p, policy, positive) for p in index.partitions if index.is_probable(p))
         return GroupMetrics(
             policy,
-            group_index,
+            index,
             policy.alpha(attempt) * share,
-            None if binary else evidence.classes[positive],
+            class_,
             counts,
             measures.rows.astype(np.int64) if people is None else people,
-            measures,
+            bracketed(measures, estimated) if estimated else measures,
             frozenset(name for name, there in given.items() if there),
-            evidence,
+            whole,
             positive,
             tallies.paired(positive),
+            amounts,
+            estimated,
         )
 
-    return [of_class(positive) for positive in ([1] if binary else range(len(evidence.classes)))]
+    return [of_class(*each) for each in by_class]
+
+
+def _check(evidence: Evidence, policy: Policy, attempt: int) -> None:
+    if attempt < 1:
+        raise InputError(f"Attempts count from 1, not {attempt}.")
+    if evidence.is_regression != policy.is_regression:
+        raise InputError(f"The policy's task is {policy.task}, and the evidence is not of one.")
+    if lacking := {name_key(each.name) for each in policy.probable} ^ {name_key(name) for name, _ in evidence.probable}:
+        raise InputError(f"Only one of the policy and the evidence has probabilities of {min(lacking)!r}.")
+    if len(evidence.classes) < 2 and not evidence.is_regression:
+        raise InputError(f"A verdict needs at least two classes, and there are {len(evidence.classes)}.")
+    if not evidence.rows.sum():
+        raise InputError("There are no rows to judge.")
+    if not (evidence.has_labels or evidence.has_predictions):
+        raise InputError("No row has a label or a prediction, so there is nothing to measure.")
+
+
+def classes_judged(evidence: Evidence, policy: Policy) -> list[tuple[int, str | None, bool]]:
+    """Each class that is set against the rest: its place, its name if there are several, and whether it is wanted.
+
+    In a regression it is the rows above the policy's quantile.
+    """
+    favoured = favourable_class(evidence, policy)
+    if len(evidence.classes) > 2:
+        return [(place, name, True) for place, name in enumerate(evidence.classes)]
+    return [(1, None, favoured in (None, "higher" if evidence.is_regression else evidence.classes[1]))]
 
 
 def favourable_class(evidence: Evidence, policy: Policy) -> str | None:
     """The class that disparate impact is taken on. None with more than two, where each is taken in turn."""
+    if evidence.is_regression:
+        return policy.favourable
     favoured: str | None = evidence.classes[-1]
     if policy.favourable is not None:
         favoured = next((name for name in evidence.classes if value_key(name) == value_key(policy.favourable)), None)

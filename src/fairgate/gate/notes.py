@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 
+from fairgate.gate.checks.probabilities import is_tested
 from fairgate.gate.evidence import MISSING, Evidence
 from fairgate.gate.group_index import MAX_REPORTED_INTERSECTION
 from fairgate.gate.group_metrics import GroupMetrics
+from fairgate.gate.wording import ESTIMATED
 
 
 def notes(evidence: Evidence, measured: GroupMetrics, attempt: int, has_champion: bool) -> Iterator[str]:
     yield from evidence.notes
     yield from _on_inputs(evidence, measured)
     yield from _on_groups(measured)
+    yield from _on_probabilities(measured)
     if attempt > 1:
         yield f"This is attempt {attempt} on this data, judged at {100 * (1 - measured.alpha):.6g}% confidence."
     if not has_champion and any(rule.max_behind_champion is not None for rule in measured.policy.rules):
@@ -30,6 +33,17 @@ def _on_inputs(evidence: Evidence, measured: GroupMetrics) -> Iterator[str]:
         yield "Some scores lie outside 0 to 1, so the Brier score and calibration are left out."
     if measured.class_ is not None and measured.policy.favourable is not None:
         yield "With more than two classes, disparate impact is taken on each class, not only on the favourable one."
+
+
+def _on_probabilities(measured: GroupMetrics) -> Iterator[str]:
+    for each in (each for each in measured.estimated if len(each.partition.columns) == 1 and each.is_estimated.any()):
+        rows = each.evidence.rows
+        share = rows[each.is_estimated].sum() / rows.sum()
+        whom = "everyone" if share > 0.995 else "a few people" if share < 0.005 else f"about {share:.0%} of people"
+        tested = (
+            "It was tested on those whose group is known." if is_tested(measured, each) else "It could not be tested."
+        )
+        yield f"For {whom}, {each.partition.name} {ESTIMATED} {tested}"
 
 
 def _on_groups(measured: GroupMetrics) -> Iterator[str]:

@@ -5,24 +5,31 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fairgate.gate.bound_rules import lineups, pairs
-from fairgate.gate.decision import CalibrationBin, Comparison, Estimate, GroupResult
+from fairgate.gate.decision import Band, CalibrationBin, Comparison, Estimate, GroupResult
+from fairgate.gate.estimators.amounts import BANDS
 from fairgate.gate.group_index import EVERYONE, Partition
 from fairgate.gate.group_metrics import GroupMetrics, to_json_bounds
-from fairgate.metrics.arrays import Integers
-from fairgate.metrics.catalogue import METRICS, SENSITIVITY, THEIL
+from fairgate.metrics.arrays import Integers, cross_sums
+from fairgate.metrics.catalogue import METRICS, PREDICTION, RESIDUAL, SENSITIVITY, THEIL
 from fairgate.metrics.evaluation import evaluate
 from fairgate.metrics.intervals import Interval, mean
+from fairgate.metrics.means import mean_interval
 from fairgate.metrics.metric import Metric, Scope
-from fairgate.metrics.outcomes import FN, FP, SELECTED, TN, TP
+from fairgate.metrics.outcomes import FN, FP, JUDGED, SELECTED, TN, TP
 from fairgate.metrics.statistics import Statistic
 
 MAX_GROUPS_IN_REPORTED_PAIRS = 6
-_FIRST = slice(EVERYONE, EVERYONE + 1)
+_EVERYONE = np.array([[EVERYONE]])
 
 
 def _measurable(measured: GroupMetrics, *scopes: Scope) -> list[Metric]:
     metrics = (measured.policy.metric(name) for name in METRICS if name != "rows")
-    return [metric for metric in metrics if metric.scope in scopes and not measured.lacks(metric)]
+    return [metric for metric in metrics if metric.scope in scopes and _applies(metric, measured)]
+
+
+def _applies(metric: Metric, measured: GroupMetrics) -> bool:
+    lacks_side = metric.name == "quantile_disparate_impact" and measured.policy.favourable is None
+    return measured.policy.task in metric.tasks and not measured.lacks(metric) and not lacks_side
 
 
 def _estimates(interval: Interval) -> list[Estimate]:
@@ -31,13 +38,15 @@ def _estimates(interval: Interval) -> list[Estimate]:
 
 def _over_all_rows(measured: GroupMetrics) -> dict[str, Estimate]:
     return {
-        metric.name: _estimates(measured.measures.interval(metric.parts[0], measured.alpha).at(_FIRST))[0]
+        metric.name: _estimates(evaluate(metric, measured.measures, _EVERYONE, measured.alpha))[0]
         for metric in _measurable(measured, "group", "overall")
     }
 
 
 def overall(by_class: Sequence[GroupMetrics]) -> dict[str, Estimate]:
     """With more than two classes: the mean sensitivity of the classes, and the mean of their Theil indices."""
+    if by_class[0].amounts:
+        return {"r_squared": Estimate()} | _over_all_rows(by_class[0])
     promised = {"balanced_accuracy": Estimate(), "theil_index": Estimate()}
     if len(by_class) == 1:
         return promised | _over_all_rows(by_class[0])
@@ -66,7 +75,8 @@ def group_results(measured: GroupMetrics) -> Iterator[GroupResult]:
         rows[:, SELECTED].sum(axis=1).tolist(),
         measured.people.tolist(),
     )
-    curves, counts = _calibration_curves(measured), rows.tolist()
+    curves, bands, labelled = _calibration_curves(measured), _bands(measured), rows[:, JUDGED].sum(axis=1).tolist()
+    counts = (rows * (measured.amounts is None)).tolist()
     for partition in measured.group_index.partitions:
         for place, group in enumerate(partition.groups, partition.start):
             yield GroupResult(
@@ -85,6 +95,9 @@ def group_results(measured: GroupMetrics) -> Iterator[GroupResult]:
                 metrics={name: estimates[place] for name, estimates in figures.items()},
                 calibration=tuple(curves.get(place, ())),
                 excluded=group.excluded,
+                labelled=labelled[place] if measured.amounts else None,
+                bands=tuple(bands.get(place, ())),
+                is_probable=any(each.partition is partition and each.is_estimated.any() for each in measured.estimated),
             )
 
 
@@ -102,6 +115,36 @@ def _calibration_curves(measured: GroupMetrics) -> dict[int, list[CalibrationBin
         for place, rows, score, estimate in zip(*parts, observed, strict=True):
             curves.setdefault(place, []).append(CalibrationBin(rows=int(rows), mean_score=score, observed=estimate))
     return curves
+
+
+def _bands(measured: GroupMetrics) -> dict[int, list[Band]]:
+    """For the groups of single attributes."""
+    found: dict[int, list[Band]] = {}
+    if (amounts := measured.amounts) is None:
+        return found
+    evidence, band, has_label = measured.evidence, amounts.bands[0], amounts.has(RESIDUAL)
+    for partition in (each for each in measured.group_index.partitions if len(each.columns) == 1):
+        rows, labelled, weight = (
+            cross_sums(
+                partition.of_cell[evidence.cell], band.clip(min=0), each * (band >= 0), len(partition.groups), BANDS
+            )
+            for each in (evidence.rows, evidence.rows * has_label, evidence.weights)
+        )
+        means = amounts.by_band(partition, PREDICTION).value
+        residuals = _estimates(mean_interval(amounts.by_band(partition, RESIDUAL), measured.alpha))
+        for group, at in np.argwhere(rows).tolist():
+            found.setdefault(partition.start + group, []).append(
+                Band(
+                    first=at,
+                    last=at,
+                    rows=int(rows[group, at]),
+                    labelled=int(labelled[group, at]),
+                    share=weight[group, at] / weight[group].sum(),
+                    mean_prediction=means[group * BANDS + at],
+                    residual=residuals[group * BANDS + at],
+                )
+            )
+    return found
 
 
 def comparisons(measured: GroupMetrics) -> Iterator[Comparison]:

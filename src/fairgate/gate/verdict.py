@@ -9,6 +9,7 @@ from fairgate.gate.checks.champion import ChampionFigures
 from fairgate.gate.checks.data import data_checks
 from fairgate.gate.checks.guards import bind_guards
 from fairgate.gate.checks.label_coverage import label_coverage_checks
+from fairgate.gate.checks.probabilities import probability_checks
 from fairgate.gate.checks.provisional import with_something_to_show
 from fairgate.gate.checks.rules import RuleEvaluator
 from fairgate.gate.decision import Check, Decision, verdict_of
@@ -52,14 +53,16 @@ def decide(
                 checks += evaluator.checks()
                 on_strata |= dict.fromkeys(evaluator.notes() if family is planned else ())
     checks = [*with_something_to_show(checks), *data_checks(first), *label_coverage_checks(by_class)]
+    checks += probability_checks(by_class)
     found = tuple(conflict for measured in by_class for conflict in conflicts(measured, planned))
     return Decision(
         verdict=verdict_of(checks),
         rows=int(evidence.rows.sum()),
         confidence=1 - first.alpha,
         attempt=attempt,
+        task=policy.task,
         classes=evidence.classes,
-        positive=evidence.classes[1] if len(by_class) == 1 else None,
+        positive=evidence.classes[1] if len(evidence.classes) == 2 else None,
         favourable=policy.favourable and favourable_class(evidence, policy),
         has_labels="labels" in first.inputs,
         has_predictions="predictions" in first.inputs,
@@ -68,6 +71,7 @@ def decide(
         comparisons=tuple(comparison for measured in by_class for comparison in comparisons(measured)),
         checks=tuple(_with_distinct_ids(checks)),
         conflicts=found,
+        cut_points=first.amounts.bands[1] if first.amounts else (),
         notes=(*notes(evidence, first, attempt, champion is not None), *on_strata, *map(describe_conflict, found)),
     )
 

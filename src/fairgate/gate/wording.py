@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from fairgate.gate.decision import (
     ALL_LIMITS,
     BLANK_INPUT,
+    BRACKET,
+    CALIBRATION,
     EARLIER_FAILURE,
     INFERS_GROUPS,
     KEEPS_ROWS,
@@ -14,6 +16,7 @@ from fairgate.gate.decision import (
     NEXT_LOOK,
     READS_GROUPS,
     UNLIKE_ROWS,
+    Bracket,
     Check,
     Comparison,
     Conflict,
@@ -31,9 +34,13 @@ _OTHER_TITLES = {
     "near_perfect": "near-perfect result",
     ALL_LIMITS: "risk on all limits together",
     UNLIKE_ROWS: "likeness of the added rows",
+    CALIBRATION: "calibration of the probabilities",
+    BRACKET: "assumption behind the bracket",
     NEXT_LOOK: "progress to the next look",
 }
 _NO_FIGURE = (
+    BRACKET,
+    CALIBRATION,
     EARLIER_FAILURE,
     BLANK_INPUT,
     INFERS_GROUPS,
@@ -42,7 +49,12 @@ _NO_FIGURE = (
     UNLIKE_ROWS,
     "repeatable_decisions",
 )
-DOUBTS_ON_THE_DATA = (NEAR_PERFECT, BLANK_INPUT, LABEL_COVERAGE, UNLIKE_ROWS)
+DOUBTS_ON_THE_DATA = (NEAR_PERFECT, BLANK_INPUT, LABEL_COVERAGE, UNLIKE_ROWS, CALIBRATION, BRACKET)
+ESTIMATED = (
+    "is known only as probabilities, so each interval spans two estimates, of which one tends to understate a gap and "
+    "the other to overstate it. The assumption is that the probabilities are calibrated, and that being in a group and "
+    "looking likely to be in it go with the outcome in the same direction."
+)
 STATUS_VERBS = {"pass": "passes", "fail": "fails", "inconclusive": "is inconclusive"}
 SETTLEMENTS = {
     "pass": "is shown by the logs to be served fairly",
@@ -84,7 +96,7 @@ def compared(comparison: Comparison) -> str:
         whom = full_title(comparison.attribute, comparison.group) + (
             "" if reference is None else f" against {reference}"
         )
-    if isinstance(comparison, Check) and comparison.within:
+    if comparison.within:
         whom += (
             f", in {comparison.within} {comparison.stratum}" if comparison.stratum else f", within {comparison.within}"
         )
@@ -143,6 +155,11 @@ def check_cells(check: Check) -> tuple[str, ...]:
     """For each of `CHECK_COLUMNS` but the status, which each kind of output shows in its own way."""
     crude = f"; crude {figure(check.strata.crude)}" if check.strata else ""
     return check_title(check), compared(check), figure(check) + crude, allowed(check)
+
+
+def behind_bracket(bracket: Bracket) -> str:
+    weighted, linear = (figure(Estimate(value=value)) for value in (bracket.weighted, bracket.linear))
+    return f"From probabilities: {weighted} weighted, {linear} linear."
 
 
 def behind_strata(strata: Strata) -> str:
@@ -238,6 +255,8 @@ def _after_failure(decision: Decision) -> Iterator[str]:
             yield "Find out why the labels differ between groups before training on them: a model will learn the gap."
         elif check.against_champion:
             yield "Keep the champion, or improve the model where it has fallen behind."
+        elif check.attribute is None and decision.is_regression:
+            yield "Improve the model as a whole, and confirm that it predicts the label itself, in the label's units."
         elif check.attribute is None:
             yield "Improve the model as a whole, and confirm that `positive` and any --classes are the right way round."
         else:
@@ -284,7 +303,7 @@ def _rows_to_collect(checks: list[Check], decision: Decision) -> str:
     outside = [check for check in checks if _is_outside(check)]
     inside = [check for check in checks if not _is_outside(check)]
     groups = (group for group in decision.groups if group.attribute == attribute)
-    labelled = {group.group: (group.tp + group.fn + group.fp + group.tn) / group.rows for group in groups}
+    labelled = {group.group: group.judged / group.rows for group in groups}
     needed: dict[tuple[str, str], int] = {}
     for check in inside or outside:
         for group, rows in check.rows_needed.items():
@@ -297,7 +316,8 @@ def _rows_to_collect(checks: list[Check], decision: Decision) -> str:
     purpose = f"the checks by {attribute}" if attribute else "the checks over all rows"
     if inside and outside:
         purpose += " whose values are within the limits"
-    advice = f"Collect about {amounts}: if the rates hold, that would settle {purpose}."
+    held = "figures" if decision.is_regression else "rates"
+    advice = f"Collect about {amounts}: if the {held} hold, that would settle {purpose}."
     if any(kind == "labels" for _, kind in needed):
         advice += " Choose the rows to label at random within each group, whatever their decision."
     if outside:

@@ -4,13 +4,15 @@ from dataclasses import replace
 from math import inf
 from operator import sub
 
-from fairgate.metrics.metric import DIFFERENCE, RATIO, Contrast, between, single
+from fairgate.metrics.metric import DIFFERENCE, RATIO, Contrast, Metric, between, single
 from fairgate.metrics.outcomes import FN, FP, JUDGED, TN, TP
 from fairgate.metrics.statistics import (
     PREVALENCE,
     SELECTION_RATE,
+    Amount,
     Complement,
     Favourable,
+    Input,
     Mean,
     Proportion,
     Quotient,
@@ -54,10 +56,34 @@ _STANDARDIZED = Contrast(
 _LARGEST_GAP = Contrast(sub, (0, 1), "The larger of two gaps between groups: in {}, and in {}.", max)
 _TOTAL_GAP = Contrast(sub, (0, inf), "The groups' distances from the reference, added up over several rates.", sum)
 
+_PREDICTED: tuple[Input, ...] = ("predictions",)
+_LABELLED: tuple[Input, ...] = ("labels", "predictions")
+PREDICTION = Amount("the mean prediction", _PREDICTED, is_signed=True)
+LABEL = Amount("the mean of the true values", _LABELLED, is_signed=True)
+RESIDUAL = Amount("the mean of the true value less the prediction", _LABELLED, is_signed=True)
+ABSOLUTE_ERROR = Amount("the mean size of an error", _LABELLED)
+SQUARED_ERROR = Amount("the root of the mean squared error", _LABELLED, is_root=True)
+PREDICTION_SPREAD = Amount("the standard deviation of all predictions", _PREDICTED, is_root=True, is_pooled=True)
+RESIDUAL_SPREAD = Amount("the standard deviation of all residuals", _LABELLED, is_root=True, is_pooled=True)
+LABEL_VARIANCE = Amount("the variance of all true values", _LABELLED, is_pooled=True)
+GAIN = Amount(
+    "the share of a constant's squared error that the model avoids", _LABELLED, is_signed=True, is_pooled=True
+)
+DISTRIBUTION = Special("the share who are predicted less than it", _PREDICTED)
+_FAVOURABLE_SIDE = Favourable("the share whose prediction is on the {favourable} side of the policy's quantile")
+_ANY = (-inf, inf)
+_IN_DEVIATIONS = Contrast(sub, _ANY, "For one group minus the other, in standard deviations: {}. At 0 they are alike.")
+_AT_ANY_CUT_OFF = Contrast(sub, (0, 1), "The largest gap between two groups, at any cut-off, in {}.", max)
+
+
+def _for_regression(*metrics: Metric) -> list[Metric]:
+    return [replace(metric, tasks=("regression",)) for metric in metrics]
+
+
 METRICS = {
     metric.name: metric
     for metric in (
-        single("rows", ROWS, None, span=(0, inf)),
+        replace(single("rows", ROWS, None, span=(0, inf)), tasks=("classification", "regression")),
         single("prevalence", PREVALENCE, None),
         single("selection_rate", SELECTION_RATE, None),
         single("favourable_rate", FAVOURABLE_RATE, None),
@@ -94,6 +120,25 @@ METRICS = {
         between("standardized_mean_difference", _STANDARDIZED, FAVOURABLE_LABEL_RATE),
         between("cumulative_parity_loss", _TOTAL_GAP, SENSITIVITY, _SPECIFICITY, _PRECISION),
         replace(single("theil_index", THEIL, 0, "Theil index", (0, inf)), scope="overall"),
+        *_for_regression(
+            single("mean_prediction", PREDICTION, None, span=_ANY),
+            single("mean_label", LABEL, None, span=_ANY),
+            single("mean_residual", RESIDUAL, 0, span=_ANY),
+            single("mean_absolute_error", ABSOLUTE_ERROR, 0, span=(0, inf)),
+            single("root_mean_squared_error", SQUARED_ERROR, 0, span=(0, inf)),
+            replace(single("prediction_standard_deviation", PREDICTION_SPREAD, None, span=(0, inf)), scope="overall"),
+            replace(single("residual_standard_deviation", RESIDUAL_SPREAD, 0, span=(0, inf)), scope="overall"),
+            replace(single("r_squared", GAIN, 1, "R squared", (-inf, 1)), scope="overall", unit=LABEL_VARIANCE),
+            between("mean_prediction_difference", replace(DIFFERENCE, range=_ANY), PREDICTION),
+            between("mean_residual_difference", replace(DIFFERENCE, range=_ANY), RESIDUAL),
+            between("mean_prediction_ratio", RATIO, PREDICTION),
+            replace(between("standardized_prediction_difference", _IN_DEVIATIONS, PREDICTION), unit=PREDICTION_SPREAD),
+            replace(between("standardized_residual_difference", _IN_DEVIATIONS, RESIDUAL), unit=RESIDUAL_SPREAD),
+            between("mean_absolute_error_ratio", RATIO, ABSOLUTE_ERROR),
+            between("root_mean_squared_error_ratio", RATIO, SQUARED_ERROR),
+            between("quantile_disparate_impact", RATIO, _FAVOURABLE_SIDE, title="disparate impact at a quantile"),
+            between("largest_parity_gap", _AT_ANY_CUT_OFF, DISTRIBUTION),
+        ),
     )
 }
 PARITY_LOSS_PARTS = ("sensitivity", "specificity", "positive_predictive_value")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betaincinv
+from scipy.special import betaincinv, ndtri
 
 from fairgate.metrics.arrays import Floats
 
@@ -20,6 +20,7 @@ class Rate(NamedTuple):
     value: Floats
     size: Floats  # how many independent, equally weighted rows would tell as much
     heaviest: Floats | None = None  # how many of those rows one more hit, and one more miss, would count as
+    error: Floats | None = None  # a standard error that the bounds must allow for too, where groups are estimated
 
 
 class Interval(NamedTuple):
@@ -45,7 +46,16 @@ def rate_interval(rate: Rate, alpha: float) -> Interval:
     value = np.where(rate.size > 0, rate.value, np.nan)
     hits, misses = value * rate.size, (1 - value) * rate.size
     next_hit, next_miss = (None, None) if rate.heaviest is None else rate.heaviest
-    return Interval(value, _lowest(hits, misses, next_miss, alpha), 1 - _lowest(misses, hits, next_hit, alpha))
+    low, high = _lowest(hits, misses, next_miss, alpha), 1 - _lowest(misses, hits, next_hit, alpha)
+    if rate.error is not None:
+        reach = -ndtri(alpha) * rate.error
+        low, high = np.minimum(low, value - reach).clip(min=0), np.maximum(high, value + reach).clip(max=1)
+    return Interval(value, low, high)
+
+
+def hull(first: Interval, second: Interval) -> Interval:
+    """The first one's value, with bounds that take in both."""
+    return Interval(first.value, np.minimum(first.low, second.low), np.maximum(first.high, second.high))
 
 
 def _lowest(hits: Floats, misses: Floats, next_miss: Floats | None, alpha: float) -> Floats:
@@ -94,6 +104,20 @@ def ratio(top: Interval, bottom: Interval, correlation: Floats | float = 0.0) ->
     undefined = np.isnan(value)
     low, high = _lowest_ratio(top, bottom, correlation), 1 / _lowest_ratio(bottom, top, correlation)
     return Interval(value, np.where(undefined, np.nan, low), np.where(undefined, np.nan, high))
+
+
+@quietly
+def in_units(figure: Interval, unit: Interval) -> Interval:
+    """A figure of either sign over one that is above zero."""
+
+    def lowest(top: Interval) -> Floats:
+        size = Interval(np.abs(top.value), np.abs(top.value), np.abs(top.value) + top.value - top.low)
+        if_negative = np.where(top.value > 0, top.low / unit.low, -1 / _lowest_ratio(unit, size, 0.0))
+        return np.where(top.low > 0, _lowest_ratio(top, unit, 0.0), if_negative)
+
+    value = figure.value / unit.value
+    low, high = lowest(figure), -lowest(Interval(-figure.value, -figure.high, -figure.low))
+    return Interval(*(np.where(np.isfinite(value), part, np.nan) for part in (value, low, high)))
 
 
 def _lowest_ratio(top: Interval, bottom: Interval, correlation: Floats | float) -> Floats:

@@ -2,18 +2,28 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Protocol
 
 import numpy as np
 
 from fairgate.metrics.arrays import Floats, Integers, divide
 from fairgate.metrics.catalogue import CALIBRATION_ERROR, CALIBRATION_GAP, ROWS, THEIL
-from fairgate.metrics.intervals import Interval, Rate, midpoint, quietly, rate_interval, ratio
+from fairgate.metrics.intervals import Interval, Rate, hull, midpoint, quietly, rate_interval, ratio
+from fairgate.metrics.means import Distribution, Moments, at_least_zero, mean_interval, root
 from fairgate.metrics.outcomes import FN, FP, JUDGED
 from fairgate.metrics.rates import Counts, correlation, rate_of
 from fairgate.metrics.scores import Calibration, calibration_error, calibration_gap
-from fairgate.metrics.statistics import SELECTION_RATE, Complement, Favourable, Mean, Proportion, Quotient, Statistic
+from fairgate.metrics.statistics import (
+    SELECTION_RATE,
+    Amount,
+    Complement,
+    Favourable,
+    Mean,
+    Proportion,
+    Quotient,
+    Statistic,
+)
 
 _FALSE_POSITIVES, _FALSE_NEGATIVES = Proportion("", (FP,), JUDGED), Proportion("", (FN,), JUDGED)
 
@@ -33,6 +43,9 @@ class Measures:
     outcome: Proportion = SELECTION_RATE  # what disparate impact is taken on: the prevalence, with labels alone
     scored: dict[Statistic, Rate] = field(default_factory=dict)  # for the calibration gap, the scored rows' prevalence
     calibration: Calibration | None = None
+    moments: Callable[[Amount], Moments] | None = None  # a regression's
+    distribution: Callable[[], Distribution] | None = None
+    weighted: "Measures | None" = None  # where groups are probabilities, these are the linear estimator's
     _known: dict[tuple[Statistic, float], Interval] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -43,8 +56,14 @@ class Measures:
     def interval(self, statistic: Statistic, alpha: float) -> Interval:
         """A statistic that the evidence cannot give is undefined."""
         if (statistic, alpha) not in self._known:
-            self._known[statistic, alpha] = self._measure(statistic, alpha)
+            ends = [end.interval(statistic, alpha) for end in self.ends]
+            self._known[statistic, alpha] = hull(*ends) if ends else self._measure(statistic, alpha)
         return self._known[statistic, alpha]
+
+    @cached_property
+    def ends(self) -> tuple["Measures", ...]:
+        """Of the bracket, if there is one: the linear estimator's, and the weighted one's."""
+        return (replace(self, weighted=None), self.weighted) if self.weighted else ()
 
     def resized(self, groups: Integers, rows: Floats) -> "Measures":
         """Groups with the rates of `groups`, but with `rows` rows."""
@@ -53,9 +72,10 @@ class Measures:
         @quietly
         def grown(rate: Rate) -> Rate:
             heaviest = None if rate.heaviest is None else rate.heaviest[:, groups]
-            return Rate(rate.value[groups], rate.size[groups] * growth, heaviest)
+            error = None if rate.error is None else rate.error[groups] / np.sqrt(growth)
+            return Rate(rate.value[groups], rate.size[groups] * growth, heaviest, error)
 
-        calibration = None
+        calibration, moments, distribution = None, self.moments, self.distribution
         if self.calibration is not None:
             calibration = Calibration(*(part[groups] for part in self.calibration))
             calibration = calibration._replace(size=calibration.size * growth[:, None])
@@ -66,16 +86,27 @@ class Measures:
             correlation=lambda first, second: self.correlation(first, second)[groups],
             scored={statistic: grown(rate) for statistic, rate in self.scored.items()},
             calibration=calibration,
+            moments=moments and (lambda amount: moments(amount).resized(groups, growth)),
+            distribution=distribution and (lambda: distribution().resized(groups, growth)),
+            weighted=self.weighted and self.weighted.resized(groups, rows),
         )
 
     def like(self, group: int) -> "Measures":
         """Every group at its own size, but with the rates of this one."""
 
         def alike(rate: Rate) -> Rate:
-            return Rate(np.full_like(rate.value, rate.value[group]), np.nan_to_num(rate.size))
+            return Rate(np.full_like(rate.value, rate.value[group]), np.nan_to_num(rate.size), None, rate.error)
 
         scored = {statistic: alike(rate) for statistic, rate in self.scored.items()}
-        return replace(self, rate=lambda proportion: alike(self.rate(proportion)), scored=scored)
+        sized = self.resized(np.full(len(self.rows), group), self.rows)
+        return replace(
+            self,
+            rate=lambda proportion: alike(self.rate(proportion)),
+            scored=scored,
+            moments=sized.moments,
+            distribution=sized.distribution,
+            weighted=None,
+        )
 
     def mean(self, statistic: Mean, source: Bounds, alpha: float) -> Interval:
         """Of the bounds in `source`, with the correlation that these counts show."""
@@ -98,6 +129,9 @@ class Measures:
                 return self.mean(statistic, self, alpha)
             case Quotient(top=top, bottom=bottom):
                 return _quotient(self.interval(top, alpha), self.interval(bottom, alpha), self.correlation(top, bottom))
+            case Amount() if self.moments:
+                mean = mean_interval(self.moments(statistic), alpha)
+                return mean if statistic.is_signed else root(mean) if statistic.is_root else at_least_zero(mean)
         if statistic is ROWS:  # more can always be collected, so too few is never a failure
             return Interval(self.rows, self.rows, np.full_like(self.rows, np.inf))
         if statistic is THEIL:

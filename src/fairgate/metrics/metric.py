@@ -8,9 +8,10 @@ from operator import sub, truediv
 from typing import Any, Literal
 
 from fairgate.metrics.linear import Constraint, Fractional, Linear, constraint
-from fairgate.metrics.statistics import Favourable, Input, Proportion, Proportions, Statistic
+from fairgate.metrics.statistics import Amount, Favourable, Input, Proportion, Proportions, Statistic
 
 Scope = Literal["pair", "group", "attribute", "overall"]
+TaskName = Literal["classification", "regression"]
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ class Metric:
     ideal: float | None  # None where no value makes one model better than another
     range: tuple[float, float]
     title: str
+    unit: Statistic | None = None  # what the figure is divided by
+    tasks: tuple[TaskName, ...] = ("classification",)
 
     @cached_property
     def needs(self) -> tuple[Input, ...]:
@@ -66,6 +69,11 @@ class Metric:
         return self.contrast is not None and self.contrast.is_ratio
 
     @property
+    def is_amount(self) -> bool:
+        """Whether it is in the label's own units."""
+        return isinstance(self.parts[0], Amount) and not (self.unit or self.is_ratio)
+
+    @property
     def pool(self) -> Callable[[Iterable[Any]], Any] | None:
         return self.contrast.pool if self.contrast else None
 
@@ -83,7 +91,7 @@ class Metric:
 
     def terms(self, least: float | None, most: float | None) -> Iterator[tuple["Metric", float | None, float | None]]:
         """Metrics and limits that together say the same. The largest of some gaps is in bounds when each gap is."""
-        if self.pool is max and most is not None:
+        if self.pool is max and most is not None and len(self.parts) > 1:
             yield from ((between(self.name, DIFFERENCE, part), -most, most) for part in self.parts)
         else:
             yield self, least, most

@@ -64,7 +64,7 @@ def subject_products(group: Integers, by_subject: Floats, groups: int) -> Floats
 
 @quietly
 def rate_of(counts: Counts, proportion: Proportion) -> Rate:
-    hits, among = _indicators(proportion)
+    hits, among = indicators(proportion)
     total = counts.weight @ among
     value = np.minimum(counts.weight @ hits / total, 1)
     size = total**2 / (counts.weight_squared @ among)  # Kish's effective size
@@ -76,7 +76,7 @@ def rate_of(counts: Counts, proportion: Proportion) -> Rate:
 
 
 @cache
-def _indicators(proportion: Proportion) -> Floats:
+def indicators(proportion: Proportion) -> Floats:
     return np.array([np.isin(range(OUTCOMES), chosen) for chosen in (proportion.hits, proportion.among)], dtype=float)
 
 
@@ -91,7 +91,7 @@ def correlation(counts: Counts, first: Proportion, second: Proportion) -> Floats
     """Between the errors of two rates in one group. It is zero where no subject counts towards both."""
     if counts.products is None and set(first.among).isdisjoint(second.among):
         return np.zeros(len(counts.rows))
-    hits, among = np.stack([_indicators(first), _indicators(second)], axis=-1)
+    hits, among = np.stack([indicators(first), indicators(second)], axis=-1)
     residuals = hits - (counts.weight @ hits / (counts.weight @ among))[:, None, :] * among
     covariance = residuals.transpose(0, 2, 1) @ _products(counts) @ residuals
     shared = covariance[:, 0, 1] / np.sqrt(covariance[:, 0, 0] * covariance[:, 1, 1])

@@ -116,3 +116,12 @@ class Special(Statistic):
     @property
     def needs(self) -> tuple[Input, ...]:
         return self.inputs
+
+
+@dataclass(frozen=True, eq=False)
+class Amount(Special):
+    """A regression's: the mean of something that each row has, such as its error."""
+
+    is_signed: bool = False
+    is_root: bool = False  # the square root of that mean
+    is_pooled: bool = False  # the figure of all rows, whichever group is asked about

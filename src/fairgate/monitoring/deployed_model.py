@@ -1,11 +1,11 @@
 """The live version as the ledger has it, and the baseline that its logs are compared with."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Self
 
-from fairgate import files, registry, tables
+from fairgate import files, registry
 from fairgate.errors import FairgateError
 from fairgate.monitoring.identity import new_alert
 from fairgate.monitoring.ingest.baseline import Baseline
@@ -65,7 +65,8 @@ class DeployedModel:
             each.model_copy(update={"expected": (*each.expected, *filter(None, known.get(each.name, ())))})
             for each in self.policy.attributes
         )
-        return LogSchema.of(project.config, attributes)
+        feed = LogSchema.of(project.config, self.policy)
+        return replace(feed, attributes=attributes, cut_points=self.evaluation.decision.cut_points)
 
     def baseline(self, project: ProjectFiles, feed: LogSchema) -> tuple[Baseline, list[str]]:
         """With notes on what it lacks."""
@@ -79,7 +80,9 @@ class DeployedModel:
         try:
             training, digest = _training_data(project, data.path)
             others = [
-                name for name in training.columns if name not in (*data.drop, project.subject, data.weight, data.time)
+                name
+                for name in training.columns
+                if name not in (*data.drop, project.subject, data.id, data.weight, data.time)
             ]
             features = self.evaluation.training.features if self.evaluation.training else data.features or others
             baseline = with_training(baseline, training, features, feed)
@@ -98,10 +101,11 @@ class DeployedModel:
 
 def _training_data(project: ProjectFiles, path: str) -> tuple["pd.DataFrame", str]:
     """A local file is read as it is: an edit that DVC has not recorded yet must not blind the monitor."""
-    if project.config.data.revision is None and (project.root / path).exists():
-        return tables.read(project.root / path), files.digest(project.root / path)
     from fairgate import validation
 
+    if project.config.data.revision is None and (file := project.root / path).exists():
+        rows, version = validation.read_version(project, file, files.digest(file), needs_labels=False)
+        return rows.frame, version.sha256
     frame, version = validation.load(project)
     return frame, version.sha256
 

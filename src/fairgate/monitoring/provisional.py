@@ -1,7 +1,6 @@
 """Gathers the live version's logs on each provisional group, until they show it to be served fairly or not."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cache, partial
 
 from fairgate import gate
@@ -14,11 +13,10 @@ from fairgate.records.looks import Settlement
 
 def settle(live: DeployedModel, logs: Evidence, known: dict[tuple[str, str], Settlement]) -> Iterator[Settlement]:
     """Where each stands now. Only the logs count, since the rows at promotion had a look of their own."""
-    evidence = replace(logs, score_bin=None, score_sum=None).where(logs.rows > 0)
 
     @cache
     def judge(share: float) -> Decision:
-        return gate.decide(evidence, live.policy, share=share)
+        return gate.decide(logs, live.policy, share=share)
 
     for attribute, group in unsettled_groups(live.evaluation.decision.checks, live.policy):
         last = known.get((attribute, group))

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from glob import escape, has_magic
 from pathlib import Path
 
 from filelock import FileLock
@@ -19,7 +19,7 @@ from fairgate.monitoring.detectors.data_quality import silence
 from fairgate.monitoring.identity import new_alert
 from fairgate.monitoring.ingest.cache import Store, open_store
 from fairgate.monitoring.ingest.intake import Intake, take_in
-from fairgate.monitoring.ingest.log_schema import LogSchema
+from fairgate.monitoring.ingest.log_schema import GroupsTable, LogSchema
 from fairgate.monitoring.ingest.window_counts import WindowCounts, combine
 from fairgate.monitoring.ingest.windows import DAY
 from fairgate.monitoring.output import exports
@@ -69,18 +69,26 @@ def _source(project: ProjectFiles, place: str | None, notes: list[str]) -> list[
     """None where there is nothing to read, which is for an alert to tell and not for an error."""
     if place is None:
         return None
-    root = Path(escape(str(project.root))) if has_magic(place) else project.root
     try:
-        files, passed_over = tables.list_files(place if "://" in place else root / place)
+        files, passed_over = tables.list_files(project.place(place))
     except InputError as error:
-        notes.append(str(error).replace(f"{root}/", ""))
+        notes.append(str(error).replace(f"{project.root}/", ""))
         return None
     notes += passed_over
     return files
 
 
+def _with_groups(project: ProjectFiles, feed: LogSchema, store: Store) -> LogSchema:
+    data, logs = project.config.data, project.config.monitor
+    if not (table := logs.attributes or data.attributes):
+        return feed
+    if not (key := data.id or logs.id):
+        raise InputError("`attributes` under [monitor] needs `id`, the column that joins that table to the logs.")
+    return replace(feed, groups_table=GroupsTable.checked(project.place(table), key, store))
+
+
 def _examine(project: ProjectFiles, live: DeployedModel, store: Store, now: datetime) -> Monitoring:
-    settings, feed = project.config.monitor, live.feed(project)
+    settings, feed = project.config.monitor, _with_groups(project, live.feed(project), store)
     baseline, notes = live.baseline(project, feed)
     logs, labels = _source(project, settings.logs, notes), _source(project, settings.labels, notes)
     intake = take_in(logs, labels, feed, baseline, store)
@@ -128,7 +136,7 @@ def _unreadable(project: ProjectFiles, intake: Intake, now: datetime) -> Iterato
 def _follow_shadow(project: ProjectFiles, version: str, found: Monitoring, store: Store, now: datetime) -> None:
     from fairgate.monitoring.shadow import follow  # it loads the model
 
-    settings, feed = project.config.monitor, LogSchema.of(project.config, project.policy.attributes)
+    settings, feed = project.config.monitor, _with_groups(project, LogSchema.of(project.config, project.policy), store)
     sources = _source(project, settings.logs, []), _source(project, settings.labels, [])
     try:
         found.shadow = follow(project, version, feed, sources, store, now)
@@ -140,7 +148,7 @@ def _follow_shadow(project: ProjectFiles, version: str, found: Monitoring, store
 def _settle_provisional(project: ProjectFiles, live: DeployedModel, history: WindowCounts, found: Monitoring) -> None:
     known = settlements(open_ledger(project), project.config.name, live.version)
     with suppress(InputError):  # the logs may lack the reference so far
-        found.provisional = list(settle(live, history.evidence, known))
+        found.provisional = list(settle(live, history.detailed or history.evidence, known))
     news = (each for each in found.provisional if each.look.progress >= 1 or each.verdict == "fail")
     registry.record_events(project, live.version, *news)
     for each in (each for each in found.provisional if each.verdict == "fail"):

@@ -94,7 +94,7 @@ def _days_to_a_verdict(
     wanted = {need for check in decision.open_checks if check.metric in METRICS for need in METRICS[check.metric].needs}
     have, delay = decision.rows, 0.0
     if not wanted or "labels" in wanted:
-        have = sum(group.tp + group.fn + group.fp + group.tn for group in first)
+        have = sum(group.judged for group in first)
         days, delay = (days[is_labelled], 0) if is_labelled.any() else (days, project.config.monitor.label_delay_days)
     return float((growth - 1) * have / days.count() * (days.max() // 1 - days.min() // 1 + 1) + delay)
 

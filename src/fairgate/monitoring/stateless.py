@@ -1,6 +1,7 @@
 """`fairgate.monitor`: logs to alerts, with no project and nothing kept."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from math import isfinite
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +14,7 @@ from fairgate.monitoring.detectors.context import DetectorContext
 from fairgate.monitoring.ingest.baseline import Baseline
 from fairgate.monitoring.ingest.cache import open_store
 from fairgate.monitoring.ingest.intake import take_in
-from fairgate.monitoring.ingest.log_schema import LogSchema
+from fairgate.monitoring.ingest.log_schema import GroupsTable, LogSchema
 from fairgate.monitoring.ingest.window_counts import combine
 from fairgate.monitoring.ingest.windows import DAY, Window
 from fairgate.monitoring.output.result import Monitoring, examine
@@ -40,6 +41,9 @@ def monitor(
     label_delay_days: float = 30,
     training: tables.Source = None,
     page: Path | str | None = None,
+    task: str | None = None,
+    probabilities: Mapping[str, Mapping[str, str]] | None = None,
+    attributes: tables.Source = None,
 ) -> Monitoring:
     """Follow prediction logs through time, and say when they broke a policy, drifted or went wrong.
 
@@ -59,17 +63,21 @@ def monitor(
     >>> fairgate.monitor(logs, time="day", prediction="decided", groups=["sex"]).alerts
     []
     """
-    asked = policy_for(policy, groups, reference, favourable, bins)
-    feed = LogSchema(time, Window.parse(window), asked.attributes, prediction, score, threshold, label, id)
+    asked = policy_for(policy, groups, reference, favourable, bins, None, task, probabilities)
+    feed = LogSchema(time, Window.parse(window), asked.attributes, prediction, score, threshold, label, id).under(asked)
+    if attributes is not None and not id:
+        raise InputError("A table of attributes needs --id, the column that joins it to the logs.")
     _check(feed, labels is not None, label_delay_days)
     baseline = Baseline()
     if training is not None:
         from fairgate.monitoring.ingest.profiles import with_training
 
-        earlier = tables.read(training)
+        earlier = tables.with_groups(tables.read_with_notes(training), feed.attributes, attributes, id).frame
         baseline = with_training(baseline, earlier, list(earlier.columns), feed)
 
     with TemporaryDirectory(prefix="fairgate-") as folder, open_store(Path(folder), lasting=False) as store:
+        if attributes is not None and id:
+            feed = replace(feed, groups_table=GroupsTable.checked(attributes, id, store))
         intake = take_in(table, labels, feed, baseline, store)
         for problem in intake.problems.values():
             raise problem
@@ -96,6 +104,8 @@ def monitor(
 def _check(feed: LogSchema, has_label_files: bool, label_delay_days: float) -> None:
     if not feed.attributes:
         raise InputError("There are no groups to compare. Name at least one column, with --group.")
+    if feed.regression and not feed.prediction:
+        raise InputError("Name the predicted amount, with --prediction.")
     if feed.threshold is not None and (feed.prediction or not feed.score or not isfinite(feed.threshold)):
         raise InputError("A threshold is a finite number. It goes with a score, and takes the place of a prediction.")
     if not feed.prediction and feed.threshold is None:

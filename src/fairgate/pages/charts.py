@@ -102,11 +102,12 @@ def plot(
     description: str,
     joined: Collection[str] = (),
     x_limits: Limits = (None, None),
+    level: float | None = None,
 ) -> Markup:
     """Named sets of points, each with its own shape, and a legend. A line runs through those in `joined`."""
     points = [point for members in series.values() for point in members]
     x = Scale.around([*(point.x for point in points), *x_limits], 46, 410)
-    y = Scale.around([value for point in points for value in (point.y, point.low, point.high)], 220, 26)
+    y = Scale.around([value for point in points for value in (point.y, point.low, point.high, level)], 220, 26)
     shapes = []
     if x_limits != (None, None):
         left = x.start if x_limits[0] is None else x(x_limits[0])
@@ -114,6 +115,7 @@ def plot(
         shapes.append(box(left, y.end, right - left, y.start - y.end, "allowed"))
         shapes += [line(x(limit), y.start, x(limit), y.end, "limit") for limit in x_limits if limit is not None]
     shapes += axes(x, y, x_title, y_title)
+    shapes += [] if level is None else [line(x.start, y(level), x.end, y(level), "limit")]
     drawn = [(place, name, members) for place, (name, members) in enumerate(series.items()) if members]
     # Short names fit three to a line.
     across = 3 if all(len(name) <= 16 for name in series) else 2
@@ -133,6 +135,16 @@ def calibration(points: Sequence[Point], *, description: str) -> Markup:
     shapes = axes(x, y, "Mean score", "Observed rate", [(0, "0"), (0.5, "0.5"), (1, "1")])
     shapes += [line(x(0), y(0), x(1), y(1), "limit"), *_points(points, x, y, "circle", "series0", True, 2.5)]
     return picture(200, 210, description, shapes)
+
+
+def columns(shares: Sequence[tuple[int, int, float]], bands: int, *, top: float, description: str) -> Markup:
+    """A histogram of (first band, the band after its last, share), beside the level of an even spread."""
+    x, y = Scale(0, bands, 36, 190), Scale(0, 105 * max(top, 1 / bands), 130, 24)
+    shapes = axes(x, y, "Predictions", "Share, %", [(0.9, "lowest"), (bands - 0.9, "highest")])
+    for start, end, share in shares:
+        height = y(100 * share / (end - start))
+        shapes.append(box(x(start) + 1, height, x(end) - x(start) - 2, y.start - height, "series0"))
+    return picture(200, 170, description, [*shapes, line(x.start, y(100 / bands), x.end, y(100 / bands), "limit")])
 
 
 def bars(lengths: Sequence[tuple[str, float]], *, description: str) -> Markup:

@@ -91,6 +91,7 @@ class Table:
     figures: bool = False  # align the columns after the first as numbers
     note: str = ""  # under the caption
     widths: Sequence[int] = ()  # in percent, to line up the columns of several tables
+    is_folded: bool = False  # on a screen it opens on request, since a chart beside it says the same
 
     @classmethod
     def of_figures(cls, caption: str, columns: Sequence[str], rows: Sequence[Sequence[str | float | None]]) -> Self:

@@ -40,11 +40,16 @@ class Attribute(Record):
     provisional: tuple[GroupReason, ...] = ()  # can fail, but being too few does not block
     missing: tuple[Value, ...] = ()  # codes that mean unknown
     not_missing: tuple[Number, ...] = ()  # numbers that look like such codes, and are quantities
+    probabilities: dict[Text, Text] = Field(default_factory=dict)  # each group's column, for rows that lack the group
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if any(low >= high for low, high in pairwise(self.bins)):
             raise ValueError("bins must be cut points in rising order")
+        if self.probabilities and self.bins:
+            raise ValueError("an attribute has bins or probabilities, and not both")
+        refuse_repeats(self.probabilities, "the probabilities", value_key)
+        refuse_repeats(self.probabilities.values(), "the probabilities")
         merged = (name for merge in self.merge for name in {*map(value_key, merge.groups), value_key(merge.into)})
         refuse_repeats(merged, "the merges", value_key)
         if self.bins and not all(map(is_number, self.missing)):
@@ -73,11 +78,25 @@ class Attribute(Record):
             *(name for merge in self.merge for name in (merge.into, *merge.groups)),
             *(entry.group for entry in (*self.exclude, *self.provisional)),
             *self.expected,
+            *self.probable_groups,
             *self.bin_names(),
         )
 
+    @property
+    def probable_groups(self) -> tuple[str, ...]:
+        """Those that have probabilities. A single column sets its group against everyone else."""
+        names = tuple(self.probabilities)
+        return (*names, f"not {names[0]}") if len(names) == 1 else names
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Those that tell a row's group."""
+        return self.name, *self.probabilities.values()
+
     def merged(self, group: str) -> str:
         """The group that `group` counts under."""
+        if len(self.probabilities) == 1 and value_key(group) != value_key(self.probable_groups[0]):
+            return self.probable_groups[1]
         merges = (merge for merge in self.merge if value_key(group) in map(value_key, (*merge.groups, merge.into)))
         return next((merge.into for merge in merges), group)
 

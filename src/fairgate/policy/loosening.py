@@ -75,6 +75,8 @@ def _groups(old: Attribute, new: Attribute) -> Iterator[str]:
         yield "the bins change"
     if (old.missing, old.not_missing) != (new.missing, new.not_missing):
         yield "the codes that mean unknown change"
+    if old.probabilities != new.probabilities:
+        yield "the columns of probabilities change"
     if _merges(old) != _merges(new):
         yield "the merged groups change"
     expected = set(map(value_key, new.expected))

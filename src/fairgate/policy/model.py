@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from fairgate.errors import InputError, unknown_name
-from fairgate.metrics.catalogue import METRICS, PARITY_LOSS_PARTS
-from fairgate.metrics.metric import Metric
+from fairgate.metrics.catalogue import DISTRIBUTION, METRICS, PARITY_LOSS_PARTS
+from fairgate.metrics.metric import Metric, TaskName
 from fairgate.policy.attribute import Attribute, Number, Text, refuse_repeats
 from fairgate.policy.sections import ApprovalPolicy, CardPolicy, LabelPolicy, MonitorPolicy
 from fairgate.schema import Record, Terms, Value
@@ -60,12 +60,14 @@ class Rule(Record):
         low, high = least if self.min is None else self.min, most if self.max is None else self.max
         if self.limits and (low, high) == metric.range:
             raise ValueError(f"no value of {self.metric} can break these limits")
-        if metric.scope != "group" and not low <= metric.parity <= high:
+        if metric.scope != "group" and metric.ideal != 1 and not low <= metric.parity <= high:
             raise ValueError(f"the limits shut out {metric.parity:g}, the {self.metric} of groups that are alike")
         if self.metric == "rows" and self.max is not None:
             raise ValueError("rows takes a min only")
         if self.max_behind_champion is not None and metric.ideal is None:
             raise ValueError(f"no value of {self.metric} is better than another, so it cannot fall behind a champion")
+        if self.max_behind_champion is not None and metric.parts == (DISTRIBUTION,):
+            raise ValueError(f"{self.metric} takes no max_behind_champion")
         return self
 
     @model_validator(mode="after")
@@ -86,8 +88,8 @@ class Rule(Record):
     @model_validator(mode="after")
     def _sound_strata(self) -> Self:
         metric = METRICS[self.metric]
-        if self.within and (metric.scope != "pair" or "scores" in metric.needs):
-            raise ValueError(f"within goes with a metric that compares the rates of two groups, and not {self.metric}")
+        if self.within and (metric.scope != "pair" or "scores" in metric.needs or DISTRIBUTION in metric.parts):
+            raise ValueError(f"within goes with a metric that compares two groups' rates or means, not {self.metric}")
         if self.within and (self.evidence == "point" or self.max_behind_champion is not None):
             raise ValueError('within takes neither evidence = "point" nor max_behind_champion')
         return self
@@ -120,15 +122,23 @@ DEFAULT_RULES = (
     Rule(metric="equal_opportunity_difference", min=-0.1, max=0.1),
     Rule(metric="false_positive_rate_difference", min=-0.1, max=0.1),
 )
-# A constant model is perfectly fair, so this rule is part of every policy.
-ABOVE_CHANCE = Rule(metric="balanced_accuracy", min=0.5, overall=True)
+REGRESSION_RULES = (
+    Rule(metric="standardized_residual_difference", min=-0.1, max=0.1),
+    Rule(metric="mean_absolute_error_ratio", min=0.8, max=1.25),
+)
+# A constant model is perfectly fair, so one of these rules is part of every policy.
+ABOVE_CHANCE: dict[TaskName, Rule] = {
+    "classification": Rule(metric="balanced_accuracy", min=0.5, overall=True),
+    "regression": Rule(metric="r_squared", min=0),
+}
+SIDES = ("higher", "lower")  # what `favourable` may be in a regression
 
 
 class Guards(Record):
     """Checks that can fail a model, and never hold one back for want of rows. `false` switches one off."""
 
     intersections: Annotated[Number, Field(ge=1)] | Literal[False] = 2.0  # times each limit on error rates
-    max_behind_champion: Annotated[Number, Field(gt=0, lt=1)] | Literal[False] = 0.05  # in balanced accuracy
+    max_behind_champion: Annotated[Number, Field(gt=0, lt=1)] | Literal[False] = 0.05  # in balanced accuracy, or R²
     rare_harm_ratio: Annotated[Number, Field(gt=1)] | Literal[False] = 3.0
 
 
@@ -144,11 +154,13 @@ class Roles(Record):
 
 class Policy(Terms):
     format: Literal[1] = 1
+    task: TaskName = "classification"
     confidence: Number = Field(0.95, gt=0.5, lt=1)
     judged_on: Literal["held_out", "cross_fitted"] = "held_out"  # for the models that are trained here
     protected_attributes_at_decision: Literal["forbid", "infer", "allow"] = "forbid"
     support_vectors: Literal["forbid", "allow"] = "forbid"
     favourable: Value | None = None
+    quantile: Number = Field(0.5, gt=0, lt=1)  # of all predictions, for quantile_disparate_impact
     max_unknown_share: Number = Field(0.05, ge=0, le=1)
     max_missing_label_effect: Number = Field(0.01, ge=0, le=1)
     accept_near_perfect: bool = Field(False, strict=True)
@@ -167,7 +179,41 @@ class Policy(Terms):
     def _default_guards(cls, content: Any) -> Any:
         """The default rules come with the guards. A policy that lists rules gets only what it lists."""
         has_own_rules = not isinstance(content, dict) or content.keys() & {"rule", "rules"}
-        return content if has_own_rules else {"guards": Guards()} | content
+        if has_own_rules:
+            return content
+        return (
+            {"guards": Guards()} | content | ({"rule": REGRESSION_RULES} if content.get("task") == "regression" else {})
+        )
+
+    @model_validator(mode="after")
+    def _suits_the_task(self) -> Self:
+        for rule in self.rules:
+            if self.task not in (tasks := METRICS[rule.metric].tasks):
+                raise ValueError(f'{rule.metric} is a metric for task = "{tasks[0]}", and the task is {self.task}')
+        if not self.is_regression:
+            return self
+        if self.favourable not in (None, *SIDES):
+            raise ValueError('in a regression, favourable says which predictions people want: "higher" or "lower"')
+        if self.favourable is None and any(rule.metric == "quantile_disparate_impact" for rule in self.rules):
+            raise ValueError('quantile_disparate_impact needs favourable = "higher" or "lower"')
+        if self.underdiagnosis or self.probable:
+            raise ValueError(f"{'probabilities of groups' if self.probable else 'proxies'} go with classification only")
+        return self
+
+    @model_validator(mode="after")
+    def _can_be_estimated(self) -> Self:
+        probable = {name_key(attribute.name) for attribute in self.probable}
+        for rule in self.rules if probable else ():
+            sets = rule.column_sets(attribute.name for attribute in self.attributes)
+            most = max((len(probable.intersection(map(name_key, columns))) for columns in sets), default=0)
+            is_plain = not (rule.within or rule.evidence == "point" or "scores" in METRICS[rule.metric].needs)
+            if most > 1 or (most and not is_plain) or name_key(rule.within or "") in probable:
+                raise ValueError(
+                    f"the rule on {rule.metric} cannot be judged from probabilities of groups. That needs a rule on "
+                    'rates, with one such attribute at a time, and without within or evidence = "point". Name the '
+                    "attributes that it is for"
+                )
+        return self
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -177,7 +223,9 @@ class Policy(Terms):
             raise ValueError("no rule has a min or a max, so the first model would meet no test of fairness")
         refuse_repeats((attribute.name for attribute in self.attributes), "the attributes")
         refuse_repeats(self.parity_loss_metrics, "parity_loss_metrics")
-        figures = [name for name, metric in METRICS.items() if metric.scope == "group" and name != "rows"]
+        figures = [
+            name for name, metric in METRICS.items() if metric.scope == "group" and "regression" not in metric.tasks
+        ]
         for name in self.parity_loss_metrics:
             if name not in figures:
                 raise unknown_name("metric of single groups", name, figures, "parity_loss_metrics")
@@ -199,13 +247,31 @@ class Policy(Terms):
 
     @property
     def rules_in_force(self) -> tuple[Rule, ...]:
-        return tuple(dict.fromkeys((*self.rules, ABOVE_CHANCE)))
+        return tuple(dict.fromkeys((*self.rules, self.above_chance)))
+
+    @property
+    def above_chance(self) -> Rule:
+        return ABOVE_CHANCE[self.task]
+
+    @property
+    def is_regression(self) -> bool:
+        return self.task == "regression"
+
+    @property
+    def probable(self) -> tuple[Attribute, ...]:
+        """The attributes that have probabilities."""
+        return tuple(attribute for attribute in self.attributes if attribute.probabilities)
 
     @property
     def strata(self) -> tuple[Attribute, ...]:
         """The columns that rules compare groups within. One that is an attribute too keeps its bins."""
         columns = {name_key(rule.within): self.settings_for(rule.within) for rule in self.rules if rule.within}
         return tuple(columns.values())
+
+    @property
+    def group_columns(self) -> tuple[str, ...]:
+        """Those that tell the rows' groups."""
+        return tuple(name for attribute in self.attributes for name in attribute.columns)
 
     def settings_for(self, name: str) -> Attribute:
         """The settings for a column, which are the defaults if the policy does not mention it."""
@@ -241,7 +307,7 @@ def guard_rules(policy: Policy, attributes: Sequence[str], positive_is_favourabl
             crossed = tuple(dict.fromkeys([*combinations(single, 2), tuple(single)]))
             yield Rule.model_construct(metric=rule.metric, min=least, max=most, attributes=crossed, within=rule.within)
     if guards.max_behind_champion:
-        yield Rule(metric="balanced_accuracy", overall=True, max_behind_champion=guards.max_behind_champion)
-    if (most := guards.rare_harm_ratio) and policy.favourable is not None:
+        yield Rule(metric=policy.above_chance.metric, overall=True, max_behind_champion=guards.max_behind_champion)
+    if (most := guards.rare_harm_ratio) and policy.favourable is not None and not policy.is_regression:
         name = "false_negative_rate_ratio" if positive_is_favourable else "false_positive_rate_ratio"
         yield Rule(metric=name, min=1 / most, max=most)

@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from urllib.parse import unquote
 
-from fairgate.gate.decision import Check, Comparison, Decision, GroupResult
+from fairgate.gate.decision import Check, Comparison, Decision, Estimate, GroupResult
 from fairgate.gate.wording import describe_conflict
+from fairgate.metrics.catalogue import METRICS
 from fairgate.policy.attribute import Attribute
 from fairgate.privacy.cell_sums import TOTAL, Key, Size
 from fairgate.privacy.cell_suppression import complements
@@ -17,6 +18,8 @@ from fairgate.privacy.public_records import (
     ConcealedGroup,
     SharedCheck,
     SharedDecision,
+    amount_unit,
+    joined_bands,
     joined_bins,
     rounded,
     rounded_metrics,
@@ -58,9 +61,9 @@ class Disclosure:
         for key, group in self._groups.items():
             self._keys.setdefault((group.attribute, group.group), []).append(key)
 
-        sizes = {key: Size(group.rows, group.people) for key, group in self._groups.items()}
+        sizes = {key: Size(group.rows, group.fewest_people) for key, group in self._groups.items()}
         one_table = [g for g in self._groups.values() if g.attribute == decision.groups[0].attribute]
-        sizes[TOTAL] = Size(decision.rows, sum(group.people for group in one_table))
+        sizes[TOTAL] = Size(decision.rows, sum(group.fewest_people for group in one_table))
         self._small = {key for key, size in sizes.items() if size.people < fewest}
         judged = {key for check in decision.checks if check.scope in ("pair", "group") for key in self._behind(check)}
 
@@ -134,7 +137,7 @@ class Disclosure:
 
         Without `with_champion`, a lag behind the champion is withheld, since it gives the champion's figure away.
         """
-        steps = self._steps(decision)
+        steps, unit = self._steps(decision), amount_unit(decision.cut_points)
         exact = [group for group in decision.groups if self.is_exact(group.attribute, group.group)]
         concealed = [self._concealed(g, steps) for g in decision.groups if not self.is_exact(g.attribute, g.group)]
         checks = [self._check(check, steps, check.against_champion and not with_champion) for check in decision.checks]
@@ -146,13 +149,17 @@ class Disclosure:
             rows=self.total(decision.rows),
             confidence=decision.confidence,
             attempt=decision.attempt,
+            task=decision.task,
             classes=decision.classes,
+            cut_points=()
+            if TOTAL in self._small
+            else tuple(rounded(Estimate(value=cut), unit).value or 0 for cut in decision.cut_points),
             positive=decision.positive,
             favourable=decision.favourable,
             has_labels=decision.has_labels,
             has_predictions=decision.has_predictions,
             overall=decision.overall if self.exact_totals else rounded_metrics(decision.overall, steps[TOTAL]),
-            groups=tuple(map(self._exact, exact)),
+            groups=tuple(self._exact(group, unit) for group in exact),
             comparisons=tuple(item for item in decision.comparisons if self._inexact.isdisjoint(self._behind(item))),
             conflicts=tuple(conflict for conflict in decision.conflicts if conflict.attribute not in touched),
             notes=tuple(self.redactor.redact(note) for note in decision.notes if note not in dropped),
@@ -207,11 +214,15 @@ class Disclosure:
         withhold = withhold or bool(check.strata and check.strata.is_few)
         if not inexact and not withhold:
             return SharedCheck(**dict(check))
-        step = math.inf if withhold or check.metric == "rows" else max(steps[key] for key in inexact)
+        step = math.inf if withhold or _is_in_own_units(check.metric) else max(steps[key] for key in inexact)
         group, reference = self._pair(check)
         strata = None
         if check.strata and math.isfinite(step):
-            blurred = {"crude": rounded(check.strata.crude, step), "unmatched": round(check.strata.unmatched, 1)}
+            blurred = {
+                "crude": rounded(check.strata.crude, step),
+                "unmatched": round(check.strata.unmatched, 1),
+                "customary": {},
+            }
             strata = check.strata.model_copy(update=blurred)
         few = f"A group here has fewer than {self.fewest} people."
         return SharedCheck(
@@ -227,10 +238,12 @@ class Disclosure:
             figures="withheld" if math.isinf(step) else "rounded",
         )
 
-    def _exact(self, group: GroupResult) -> GroupResult:
+    def _exact(self, group: GroupResult, unit: float) -> GroupResult:
         # An intersection's bins are thin, and would give away those of its parents' other cells.
         bins = group.calibration if len(group.columns) == 1 else ()
-        return group.model_copy(update={"calibration": joined_bins(bins, self.fewest * group.rows / group.people)})
+        fewest = self.fewest * group.rows / group.people
+        joined = {"calibration": joined_bins(bins, fewest), "bands": joined_bands(group.bands, fewest, unit)}
+        return group.model_copy(update=joined)
 
     def _concealed(self, group: GroupResult, steps: Mapping[Key, float]) -> ConcealedGroup:
         small = self.is_small(group.attribute, group.group)
@@ -246,6 +259,11 @@ class Disclosure:
             metrics={} if small else rounded_metrics(group.metrics, steps[_key(group)]),
             excluded=group.excluded,
         )
+
+
+def _is_in_own_units(metric: str) -> bool:
+    """A count, or an amount such as dollars, which a step for rates would hardly round."""
+    return metric == "rows" or (metric in METRICS and METRICS[metric].is_amount)
 
 
 def _key(group: GroupResult) -> Key:

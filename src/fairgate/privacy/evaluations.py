@@ -90,7 +90,11 @@ def _look(look: Look) -> Look:
 
 def _outline(decision: SharedDecision) -> SharedDecision:
     """Of a decision that is only there to be compared with: its checks, and its groups by single attributes."""
-    groups = tuple(group.model_copy(update={"calibration": ()}) for group in decision.groups if len(group.columns) == 1)
+    groups = tuple(
+        group.model_copy(update={"calibration": (), "bands": ()})
+        for group in decision.groups
+        if len(group.columns) == 1
+    )
     concealed = tuple(group for group in decision.concealed if len(group.columns) == 1)
     overall = decision.overall if decision.exact_totals else {}  # each rounded figure says a little
     return decision.model_copy(update={"groups": groups, "concealed": concealed, "overall": overall, "comparisons": ()})

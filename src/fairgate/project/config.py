@@ -21,11 +21,19 @@ class DataSettings(Record):
     subject: str | None = None
     weight: str | None = None
     time: str | None = None  # the latest rows are then held out, and not random ones
+    attributes: str | None = None  # a second table that holds the groups, which is joined by `id`
+    id: str | None = None
     features: tuple[str, ...] = ()  # empty for every column that has no other role
     drop: tuple[str, ...] = ()
     accept_leaks: tuple[str, ...] = ()
     held_out: float = Field(HELD_OUT, gt=0, lt=1)
     synthetic: bool = False
+
+    @model_validator(mode="after")
+    def _attributes_can_be_joined(self) -> Self:
+        if self.attributes and not self.id:
+            raise ValueError("`attributes` needs `id`, the column that joins that table to the rows")
+        return self
 
 
 class Config(Record):

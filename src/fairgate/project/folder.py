@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from glob import escape, has_magic
 from pathlib import Path
 from typing import Self
 
@@ -49,7 +50,13 @@ class ProjectFiles:
     @property
     def text_columns(self) -> tuple[str, ...]:
         """Identifiers are read as text: as numbers, 007 would be 7 and long ones would collide."""
-        return (self.subject,) if self.subject else ()
+        return tuple(dict.fromkeys(filter(None, (self.subject, self.config.data.id))))
+
+    def place(self, setting: str) -> str | Path:
+        """Where a path or an address in the settings leads."""
+        if "://" in setting:
+            return setting
+        return (Path(escape(str(self.root))) if has_magic(setting) else self.root) / setting
 
     @property
     def cards(self) -> Path:

@@ -16,6 +16,7 @@ class MonitorSettings(Record):
     id: str | None = None
     version: str | None = None  # the column that says which version answered
     labels: str | None = None  # files of outcomes, joined to the logs by `id`
+    attributes: str | None = None  # the table of the logged people's groups, if it is not that of [data]
     label_delay_days: float = Field(30, ge=0)  # after which a row should have its label
     grace_days: float = Field(1, ge=0)  # how long after a window ends its logs may arrive
     output: str = "monitoring"

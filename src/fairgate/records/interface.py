@@ -36,7 +36,7 @@ class Probe(Record):
 
     columns: tuple[ProbeColumn, ...]
     classes: tuple[str, ...]
-    decisions: str  # a character for each row: "0" is the first class
+    decisions: str  # a character for each row: "0" is the first class. A regression has only scores
     scores: tuple[float, ...] = ()  # for the first rows
     packages: dict[str, str] = Field(default_factory=dict)
 
@@ -46,6 +46,7 @@ class Interface(Record):
     inputs: tuple[Input, ...] = ()
     tensor: str | None = None  # the type of the array that the model takes in place of a frame
     trained_here: bool = False
+    is_regression: bool = False
     output: str | None = None
     threshold: float | None = None
     labels: tuple[Cell, ...] = ()  # for the model's codes 0, 1 and so on, or for scores below and from the threshold

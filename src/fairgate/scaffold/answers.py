@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from pathlib import Path
 from typing import Self
 
 import pandas as pd
@@ -14,8 +15,9 @@ from fairgate.errors import unknown_name
 from fairgate.models.feature_values import kinds_of
 from fairgate.policy import Policy
 from fairgate.policy.attribute import Attribute
+from fairgate.tables.cleaning.labels import MAX_CLASSES
 
-_MOST_NUMERIC_GROUPS = 12
+_MOST_NUMERIC_GROUPS, _FEWEST_AMOUNTS = 12, 20
 _FEWEST_ROWS_TO_SPOT_IDENTIFIERS = 100
 _OFTEN_PROTECTED = re.compile(
     r"sex|gender|(fe)?male|race|racial|ethnic\w*|hispanic|colou?r|caste|religio\w+|nationality|citizen\w*|native"
@@ -43,6 +45,23 @@ class InitOptions:
     domain: Domain | None = None
     synthetic: bool = False
     gate_only: bool = False  # the models are trained elsewhere, and the data is all held out
+    task: str | None = None  # by default, the label says
+    probabilities: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    attribute_table: Path | None = None
+    id: str | None = None
+
+    @property
+    def is_regression(self) -> bool:
+        return self.task == "regression"
+
+    def with_task(self, frame: pd.DataFrame) -> Self:
+        """A label is an amount if it has more values than classes could, or many and no model is trained here."""
+        label = frame[self.label]
+        is_number = pd.api.types.is_numeric_dtype(label) and self.positive is None
+        many = _FEWEST_AMOUNTS if self.gate_only or (is_number and (label % 1 > 0).any()) else MAX_CLASSES
+        return replace(
+            self, task=self.task or ("regression" if is_number and label.nunique() > many else "classification")
+        )
 
     def spelt_as_in(self, frame: pd.DataFrame) -> Self:
         def column(name: str) -> str:
@@ -57,12 +76,25 @@ class InitOptions:
             label=column(self.label),
             groups=groups,
             references=references,
+            probabilities={
+                column(name): {group: column(each) for group, each in columns.items()}
+                for name, columns in self.probabilities.items()
+            },
+            id=self.id and column(self.id),
             subject=self.subject and column(self.subject),
             drop=list(dict.fromkeys(map(column, self.drop))),
         )
 
     def features(self, frame: pd.DataFrame) -> list[str]:
-        return [name for name in frame.columns if name not in {self.label, self.subject, *self.groups, *self.drop}]
+        return [
+            name
+            for name in frame.columns
+            if name not in {self.label, self.subject, self.id, *self.groups, *self.drop, *self._probability_columns}
+        ]
+
+    @property
+    def _probability_columns(self) -> list[str]:
+        return [name for columns in self.probabilities.values() for name in columns.values()]
 
     def identifiers(self, frame: pd.DataFrame) -> list[str]:
         """Features in which no text or whole number occurs twice."""
@@ -85,6 +117,9 @@ class InitOptions:
 
     def attributes(self, frame: pd.DataFrame) -> list[Attribute]:
         drafts = [_first_draft(frame, name, self.references.get(name)) for name in self.groups]
+        drafts = [
+            each.model_copy(update={"probabilities": dict(self.probabilities.get(each.name, {}))}) for each in drafts
+        ]
         groups = tables.group_frame(frame, drafts)
         smallest = Policy().card.min_group_size  # the policy goes into git, so it names no rare group
         counts = {name: groups[name].value_counts() for name in self.groups}

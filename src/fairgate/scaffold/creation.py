@@ -15,6 +15,7 @@ from fairgate.errors import InputError
 from fairgate.files import write_whole
 from fairgate.gate.power.planning import needs_cross_fitting
 from fairgate.gate.wording import listed
+from fairgate.policy.attribute import Attribute
 from fairgate.policy.model import HELD_OUT, Policy
 from fairgate.project import ProjectFiles
 from fairgate.project.folder import CONFIG_FILE, POLICY_FILE, PROSE_FILE
@@ -78,9 +79,11 @@ def create_example(root: Path) -> Created:
 
 def create(root: Path, data: Path, answers: InitOptions, card: Mapping[str, object] | None = None) -> Created:
     _refuse_to_overwrite(root, data)
-    identifying, required = [answers.subject] if answers.subject else [], [answers.label, *answers.groups]
-    frame = tables.read_with_notes(data, text=identifying, required=required).frame
-    answers = answers.spelt_as_in(frame)
+    frame = _read(data, answers)
+    answers = answers.spelt_as_in(frame).with_task(frame)
+    if (answers.is_regression or answers.probabilities) and not answers.gate_only:
+        cause = f"{answers.label!r} holds amounts" if answers.is_regression else "Some groups are probabilities"
+        raise InputError(f"{cause}. fairgate judges such models, and does not train them: add --gate-only.")
     _require_favourable(answers, frame)
     subject = None if answers.subject else likely_subject(frame, answers.groups)
     if subject:
@@ -120,7 +123,11 @@ def create(root: Path, data: Path, answers: InitOptions, card: Mapping[str, obje
         f"{name!r} is a date, so it is under `drop` in {CONFIG_FILE}. To hold out the latest rows, name it as `time`."
         for name in dates
     ]
-    if len(classes := tables.encode_labels(frame[answers.label], answers.positive)[1]) > 2:
+    if answers.is_regression:
+        notes.append(
+            f"{answers.label!r} holds amounts, so the task is regression. For classes, give --task classification."
+        )
+    elif len(classes := tables.encode_labels(frame[answers.label], answers.positive)[1]) > 2:
         notes.append(
             f"{answers.label!r} has {len(classes)} values, so each is judged against the rest. If some are slips or "
             "codes for unknown, empty those cells and start again."
@@ -149,9 +156,21 @@ def create(root: Path, data: Path, answers: InitOptions, card: Mapping[str, obje
     return Created(root, len(frame), features, notes, obstacles)
 
 
+def _read(data: Path, answers: InitOptions) -> pd.DataFrame:
+    if answers.attribute_table and not answers.id:
+        raise InputError("--attributes needs --id, the column that joins that table to the data.")
+    drafts = [
+        Attribute.parse({"name": name, "probabilities": answers.probabilities.get(name, {})}, name)
+        for name in answers.groups
+    ]
+    required = [answers.label, *(each.name for each in drafts if not (each.probabilities or answers.attribute_table))]
+    rows = tables.read_with_notes(data, text=[*filter(None, (answers.subject, answers.id))], required=required)
+    return tables.with_groups(rows, drafts, answers.attribute_table, answers.id).frame
+
+
 def _require_favourable(answers: InitOptions, frame: pd.DataFrame) -> None:
     """A label such as `default` marks the outcome that nobody wants, and nothing in the data says so."""
-    if answers.favourable is None and answers.domain in (Domain.CREDIT, Domain.HIRING):
+    if answers.favourable is None and answers.domain in (Domain.CREDIT, Domain.HIRING) and not answers.is_regression:
         _, classes = tables.encode_labels(frame[answers.label], answers.positive)
         choices = f": {' or '.join(map(repr, classes))}" if len(classes) == 2 else ""
         raise InputError(f"Which value of {answers.label!r} do applicants want? Say with --favourable{choices}.")
@@ -160,7 +179,9 @@ def _require_favourable(answers: InitOptions, frame: pd.DataFrame) -> None:
 def _obstacles(project: ProjectFiles, frame: pd.DataFrame, judged_share: float) -> list[gate.Obstacle]:
     data = project.config.data
     columns = tables.Columns(label=data.label, subject=data.subject)
-    evidence = tables.count(frame, columns, project.policy.attributes, positive=data.positive)
+    if project.policy.is_regression:  # the label stands in for the predictions, of which there are none yet
+        columns = replace(columns, score=data.label, regression=True)
+    evidence = tables.count(frame, columns, project.policy.attributes, positive=data.positive, unanswered=True)
     return gate.preflight(evidence, project.policy, share=judged_share)
 
 

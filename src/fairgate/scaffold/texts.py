@@ -32,6 +32,9 @@ def config_text(answers: InitOptions, path: str) -> str:
         label=_toml(answers.label),
         positive=_setting("positive", answers.positive, example="yes"),
         subject=_setting("subject", answers.subject, example="person_id"),
+        joined=f"attributes = {_toml(str(table.resolve()))}  # the table of groups\nid = {_toml(answers.id or '')}\n"
+        if (table := answers.attribute_table)
+        else "",
         drop=_toml(list(answers.drop)),
         synthetic=_toml(answers.synthetic),
         training="" if answers.gate_only else template("training.toml"),
@@ -40,11 +43,12 @@ def config_text(answers: InitOptions, path: str) -> str:
 
 
 def policy_text(answers: InitOptions, attributes: Sequence[Attribute], cross_fitted: bool) -> str:
-    return Template(template("policy.toml")).substitute(
+    return Template(template("regression_policy.toml" if answers.is_regression else "policy.toml")).substitute(
+        oversight=template("oversight.toml"),
         judged_on=_JUDGED_ON[cross_fitted],
         law=_LAW[answers.domain],
         at_decision=_toml("allow" if answers.domain is Domain.CLINICAL else "forbid"),
-        favourable=_setting("favourable", answers.favourable, example="approved"),
+        favourable=_setting("favourable", answers.favourable, example="lower" if answers.is_regression else "approved"),
         attributes="\n".join(map(_attribute_text, attributes)),
     )
 
@@ -56,6 +60,9 @@ def _attribute_text(attribute: Attribute) -> str:
         f"{_setting('reference', attribute.reference, example='GROUP')}  # without one, every pair is compared",
         f"expected = {_toml(list(attribute.expected))}  # a run stops if one is absent from the data",
     ]
+    if attribute.probabilities:
+        pairs = ", ".join(f"{_toml(group)} = {_toml(column)}" for group, column in attribute.probabilities.items())
+        lines.append(f"probabilities = {{ {pairs} }}  # for the rows that lack the group itself")
     if attribute.bins:
         lines.append(f"bins = {_toml(list(attribute.bins))}  # cut points; change `expected` with them")
     if attribute.missing:

@@ -4,6 +4,7 @@ from .cleaning.frames import group_frame as group_frame
 from .cleaning.frames import pin_groups as pin_groups
 from .cleaning.frames import read as read
 from .cleaning.frames import read_with_notes as read_with_notes
+from .cleaning.frames import with_groups as with_groups
 from .cleaning.groups import group_names as group_names
 from .cleaning.labels import Observed as Observed
 from .cleaning.labels import find_classes as find_classes
@@ -25,6 +26,7 @@ from .io.files import File as File
 from .io.files import Source as Source
 from .io.files import is_location as is_location
 from .io.files import list_files as list_files
+from .io.joined import Joined as Joined
 from .io.source import EmptyTableError as EmptyTableError
 from .io.source import open_table as open_table
 from .io.table import Table as Table

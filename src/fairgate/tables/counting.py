@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fairgate.errors import MIN_GROUP_SIZE, InputError
+from fairgate.errors import MIN_GROUP_SIZE, InputError, fit_to_quote
 from fairgate.gate import MISSING, Evidence
 from fairgate.gate.evidence import Cell
 from fairgate.metrics.arrays import Integers
@@ -20,10 +20,13 @@ from fairgate.tables.cleaning.spellings import joined_spellings, listed, missing
 from fairgate.tables.io.files import Source
 from fairgate.tables.io.source import open_table
 from fairgate.tables.io.table import SAMPLE_ROWS, Table
-from fairgate.tables.scan import THRESHOLD_CODES, Columns, RawCounts, scan
+from fairgate.tables.memberships import refuse_unsound
+from fairgate.tables.scan import LARGEST_AMOUNT, THRESHOLD_CODES, Columns, RawCounts, scan
 from fairgate.values import name_key, value_key
 
 _SPELLINGS = 8  # allowed for each value before a column is refused on sight
+_ROWS_KEPT_APART = 50_000  # a regression's predictions are binned only in a longer table
+_ENOUGH_TO_MATCH = 30
 _ANSWER_ALL = "Every row needs an answer: fill in what was done for those cases."
 
 
@@ -46,7 +49,9 @@ def count(
         return _with_strata(
             source, columns, attributes, strata, positive=positive, classes=classes, unanswered=unanswered
         )
-    with open_table(source, [*columns.names, *(attribute.name for attribute in attributes)]) as table:
+    probable = [attribute for attribute in attributes if attribute.probabilities]
+    needed = [name for each in attributes for name in each.probabilities.values() or [each.name]]
+    with open_table(source, [*columns.names, *needed], [each.name for each in probable]) as table:
         small = _inspect_start(table, columns, attributes)
         tallies = scan(table, columns, attributes, small)
         _refuse_unusable(table, columns, attributes, tallies)
@@ -61,7 +66,13 @@ def count(
     groups = [_groups(each, raw, rows, notes) for each, raw in zip(attributes, tallies.keys, strict=False)]
     cells = sorted(set(zip(*groups, strict=True)), key=_cell_order)
     places = {cell: place for place, cell in enumerate(cells)}
-    found, label, prediction = _classes(columns, tallies, rows, positive, classes, notes)
+    if columns.regression:
+        found, (label, prediction) = (
+            Classes((), {}),
+            ([0 if raw else MISSING for raw in each] for each in tallies.keys[-2:]),
+        )
+    else:
+        found, label, prediction = _classes(columns, tallies, rows, positive, classes, notes)
     if columns.subject and (tallies.fields["subject"] < 0).any():
         notes.append(f"Some rows have no {columns.subject!r}. Each is counted as a different person.")
 
@@ -81,6 +92,7 @@ def count(
         else None,
         score_resolution=tallies.resolution,
         probabilities=tallies.probabilities,
+        probable=tuple((attribute.name, attribute.probable_groups) for attribute in probable),
         notes=tuple(notes),
         **sums,
     )
@@ -114,6 +126,10 @@ def _with_strata(
 def _check_roles(columns: Columns, attributes: Sequence[Attribute]) -> None:
     if not attributes:
         raise InputError("Name at least one group column, with --group or in the policy.")
+    if columns.regression:
+        if not columns.score or columns.prediction or columns.threshold is not None:
+            raise InputError("A regression needs the predicted amount, as --prediction. It has no score or threshold.")
+        return
     if not (columns.label or columns.prediction or columns.score):
         raise InputError("Name a label, a prediction, or a score with its threshold.")
     if columns.threshold is None:
@@ -128,7 +144,7 @@ def _check_roles(columns: Columns, attributes: Sequence[Attribute]) -> None:
 def _inspect_start(table: Table, columns: Columns, attributes: Sequence[Attribute]) -> bool:
     """Refuses an identifier before a long scan fills the memory with it. Says whether the table is small."""
     plain = [attribute.name for attribute in attributes if not attribute.bins]
-    outcomes = [name for name in (columns.label, columns.prediction) if name]
+    outcomes = [name for name in (columns.label, columns.prediction) if name and not columns.regression]
     distinct = "".join(f", approx_count_distinct({table.column(name)})" for name in [*plain, *outcomes])
     [(rows, *values)] = table.fetch(f"SELECT count(*){distinct} FROM {table.sample}")
     for name, found in zip(plain, values, strict=False):
@@ -136,6 +152,8 @@ def _inspect_start(table: Table, columns: Columns, attributes: Sequence[Attribut
             raise too_many_groups(name)
     for name, found in zip(outcomes, values[len(plain) :], strict=True):
         check_class_count(name, found // _SPELLINGS)
+    if columns.regression and rows == SAMPLE_ROWS:
+        return not table.fetch(f"SELECT 1 FROM {table.unjoined} LIMIT 1 OFFSET {_ROWS_KEPT_APART}")
     return bool(rows < SAMPLE_ROWS)
 
 
@@ -147,6 +165,18 @@ def _refuse_unusable(table: Table, columns: Columns, attributes: Sequence[Attrib
         raise InputError(f"The weight {columns.weight!r} is missing, negative or not a finite number in {where}.")
     if columns.weight and not fields["weight"].any():
         raise InputError(f"Every weight in {columns.weight!r} is zero.")
+    for attribute, states in zip(
+        (a for a in attributes if a.probabilities), tallies.keys[len(attributes) :], strict=False
+    ):
+        if "false" in states:
+            refuse_unsound(table, attribute)
+    amounts = {"label": columns.label, "prediction": columns.score} if columns.regression else {}
+    for (role, name), states in zip(amounts.items(), tallies.keys[-2:], strict=False):
+        if name and "false" in states:
+            where = table.locate(f"abs({table.number(name)}) >= {LARGEST_AMOUNT}")
+            raise InputError(
+                f"The {role} {name!r} is infinite or no number in {where}. In a regression it is an amount."
+            )
     for attribute, raw in zip(attributes, tallies.keys, strict=False):
         if attribute.bins and "-1" in raw:
             where = table.locate(f"isinf({table.number(attribute.name)})")
@@ -157,7 +187,8 @@ def _refuse_unanswered(table: Table, columns: Columns, tallies: RawCounts) -> No
     """Leaving such rows out would let a model pass by not answering for the people it serves badly."""
     if columns.score and not np.isfinite(tallies.fields["score_sum"]).all():
         where = table.locate(f"NOT coalesce(abs({table.number(columns.score)}) < 1e150, false)")
-        raise InputError(f"The score {columns.score!r} is missing or not a finite number in {where}. {_ANSWER_ALL}")
+        role = "prediction" if columns.regression else "score"
+        raise InputError(f"The {role} {columns.score!r} is missing or not a finite number in {where}. {_ANSWER_ALL}")
     if columns.prediction and not all(map(value_key, set(tallies.keys[-1]))):
         where = table.locate(f"{table.text(columns.prediction)} IS NULL")
         raise InputError(f"The prediction {columns.prediction!r} is missing in {where}. {_ANSWER_ALL}")
@@ -175,8 +206,25 @@ def _groups(attribute: Attribute, raw: list[str | None], rows: list[int], notes:
         bins = attribute.bin_names()
         return [None if place is None else bins[int(place)] for place in raw]
     names = group_names(attribute, _totals(raw, rows))
+    _refuse_strangers(attribute, names, _totals(raw, rows))
     notes += [*joined_spellings(attribute.name, names), *missing_markers(attribute.name, names)]
     return [names[value] for value in raw]
+
+
+def _refuse_strangers(attribute: Attribute, names: dict[str | None, str | None], rows: Counter[str | None]) -> None:
+    """Spelt otherwise than its probabilities, a group would be split in two."""
+    probable = {value_key(attribute.merged(group)) for group in attribute.probable_groups}
+    known = Counter[str]()
+    for raw, name in names.items():
+        known.update({name: rows[raw]} if name else {})
+    strangers = {name: n for name, n in known.items() if value_key(attribute.merged(name)) not in probable}
+    is_unmatched = known.total() >= _ENOUGH_TO_MATCH and probable.isdisjoint(map(value_key, known))
+    if probable and (is_unmatched or any(not attribute.exclusion(name) for name in strangers)):
+        shown = listed(fit_to_quote(strangers or known)) or "rare values"
+        raise InputError(
+            f"Column {attribute.name!r} holds {shown}, which the probabilities do not name. Spell the groups under "
+            "`probabilities` as that column does, or put its other values under `merge` or `missing`."
+        )
 
 
 def _fit_to_show(observed: Observed, classes: Classes) -> dict[str | None, str]:

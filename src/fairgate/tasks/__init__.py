@@ -12,5 +12,7 @@ from fairgate.training.task import Task
 def task_of(config: Config, policy: Policy) -> Task:
     if config.bags and config.underdiagnosis:
         raise InputError("fairgate.toml has both [bags] and [underdiagnosis]. A project can use only one.")
+    if policy.is_regression and (config.bags or config.underdiagnosis):
+        raise InputError("[bags] and [underdiagnosis] go with classification, and the policy's task is regression.")
     kind = MultiInstance if config.bags else PositiveUnlabeled if config.underdiagnosis else Classification
     return kind(config, policy)

@@ -15,7 +15,9 @@ def feature_columns(frame: pd.DataFrame, task: Task) -> list[str]:
     config, policy = task.config, task.policy
     names, data = list(frame.columns), config.data
     roles = dict.fromkeys(task.reserved_columns, "kept for the study")
-    roles |= {name: f"the {role}" for role in ("time", "weight", "subject", "label") if (name := getattr(data, role))}
+    roles |= {
+        name: f"the {role}" for role in ("id", "time", "weight", "subject", "label") if (name := getattr(data, role))
+    }
     roles = {find_column(names, name): role for name, role in roles.items()}
     protected = {find_column(names, attribute.name) for attribute in policy.attributes}
     dropped = {find_column(names, name) for name in data.drop}

@@ -82,6 +82,11 @@ class Task(ABC):
     def plain_learner(self, name: str | None, parameters: Mapping[str, Any]) -> "PlainLearner":
         """For a study, which fits many times and searches nothing."""
 
+    def require_trainable(self) -> None:
+        if self.policy.is_regression or self.policy.probable:
+            kind = "regression" if self.policy.is_regression else "groups that are known only as probabilities"
+            raise InputError(f"fairgate trains no model for {kind}. Train it elsewhere, and use `fairgate gate`.")
+
     def bar_to_cross_fitting(self) -> str | None:
         """Why rows must be held out although the policy says otherwise, if they must."""
         return "its error rates are known only for plain classification"

@@ -6,3 +6,5 @@ from .holdout import untrained_rows as untrained_rows
 from .repeats import originals as originals
 from .versions import load as load
 from .versions import read_held_out as read_held_out
+from .versions import read_rows as read_rows
+from .versions import read_version as read_version

@@ -41,7 +41,10 @@ def check_roles(project: ProjectFiles, frame: pd.DataFrame) -> None:
         raise InputError(f"{data.label!r} cannot be both the label and a protected attribute.")
     if project.subject and tables.find_column(frame.columns, project.subject) == label.name:
         raise InputError(f"{data.label!r} cannot be both the label and the subject.")
-    if label.nunique() < 2 or _classes_present(label, data.positive) < 2:
+    if project.policy.is_regression:
+        if not pd.api.types.is_numeric_dtype(label) or label.nunique() < 2:
+            raise InputError(f"In a regression the label {data.label!r} must hold numbers, and they must differ.")
+    elif label.nunique() < 2 or _classes_present(label, data.positive) < 2:
         raise InputError(f"The label {data.label!r} has only one class. A classifier needs rows of at least two.")
     for attribute in project.policy.attributes:
         refuse_codes(attribute, tables.codes_among(frame, attribute) if attribute.bins else ())

@@ -51,7 +51,7 @@ def load(project: ProjectFiles) -> tuple[pd.DataFrame, DataVersion]:
 
 def read_version(project: ProjectFiles, path: Path, sha256: str, needs_labels: bool = True) -> tuple[Rows, DataVersion]:
     """The rows of a file or folder that had this digest just now, and still has once they are read."""
-    rows = _read(project, path, needs_labels)
+    rows = read_rows(project, path, needs_labels)
     if digest(path) != sha256:
         raise InputError(f"{path.name} changed while it was being read. Run again once it is complete.")
     return rows, _version(project, rows, path.name, sha256)
@@ -61,22 +61,28 @@ def read_held_out(project: ProjectFiles, data: Any, needs_labels: bool = True) -
     """From a file or a frame. A frame's digest is of its names and its values, in order."""
     if isinstance(data, str | os.PathLike):
         return read_version(project, Path(data), digest(Path(data)), needs_labels)
-    rows = _read(project, data, needs_labels)
+    rows = read_rows(project, data, needs_labels)
     refuse_misaligned_groups(project, rows.frame)
     content = repr(list(rows.frame)).encode() + pd.util.hash_pandas_object(rows.frame, index=False).to_numpy().tobytes()
     return rows, _version(project, rows, "a data frame", hashlib.sha256(content).hexdigest())
 
 
-def _read(project: ProjectFiles, source: Any, needs_labels: bool) -> Rows:
-    groups = [project.config.data.label, *(attribute.name for attribute in project.policy.attributes)]
-    return tables.read_with_notes(
-        source, text=project.text_columns, groups=groups[1:], required=groups[not needs_labels :]
+def read_rows(project: ProjectFiles, source: Any, needs_labels: bool = True) -> Rows:
+    """With their groups, wherever those are kept."""
+    data, attributes = project.config.data, project.policy.attributes
+    groups = [] if data.attributes else [each.name for each in attributes if not each.probabilities]
+    rows = tables.read_with_notes(
+        source, text=project.text_columns, groups=groups, required=[data.label] * needs_labels + groups
     )
+    return tables.with_groups(rows, attributes, data.attributes and project.place(data.attributes), data.id)
 
 
 def _version(project: ProjectFiles, rows: Rows, name: str, sha256: str) -> DataVersion:
-    synthetic = project.config.data.synthetic
-    return DataVersion(name=name, sha256=sha256, rows=len(rows.frame), synthetic=synthetic, notes=rows.notes)
+    data = project.config.data
+    if data.attributes:  # the same file with other groups is other data
+        groups = rows.frame[[tables.find_column(rows.frame.columns, each) for each in project.policy.group_columns]]
+        sha256 = hashlib.sha256(sha256.encode() + tables.row_hashes(groups).tobytes()).hexdigest()
+    return DataVersion(name=name, sha256=sha256, rows=len(rows.frame), synthetic=data.synthetic, notes=rows.notes)
 
 
 @contextmanager

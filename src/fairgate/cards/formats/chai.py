@@ -17,6 +17,17 @@ from fairgate.pages import Missing, Text, to_xml
 
 NAMESPACE = "https://mc.chai.org/v0.2/schema.xsd"
 _MISSING = Missing().text
+# For usefulness and for safety: the goal, and then its metrics.
+_GOALS = {
+    "classification": (
+        ("Tell the classes apart better than chance.", "balanced_accuracy", "auroc"),
+        ("Miss few cases, and raise few false alarms.", "sensitivity", "false_positive_rate"),
+    ),
+    "regression": (
+        ("Predict better than a constant.", "r_squared"),
+        ("Make small errors, with no lean to either side.", "mean_absolute_error", "mean_residual"),
+    ),
+}
 
 
 def chai(card: Card) -> str:
@@ -42,6 +53,7 @@ def _content(card: Card) -> dict[str, Any]:
     released = [phrases.day(move.time) for move in card.moves if move.version == evaluation.version]
     cautions = [f"{'. '.join([banner.title, *banner.lines]).rstrip('.')}." for banner in warnings(card)]
     served = " ".join(block.text for block in worst_served(card) if isinstance(block, Text))
+    outputs = "an amount" if decision.is_regression else f"one of {', '.join(decision.classes)}"
     return {
         "BasicInfo": {"ModelName": card.title, "ModelDeveloper": prose.owner, "DeveloperContact": prose.contact},
         "ReleaseInfo": {
@@ -51,7 +63,7 @@ def _content(card: Card) -> dict[str, Any]:
             "GlobalAvailability": prose.availability,
             "RegulatoryApproval": prose.regulatory_approval,
         },
-        "ModelSummary": {"Summary": prose.summary, "Keywords": {"Keyword": ["classification", evaluation.label]}},
+        "ModelSummary": {"Summary": prose.summary, "Keywords": {"Keyword": [decision.task, evaluation.label]}},
         "UsesAndDirections": {
             "IntendedUseAndWorkflow": prose.intended_use,
             "PrimaryIntendedUsers": prose.intended_users,
@@ -66,7 +78,7 @@ def _content(card: Card) -> dict[str, Any]:
         },
         "TrustIngredients": {
             "AISystemFacts": {
-                "OutcomesAndOutputs": f"Predicts {evaluation.label}: one of {', '.join(decision.classes)}.",
+                "OutcomesAndOutputs": f"Predicts {evaluation.label}: {outputs}.",
                 "ModelType": training and method(training),
                 "InputDataSource": prose.data_source,
                 "OutputAndInputDataTypes": training and f"A class, from a table of {', '.join(training.features)}.",
@@ -125,14 +137,11 @@ def _key_metrics(card: Card, served: str) -> dict[str, Any]:
     fields = {"value", "low", "high", "min", "max", "status", "figures"}
     fairness = [(capitalized(subject_of(c)), c.model_dump(include=fields)) for c in decision.checks]
     unknown = "A null was not measured, is undefined, or is withheld for privacy."
+    useful, safe = _GOALS[decision.task]
     return {
-        "UsefulnessUsabilityEfficacy": metric(
-            "Tell the classes apart better than chance.", overall("balanced_accuracy", "auroc"), unknown
-        ),
+        "UsefulnessUsabilityEfficacy": metric(useful[0], overall(*useful[1:]), unknown),
         "FairnessEquity": metric(
             "Keep every check inside the policy's limits.", fairness, " ".join([*verdict(card).lines, served])
         ),
-        "SafetyReliability": metric(
-            "Miss few cases, and raise few false alarms.", overall("sensitivity", "false_positive_rate"), unknown
-        ),
+        "SafetyReliability": metric(safe[0], overall(*safe[1:]), unknown),
     }

@@ -34,15 +34,23 @@ def files(version_record: VersionRecord, today: date | None = None) -> dict[str,
 
 def forms_of(card: Card) -> dict[str, str]:
     page, annex, report = model_card(card), annex_iv(card), report_of(card)
-    return {
-        CARD: to_html(page),
-        "card.md": front_matter(card) + to_markdown(page),
-        RECORD: card.model_dump_json() + "\n",
-        "annex-iv.html": to_html(annex),
-        "annex-iv.md": to_markdown(annex),
-        "local-law-144.html": to_html(local_law_144(card)),
-        "chai.xml": chai(card),
-    } | ({ALTERNATIVES: to_html(alternatives_report(card, report))} if report else {})
+    return (
+        {
+            CARD: to_html(page),
+            "card.md": front_matter(card) + to_markdown(page),
+            RECORD: card.model_dump_json() + "\n",
+            "annex-iv.html": to_html(annex),
+            "annex-iv.md": to_markdown(annex),
+            "chai.xml": chai(card),
+        }
+        | ({"local-law-144.html": to_html(local_law_144(card))} if _counts_selections(card) else {})
+        | ({ALTERNATIVES: to_html(alternatives_report(card, report))} if report else {})
+    )
+
+
+def _counts_selections(card: Card) -> bool:
+    """The law's tables take neither amounts nor estimated groups."""
+    return not (card.evaluation.policy.is_regression or card.evaluation.policy.probable)
 
 
 def schema() -> str:

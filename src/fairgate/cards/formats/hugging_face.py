@@ -11,7 +11,7 @@ def front_matter(card: Card) -> str:
     evaluation = card.evaluation
     decision, data = evaluation.decision, evaluation.data
     metadata: dict[str, Any] = {
-        "pipeline_tag": "tabular-classification",
+        "pipeline_tag": f"tabular-{decision.task}",
         "tags": ["fairgate", f"fairgate-verdict-{decision.verdict}", *["synthetic-data"] * data.synthetic],
     }
     if evaluation.prose.licence:
@@ -25,7 +25,7 @@ def front_matter(card: Card) -> str:
     if metrics:
         name = _line(data.name)
         dataset = {"type": name, "name": name + " (synthetic)" * data.synthetic, "revision": data.sha256}
-        result = {"task": {"type": "tabular-classification"}, "dataset": dataset, "metrics": metrics}
+        result = {"task": {"type": metadata["pipeline_tag"]}, "dataset": dataset, "metrics": metrics}
         metadata["model-index"] = [{"name": evaluation.model, "results": [result]}]
     return f"---\n{yaml.safe_dump(metadata, sort_keys=False, allow_unicode=True)}---\n\n"
 

@@ -213,7 +213,7 @@ def _at_the_gate(card: Card) -> str:
         {
             (c.attribute, c.group, c.reference): c.value
             for c in (*side.comparisons, *side.checks)
-            if c.metric == "disparate_impact" and c.value and not getattr(c, "within", None)
+            if c.metric == "disparate_impact" and c.value and not c.within
         }
         for side in (evaluation.before_and_after.baseline, evaluation.decision)
     )

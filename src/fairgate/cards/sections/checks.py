@@ -7,7 +7,8 @@ from fairgate.cards import phrases
 from fairgate.cards.card import Card
 from fairgate.cards.sections.meanings import meaning
 from fairgate.gate.decision import Check
-from fairgate.gate.wording import allowed, behind_strata, capitalized, check_title, compared, next_steps
+from fairgate.gate.wording import allowed, behind_bracket, behind_strata, capitalized, check_title, compared, next_steps
+from fairgate.metrics.catalogue import METRICS
 from fairgate.pages import Block, Bullets, Cell, Heading, Missing, Section, Status, Table, Text, Value, charts, plain
 from fairgate.privacy.public_records import SharedCheck
 
@@ -64,6 +65,7 @@ def how_checks_work(card: Card) -> str:
 
 def value(check: SharedCheck) -> Cell:
     form = "{:,.0f}".format if check.metric == "rows" else phrases.decimal
+    form = phrases.amount if check.metric in METRICS and METRICS[check.metric].is_amount else form
     return phrases.estimate(check, form, check.figures == "exact")
 
 
@@ -101,11 +103,12 @@ def _row(check: SharedCheck, span: Sequence[float], waived: bool) -> list[Cell]:
     if check.figures == "withheld":
         return [compared(check), result, Missing(f"Figures withheld for privacy. {check.reason or ''}".strip())]
     if check.value is None and check.low is None and check.high is None:
-        return [compared(check), result, check.reason or phrases.UNDEFINED]
+        return [compared(check), result, check.reason or ("" if check.status == "pass" else phrases.UNDEFINED)]
     description = f"{plain(value(check))}; the policy allows {allowed(check)}"
     chart = charts.interval(
         check.value, check.low, check.high, limits=(check.min, check.max), span=span, description=description
     )
     limits = Value(allowed(check), "as observed" if check.evidence == "point" else "")
-    about = Value(compared(check), behind_strata(check.strata)) if check.strata else compared(check)
+    behind = behind_strata(check.strata) if check.strata else behind_bracket(check.bracket) if check.bracket else ""
+    about = Value(compared(check), behind)
     return [about, result, value(check), limits, chart]

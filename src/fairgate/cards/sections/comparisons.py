@@ -6,6 +6,7 @@ from typing import Any
 from fairgate.cards import phrases
 from fairgate.cards.card import Card
 from fairgate.cards.sections import checks
+from fairgate.cards.sections.amounts import AMOUNTS
 from fairgate.cards.sections.groups import RATES
 from fairgate.gate.decision import Estimate, GroupResult
 from fairgate.gate.wording import STATUS_VERBS, capitalized, check_title, compared, full_title, metric_title
@@ -111,6 +112,7 @@ def _outcome(check: SharedCheck) -> list[Cell]:
 def _rates(before: SharedDecision, after: SharedDecision, earlier: str) -> Table:
     titles = {name: RATES[name] for name in ("sensitivity", "false_positive_rate")}
     titles["balanced_accuracy"] = "Balanced accuracy"
+    titles = AMOUNTS if after.is_regression else titles
     old = {(group.attribute, group.group, group.class_): group for group in phrases.all_groups(before)}
     rows: list[list[Cell]] = []
     for group in phrases.all_groups(after):
@@ -127,6 +129,8 @@ def _shift(before: Mapping[str, Estimate], after: Mapping[str, Estimate], metric
     old, new = (side.get(metric, Estimate()).value for side in (before, after))
     if old is None or new is None:
         return phrases.UNDEFINED
+    if metric in AMOUNTS:
+        return Value(f"{phrases.amount(old)} → {phrases.amount(new)}", "" if exact else "rounded")
     if not exact:
         return Value(f"{old:.0%} → {new:.0%}", "rounded")
     points = round(100 * (new - old), 1)

@@ -1,10 +1,12 @@
 """Results by group and intersection, and calibration."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from fairgate.cards import phrases
 from fairgate.cards.card import Card
 from fairgate.cards.phrases import Group
+from fairgate.cards.sections import amounts
+from fairgate.cards.sections.amounts import AMOUNTS
 from fairgate.gate.decision import GroupResult
 from fairgate.gate.wording import full_title
 from fairgate.pages import (
@@ -36,15 +38,26 @@ _MOST_CALIBRATED = 60
 
 
 def groups_section(card: Card) -> Section:
-    return Section("How well does it serve each group?", [*performance(card), *_calibration(card)])
+    spread = amounts.spread if card.evaluation.decision.is_regression else _calibration
+    return Section("How well does it serve each group?", [*performance(card), *spread(card)])
+
+
+def _form(metric: str) -> Callable[[float], str]:
+    return (
+        phrases.amount
+        if metric in AMOUNTS
+        else phrases.decimal
+        if metric in ("auroc", "r_squared")
+        else phrases.percent
+    )
 
 
 def _overall(decision: SharedDecision) -> Table:
     figures = {
-        RATES.get(metric, phrases.title(metric)): phrases.estimate(
-            found, phrases.decimal if metric == "auroc" else phrases.percent, decision.exact_totals
+        (RATES | AMOUNTS).get(metric, phrases.title(metric)): phrases.estimate(
+            found, _form(metric), decision.exact_totals
         )
-        for metric in _OVERALL
+        for metric in (*_OVERALL, *AMOUNTS, "r_squared")
         if (found := decision.overall.get(metric)) and found.value is not None
     }
     return Table("Overall", ["Group", *figures], [["Everyone", *figures.values()]] if figures else [], figures=True)
@@ -53,11 +66,10 @@ def _overall(decision: SharedDecision) -> Table:
 def performance(card: Card) -> list[Block]:
     decision = card.evaluation.decision
     positive = "the table's class" if len(decision.classes) > 2 else f"“{decision.positive}”"
+    terms = f"A case is a row whose {card.evaluation.label} is {positive}, and a flag is a prediction of it."
+    terms = f"The figures are in the units of {card.evaluation.label}." if decision.is_regression else terms
     blocks: list[Block] = [
-        Text(
-            f"Measured on {phrases.evaluation_data(card)}. A case is a row whose {card.evaluation.label} is "
-            f"{positive}, and a flag is a prediction of it. Under each figure is its interval."
-        ),
+        Text(f"Measured on {phrases.evaluation_data(card)}. {terms} Under each figure is its interval."),
         _overall(decision),
     ]
     tables = phrases.by_table(phrases.all_groups(decision))
@@ -67,7 +79,7 @@ def performance(card: Card) -> list[Block]:
         "Flagged: the selection rate. Cases found: sensitivity, the share of cases that are flagged. False alarms: "
         "the share of other rows that are flagged. Flags that are right: positive predictive value."
     )
-    return [*blocks, Text(key, "aside")]
+    return [*blocks, Text(amounts.KEY if decision.is_regression else key, "aside")]
 
 
 def _table(caption: str, groups: Sequence[Group], decision: SharedDecision, most: int) -> list[Block]:
@@ -80,25 +92,32 @@ def _table(caption: str, groups: Sequence[Group], decision: SharedDecision, most
     if len(groups) > most:
         remarks.append(f"The first {most:,} of {len(groups):,} groups are shown. card.json has all.")
     rows: list[list[Cell]] = [
-        [phrases.group_name(group), Missing(f"{too_few}: figures withheld")] if phrases.is_small(group) else _row(group)
+        [phrases.group_name(group), Missing(f"{too_few}: figures withheld")]
+        if phrases.is_small(group)
+        else _row(group, decision)
         for group in groups[:most]
     ]
-    table = Table(caption, ["Group", "Rows", "Cases", *RATES.values()], rows, figures=True, widths=_WIDTHS)
+    titles = [*AMOUNTS.values()] if decision.is_regression else ["Cases", *RATES.values()]
+    table = Table(caption, ["Group", "Rows", *titles], rows, figures=True, widths=_WIDTHS)
     return [table, *(Text(remark if rows else f"{caption}. {remark}", "aside") for remark in remarks)]
 
 
-def _row(group: Group) -> list[Cell]:
+def _row(group: Group, decision: SharedDecision) -> list[Cell]:
     name = Value(phrases.group_name(group), "excluded from the checks" if group.excluded else "")
-    rates = [phrases.estimate(group.metrics.get(metric), exact=isinstance(group, GroupResult)) for metric in RATES]
-    if isinstance(group, GroupResult):
-        people = "" if group.people == group.rows else phrases.plural(group.people, "person", "people")
-        cases: Cell = Value(f"{group.tp + group.fn:,}", f"{group.tp:,} found")
-        if not group.tp + group.fn + group.fp + group.tn:
-            cases = Missing("No labels")
-        return [name, Value(f"{group.rows:,}", people), cases, *rates]
+    metrics, is_exact = AMOUNTS if decision.is_regression else RATES, isinstance(group, GroupResult)
+    figures = [phrases.estimate(group.metrics.get(metric), _form(metric), is_exact) for metric in metrics]
+    size, cases = phrases.size(group), [phrases.WITHHELD if not isinstance(group, GroupResult) else _cases(group)]
+    if isinstance(group, GroupResult) and group.people != group.rows and not group.is_probable:
+        size = Value(f"{group.rows:,}", phrases.plural(group.people, "person", "people"))
     if not group.metrics:
-        return [name, phrases.size(group), Missing("Withheld, as they would reveal a small group's figures")]
-    return [name, phrases.size(group), phrases.WITHHELD, *rates]
+        return [name, size, Missing("Withheld, as they would reveal a small group's figures")]
+    return [name, size, *([] if decision.is_regression else cases), *figures]
+
+
+def _cases(group: GroupResult) -> Cell:
+    if not group.judged:
+        return Missing("No labels")
+    return Missing("Estimated") if group.is_probable else Value(f"{group.tp + group.fn:,}", f"{group.tp:,} found")
 
 
 def _calibration(card: Card) -> list[Block]:

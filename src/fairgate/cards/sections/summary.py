@@ -6,7 +6,7 @@ from fairgate.cards.sections.worst_group import worst_served
 from fairgate.gate.checks.near_perfect import near_perfect_check
 from fairgate.gate.checks.provisional import unsettled_groups
 from fairgate.gate.decision import EARLIER_FAILURE
-from fairgate.gate.wording import DOUBTS_ON_THE_DATA, SETTLEMENTS, verdict_sentence
+from fairgate.gate.wording import DOUBTS_ON_THE_DATA, ESTIMATED, SETTLEMENTS, verdict_sentence
 from fairgate.pages import Banner, Block, Facts, Heading, Status, Text
 
 STANDINGS: dict[LifecycleState, Status] = {
@@ -44,6 +44,10 @@ def opening(card: Card) -> list[Block]:
         facts.append(("Protected inputs", f"It reads {phrases.listed(training.protected_inputs)} when it decides."))
     if card.evaluation.cross_fitting:
         facts.append(("Evidence", CROSS_FITTED.format(card.evaluation.cross_fitting.folds)))
+    for attribute in dict.fromkeys(
+        g.attribute for g in card.evaluation.decision.groups if g.is_probable and len(g.columns) == 1
+    ):
+        facts.append(("Estimated groups", f"For some or all people, {attribute} {ESTIMATED}"))
     if card.evaluation.infers_groups:
         facts.append(("Inferred groups", INFERRED))
     elif card.evaluation.policy.protected_attributes_at_decision == "infer":

@@ -25,6 +25,8 @@ _WRONGLY_FLAGGED = _Measure("false_positive_rate", "wrongly flags", False)
 
 def worst_served(card: Card) -> list[Block]:
     decision = card.evaluation.decision
+    if decision.is_regression:
+        return _by_amounts(card)
     # Where being flagged is the bad outcome, the harm is a wrong flag; otherwise it is a missed case.
     flag_is_good = decision.positive_is_favourable
     measures = [_FOUND, _WRONGLY_FLAGGED] if flag_is_good else [_WRONGLY_FLAGGED, _FOUND]
@@ -48,6 +50,30 @@ def worst_served(card: Card) -> list[Block]:
         subject = phrases.plural(len(unseen), "group or intersection", "groups or intersections")
         blocks.append(Text(f"The figures of {subject} are withheld for privacy, and may be worse than these."))
     return blocks
+
+
+def _by_amounts(card: Card) -> list[Block]:
+    def figure(group: Group, metric: str) -> float:
+        return group.metrics.get(metric, Estimate()).value or 0
+
+    def told(group: Group) -> str:
+        residual, error = (figure(group, name) for name in ("mean_residual", "mean_absolute_error"))
+        return (
+            f"For {phrases.people_of(card, group)} it predicts {phrases.amount(figure(group, 'mean_prediction'))} on "
+            f"average, which is {phrases.amount(abs(residual))} too {'little' if residual > 0 else 'much'}, and its "
+            f"typical error is {phrases.amount(error)}."
+        )
+
+    groups = [
+        g
+        for g in phrases.all_groups(card.evaluation.decision)
+        if len(g.columns) == 1 and figure(g, "mean_absolute_error")
+    ]
+    if not groups:
+        return [Text("No group has enough labelled people for its results to be shown.", "lead")]
+    worst = max(groups, key=lambda group: figure(group, "mean_absolute_error"))
+    best = min((g for g in groups if g.attribute == worst.attribute), key=lambda g: figure(g, "mean_absolute_error"))
+    return [Text(told(worst), "lead"), *[Text(told(best))] * (best is not worst)]
 
 
 def _rate(group: Group, measure: _Measure) -> Estimate:
@@ -99,7 +125,9 @@ def _certainty(card: Card, measure: _Measure, groups: Sequence[Group]) -> str:
     parts, weighted = [], False
     for group in groups:
         rate, who = _rate(group, measure), phrases.people_of(card, group)
-        if isinstance(group, GroupResult):
+        if isinstance(group, GroupResult) and group.is_probable:
+            who = f"estimates for {who}"
+        elif isinstance(group, GroupResult):
             bases = {_FOUND: (group.tp, group.tp + group.fn), _WRONGLY_FLAGGED: (group.fp, group.fp + group.tn)}
             hits, total = bases.get(measure, (group.selected, group.rows))
             weighted |= not math.isclose(hits, total * (rate.value or 0), abs_tol=1e-6)

@@ -9,7 +9,7 @@ from fairgate.gate.decision import Decision, Estimate
 from fairgate.gate.group_counts import PAIRED_OUTCOMES, PairedCounts
 from fairgate.gate.group_metrics import GroupMetrics
 from fairgate.metrics.arrays import Floats, Integers
-from fairgate.metrics.catalogue import METRICS
+from fairgate.metrics.catalogue import GAIN, LABEL_VARIANCE, METRICS
 from fairgate.metrics.evaluation import evaluate
 from fairgate.metrics.intervals import Interval, difference, quietly
 from fairgate.metrics.measures import Bounds, Measures
@@ -42,10 +42,17 @@ class ChampionFigures:
 
     @quietly
     def interval(self, statistic: Statistic, alpha: float) -> Interval:
+        if statistic in (GAIN, LABEL_VARIANCE):  # only their quotient is stored
+            stored = self._stored(METRICS["r_squared"], alpha)
+            return stored if statistic is GAIN else Interval(*np.ones_like(stored))
         metric = next((each for each in METRICS.values() if each.parts == (statistic,) and not each.contrast), None)
         if metric is None and isinstance(statistic, Mean):
             return self._ours.mean(statistic, self, alpha)
-        estimates = [figures.get(metric.name if metric else "", Estimate()) for figures in self._figures]
+        return self._stored(metric, alpha)
+
+    def _stored(self, metric: Metric | None, alpha: float) -> Interval:
+        found = [self._figures[0]] * len(self._figures) if metric and metric.scope == "overall" else self._figures
+        estimates = [figures.get(metric.name if metric else "", Estimate()) for figures in found]
         value, low, high = np.array([(e.value, e.low, e.high) for e in estimates], dtype=np.float64).T
         # A stored interval is widened to a stricter level as a normal one would be, and never narrowed.
         stretch = max(ndtri(alpha) / ndtri(self._alpha), 1.0)
@@ -56,7 +63,8 @@ class ChampionFigures:
 
 def lag(metric: Metric, measured: GroupMetrics, champion: Bounds, members: Integers, alpha: float) -> Interval:
     """How much further from the ideal the model is than the champion."""
-    if measured.paired is not None and not metric.pool and "scores" not in metric.needs:
+    is_estimated = any(members[0, 0] in each.partition.places for each in measured.estimated)
+    if measured.paired is not None and not metric.pool and "scores" not in metric.needs and not is_estimated:
         return _paired_lag(metric, measured.paired, measured.measures, members, alpha)
     ours, theirs = (_from_ideal(metric, figures, members, alpha) for figures in (measured.measures, champion))
     return difference(ours.distance(), theirs.distance())

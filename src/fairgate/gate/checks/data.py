@@ -49,7 +49,9 @@ def _share(
 
 def _absent_groups(measured: GroupMetrics, partition: Partition) -> Iterator[Check]:
     settings = measured.policy.settings_for(partition.name)
-    for group in dict.fromkeys(map(settings.merged, (*settings.expected, *(e.group for e in settings.provisional)))):
+    for group in dict.fromkeys(
+        map(settings.merged, (*settings.expected, *settings.probable_groups, *(e.group for e in settings.provisional)))
+    ):
         if partition.find(group) is None and not settings.exclusion(group):
             yield Check(
                 id=check_id("expected_group", partition.name, group),

@@ -73,11 +73,16 @@ def label_coverage_checks(by_class: Sequence[GroupMetrics], within_groups: bool 
 
 
 def _effect(measured: GroupMetrics, groups: list[int], within_groups: bool) -> float:
-    """The most that the unevenly missing labels could move a group's sensitivity or false positive rate."""
+    """The most that the unevenly missing labels could move a group's sensitivity or false positive rate.
+
+    A missing amount could be anything, so in a regression it is the share of a group's rows that they are.
+    """
     rows, weight = measured.counts.rows[groups], measured.counts.weight[groups]
     if not rows[:, _UNLABELLED].any():
         return 0
     shares = unevenly_missing(rows, (measured.people[groups] / rows.sum(axis=1))[:, None], within_groups)
+    if measured.amounts:
+        return float(((weight[:, _UNLABELLED] * shares).sum(axis=1) / weight.sum(axis=1)).max())
     uneven = shares.any(axis=1)
     versions = [Counts.plain(each) for each in (weight[uneven], *completions(weight, shares)[:, uneven])]
     found = np.array([[rate_of(each, rate).value for rate in (SENSITIVITY, FALSE_POSITIVE_RATE)] for each in versions])

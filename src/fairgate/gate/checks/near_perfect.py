@@ -2,8 +2,8 @@
 
 from fairgate.gate.decision import NEAR_PERFECT, Check, Decision, Estimate
 
-_BARS = {"balanced_accuracy": 0.98, "auroc": 0.995}
-_NO_FLUKE = 0.9  # a few rows can all be right by luck
+# For the value, and for its lower bound: a few rows can all be right by luck.
+_BARS = {"balanced_accuracy": (0.98, 0.9), "auroc": (0.995, 0.9), "r_squared": (0.99, 0.3)}
 # With one kind of error absent, both the rate and the predictive value that count it are perfect. An extreme
 # cut-off does that honestly, but at the price of most of its accuracy.
 _ONE_SIDED = (("sensitivity", "negative_predictive_value"), ("specificity", "positive_predictive_value"))
@@ -25,7 +25,7 @@ def near_perfect_check(decision: Decision) -> Check | None:
         figure = decision.overall.get(name, Estimate())
         return (figure.value or 0) >= bar and (figure.low or 0) >= low
 
-    found = [(name, bar, _REASON) for name, bar in _BARS.items() if reaches(name, bar, _NO_FLUKE)]
+    found = [(name, bar, _REASON) for name, (bar, low) in _BARS.items() if reaches(name, bar, low)]
     one_sided = (names for names in _ONE_SIDED if all(reaches(name, _ONE_SIDED_BAR, _ONE_SIDED_LOW) for name in names))
     found += [(names[0], _ONE_SIDED_BAR, _FILLED_IN) for names in one_sided if reaches("balanced_accuracy", 0.75, 0)]
     for name, bar, reason in found:

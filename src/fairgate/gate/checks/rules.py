@@ -1,6 +1,6 @@
 """From a trial to its checks: the status of each, why, and what would settle it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -12,18 +12,18 @@ from fairgate.gate.bound_rules import BoundRule
 from fairgate.gate.checks.champion import lag
 from fairgate.gate.checks.exact import judge_point
 from fairgate.gate.checks.strata import MOST_UNMATCHED, Stratified
-from fairgate.gate.decision import Check, Estimate, Strata
+from fairgate.gate.decision import Bracket, Check, Estimate, Strata
 from fairgate.gate.group_index import EVERYONE
 from fairgate.gate.group_metrics import GroupMetrics, to_json_bounds
 from fairgate.gate.sample_size import MOST_ROWS, about, fewest_rows
 from fairgate.gate.status import FAIL, INCONCLUSIVE, STATUSES, judge
 from fairgate.gate.wording import UNKNOWN
 from fairgate.metrics.arrays import Flags, Floats, Integers
+from fairgate.metrics.catalogue import PREDICTION_SPREAD
 from fairgate.metrics.evaluation import evaluate
 from fairgate.metrics.intervals import Interval
 from fairgate.metrics.measures import Bounds, Measures
 from fairgate.metrics.statistics import Input
-from fairgate.policy.model import ABOVE_CHANCE
 
 MAX_GROUPS_IN_LISTED_PAIRS = 20
 _ROWS_TO_TRUST_A_RATE = 30
@@ -44,6 +44,10 @@ _UNDEFINED = "The figure is undefined: a rate behind it has no rows to count, or
 _NO_CHAMPION_FIGURE = "The figure is undefined for this model or for the champion."
 _WIDE = "The interval reaches both sides of a limit."
 _NEAR = "The value is so near a limit that more rows are unlikely to settle it."
+_STRADDLES = (
+    "The probabilities leave the figure in a range that reaches a limit, and more such rows will not narrow it. "
+    "Collect the group itself for more people."
+)
 _NO_STRATA = "The data has no column of the strata."
 _UNMATCHED = (
     "Most of the smaller group is in strata that lack the other, so a pooled figure would speak for few of them."
@@ -85,18 +89,24 @@ class RuleEvaluator:
             return self.measured.measures, members
         return self._strata.pooled(members), np.arange(members.size).reshape(members.shape)
 
+    def by_stratum(self) -> tuple[Integers, list[str], Callable[[float], Interval]]:
+        """Of each comparison in a stratum that is large enough: its row of the members, its stratum, its bounds."""
+        assert self._strata
+        pair, stratum, measures = self._strata.apart(self.bound_rule.members)
+        bounds = partial(evaluate, self.bound_rule.metric, measures, np.arange(2 * len(pair)).reshape(-1, 2))
+        return pair, [self._strata.names[place] for place in stratum], bounds
+
     def _failed_strata(self) -> list[Check]:
         """A pooled figure can hide a stratum, or let two cancel. These have their own budget of false failures."""
         bound_rule, measured = self.bound_rule, self.measured
         assert self._strata
-        pair, stratum, measures = self._strata.apart(bound_rule.members)
-        bounds = partial(evaluate, bound_rule.metric, measures, np.arange(2 * len(pair)).reshape(-1, 2))
+        pair, names, bounds = self.by_stratum()
         interval, status = judge(bounds, bound_rule.limits, measured.alpha, self.tests * len(self._strata.names))
         failed = np.flatnonzero(status == FAIL)
         failed = failed[np.argsort(bound_rule.limits.room(interval.value[failed]))]
         checks = []
         for row, (value, low, high) in zip(failed, to_json_bounds(interval.at(failed)), strict=True):
-            places, name = bound_rule.members[pair[row]].tolist(), self._strata.names[stratum[row]]
+            places, name = bound_rule.members[pair[row]].tolist(), names[row]
             group, reference = (measured.group_index.groups[place].name for place in places)
             about = {"group": group, "reference": reference, "stratum": name, "value": value, "low": low, "high": high}
             identity = f"{self._id(self._named(places, None))}:{check_id(name)}"
@@ -127,15 +137,19 @@ class RuleEvaluator:
                 thin=thin,
                 is_few=bool(is_few),
                 unmatched=round(share, 3),
+                customary=customary,
             )
-            for (value, low, high), compared, thin, is_few, share in zip(
-                crude, *self._strata.coverage(bound_rule.members), strict=True
+            for (value, low, high), customary, compared, thin, is_few, share in zip(
+                crude,
+                self._strata.customary(bound_rule.metric, bound_rule.members),
+                *self._strata.coverage(bound_rule.members),
+                strict=True,
             )
         ]
 
     def _judged(self) -> list[Check]:
         bound_rule, measured, members = self.bound_rule, self.measured, self.bound_rule.members
-        interval, status = judge(self._bounds, bound_rule.limits, measured.alpha, self.tests)
+        interval, status = judge(self.bounds, bound_rule.limits, measured.alpha, self.tests)
         unknown = members[:, 0] == next(iter(bound_rule.partition.unknown), -1)
         # A handful of unknown rows must not fail a model by chance, so they are always judged by their interval.
         on_point = ~unknown & (bound_rule.rule.evidence == "point")
@@ -157,7 +171,7 @@ class RuleEvaluator:
         members, interval, status, blocking = members[order], interval.at(order), status[order], blocking[order]
         is_open = (status == INCONCLUSIVE) & (blocking | provisional[order]) & ~is_sliver[order]
         needed = self._rows_needed(order, interval.value, is_open)
-        outside = bound_rule.limits.shut_out(interval)
+        outside, brackets = bound_rule.limits.shut_out(interval), self._brackets(members)
         checks = []
         for row, (value, low, high) in enumerate(to_json_bounds(interval)):
             places = members[row].tolist()
@@ -166,6 +180,7 @@ class RuleEvaluator:
             if status[row] == INCONCLUSIVE:
                 reason = self._reason(places, undefined, outside[row], settles=row in needed or not blocking[row])
                 reason = _UNMATCHED if is_sliver[order[row]] and reason != _SMALL else reason
+                reason = _STRADDLES if reason == _NEAR and brackets[row] else reason
             checks.append(
                 Check(
                     id=self._id(self._named(places, None if owners is None else owners[row])),
@@ -177,6 +192,7 @@ class RuleEvaluator:
                     high=None if undefined else high,
                     evidence="point" if on_point[order[row]] else "interval",
                     strata=strata[order[row]],
+                    bracket=brackets[row],
                     guard=bound_rule.guard,
                     provisional=bool(provisional[order[row]]),
                     status=STATUSES[status[row]],
@@ -188,7 +204,7 @@ class RuleEvaluator:
             )
         return checks
 
-    def _bounds(self, alpha: float) -> Interval:
+    def bounds(self, alpha: float) -> Interval:
         bound_rule = self.bound_rule
         if self._lacks_strata:
             return Interval(*np.full((3, len(bound_rule.members)), np.nan))
@@ -236,7 +252,7 @@ class RuleEvaluator:
 
     def _id(self, groups: list[str]) -> str:
         bound_rule = self.bound_rule
-        name = "above_chance" if bound_rule.rule == ABOVE_CHANCE else bound_rule.metric.name
+        name = "above_chance" if self._is_above_chance else bound_rule.metric.name
         champion = "champion" if bound_rule.against_champion else None
         return check_id(
             name,
@@ -251,8 +267,23 @@ class RuleEvaluator:
     def _nothing_to_compare(self) -> Check:
         return Check(id=self._id([]), scope="attribute", status="inconclusive", reason=_ALONE, **self._terms())
 
+    @property
+    def _is_above_chance(self) -> bool:
+        return self.bound_rule.rule == self.measured.policy.above_chance
+
+    def _brackets(self, members: Integers) -> list[Bracket | None]:
+        bound_rule, measured = self.bound_rule, self.measured
+        if bound_rule.against_champion or not measured.group_index.is_probable(bound_rule.partition):
+            return [None] * len(members)
+        ends = (
+            to_json_bounds(evaluate(bound_rule.metric, end, members, measured.alpha)) for end in measured.measures.ends
+        )
+        return [Bracket(linear=linear[0], weighted=weighted[0]) for linear, weighted in zip(*ends, strict=True)]
+
     def _is_constant(self) -> bool:
         measures = self.measured.measures
+        if measures.moments:
+            return not measures.moments(PREDICTION_SPREAD).value[EVERYONE]
         return float(measures.rate(measures.outcome).value[EVERYONE]) in (0.0, 1.0)
 
     def _can_block(self) -> bool:
@@ -260,17 +291,13 @@ class RuleEvaluator:
         measured = self.measured
         if self.bound_rule.guard:
             return False
-        if self.bound_rule.rule != ABOVE_CHANCE or not measured.lacks(self.bound_rule.metric) or self._is_constant():
+        if not self._is_above_chance or not measured.lacks(self.bound_rule.metric) or self._is_constant():
             return True
         return any(measured.lacks(measured.policy.metric(rule.metric)) for rule in measured.policy.rules)
 
     def _reason(self, places: list[int], undefined: bool, outside: bool, settles: bool) -> str:
         measured = self.measured
-        if (
-            self._is_constant()
-            and "predictions" in measured.inputs
-            and (undefined or self.bound_rule.rule == ABOVE_CHANCE)
-        ):
+        if self._is_constant() and "predictions" in measured.inputs and (undefined or self._is_above_chance):
             return _CONSTANT if measured.class_ is None else _CONSTANT_CLASS
         if self._lacks_strata:
             return _NO_STRATA

@@ -12,16 +12,21 @@ import numpy as np
 
 from fairgate.errors import InputError
 from fairgate.gate.bound_rules import BoundRule
+from fairgate.gate.estimators.amounts import Amounts
 from fairgate.gate.group_index import Partition
 from fairgate.gate.group_metrics import GroupMetrics
 from fairgate.gate.wording import UNKNOWN
 from fairgate.metrics.arrays import Flags, Floats, Integers, cross_sums, divide
+from fairgate.metrics.catalogue import FAVOURABLE_RATE
+from fairgate.metrics.contingency import customary_figures
 from fairgate.metrics.intervals import Rate
+from fairgate.metrics.means import Moments
 from fairgate.metrics.measures import Measures
+from fairgate.metrics.metric import Metric
 from fairgate.metrics.outcomes import OUTCOMES
 from fairgate.metrics.rates import Counts, outcomes, rate_of, subject_products
 from fairgate.metrics.scores import placements
-from fairgate.metrics.statistics import Proportion
+from fairgate.metrics.statistics import Amount, Proportion
 from fairgate.values import name_key
 
 LARGE = 30  # rows of each group, for a stratum to be judged by itself too
@@ -66,15 +71,25 @@ class Stratified:
         @cache
         def rate(proportion: Proportion) -> Rate:
             sizes = self._weight[sides][..., proportion.among].sum(axis=-1)
-            mix = np.nan_to_num(divide(sizes.prod(axis=1), sizes.sum(axis=1)))[:, None]
-            return rate_of(self._counts(sides.ravel(), np.nan_to_num(divide(mix + 0 * sizes, sizes))), proportion)
+            return rate_of(self._counts(sides.ravel(), _to_common_mix(sizes)), proportion)
 
         def correlation(first: Proportion, second: Proportion) -> Floats:
             return whole.correlation(first, second)[members.ravel()]
 
-        return replace(
-            whole, rows=whole.rows[members.ravel()], rate=rate, correlation=correlation, scored={}, calibration=None
-        )
+        @cache
+        def moments(amount: Amount) -> Moments:
+            if amount.is_pooled:
+                return self._amounts.moments(amount).resized(members.ravel(), np.ones(1))
+            weights = self.measured.evidence.weights * self._amounts.has(amount)
+            sizes = cross_sums(self._group, self.stratum, weights, len(self.partition.groups), len(self.names))[sides]
+            parts = []
+            for pair, factors in zip(sides, _to_common_mix(sizes), strict=True):
+                side = np.select([self._group == group for group in pair], [0, 1], -1)
+                parts.append(self._amounts.of(amount, side, 2, factors[side, self.stratum]))
+            return Moments(*map(np.concatenate, zip(*parts, strict=True)))
+
+        rows, of_amounts = whole.rows[members.ravel()], whole.moments and moments
+        return Measures(rows, rate, correlation, whole.positive_is_favourable, whole.outcome, moments=of_amounts)
 
     def apart(self, members: Integers) -> tuple[Integers, Integers, Measures]:
         """The pair and the stratum of each comparison that is large enough, and the measures of its two sides."""
@@ -84,7 +99,19 @@ class Stratified:
         products = self._products_apart and self._products_apart[0][cells]
         counts = Counts(self._rows[cells], self._weight[cells], self._squares[cells], products)
         whole = self.measured.measures
-        return pair, stratum, replace(Measures.of(counts, whole.positive_is_favourable), outcome=whole.outcome)
+
+        def moments(amount: Amount) -> Moments:
+            size = len(self.names)
+            each = self._amounts.of(amount, self._group * size + self.stratum, len(self.partition.groups) * size)
+            found, places = (
+                (self._amounts.moments(amount), 0 * cells[0])
+                if amount.is_pooled
+                else (each, cells[0] * size + cells[1])
+            )
+            return found.resized(places, np.ones(1))
+
+        plain = Measures.of(counts, whole.positive_is_favourable)
+        return pair, stratum, replace(plain, outcome=whole.outcome, moments=whole.moments and moments)
 
     def coverage(self, members: Integers) -> tuple[Integers, Integers, Flags, Floats]:
         """For each pair, as `Strata` has them: compared, thin, is_few and unmatched."""
@@ -101,6 +128,15 @@ class Stratified:
             is_few,
             divide((smaller * ~shared).sum(axis=1), smaller.sum(axis=1)),
         )
+
+    def customary(self, metric: Metric, members: Integers) -> list[dict[str, float]]:
+        """For each pair. They hold only for favourable rates, and for rows that are independent and unweighted."""
+        measures = self.measured.measures
+        if metric.parts != (FAVOURABLE_RATE,) or not self.measured.counts.is_plain:
+            return [{} for _ in members]
+        hits, among = (self._rows[..., part].sum(axis=-1) for part in (measures.outcome.hits, measures.outcome.among))
+        tables = np.stack([hits, among - hits][:: 1 if measures.positive_is_favourable else -1], axis=-1)
+        return [customary_figures(tables[pair].swapaxes(0, 1)) for pair in members - self.partition.start]
 
     def notes(self) -> Iterator[str]:
         """On strata that could explain a real gap away."""
@@ -127,7 +163,7 @@ class Stratified:
         products = []
         for group, by in zip(groups, factor, strict=True):
             own, person = self._people[group]
-            amounts = self._amounts[1][own] * by[self.stratum[own]]
+            amounts = self.measured.evidence.weights[own] * by[self.stratum[own]]
             by_person = cross_sums(person, self._outcome[own], amounts, people := person.max(initial=0) + 1, OUTCOMES)
             products.append(subject_products(np.zeros(people, dtype=np.int64), by_person, 1)[0])
         return Counts(rows, weight, squares, np.array(products))
@@ -140,12 +176,10 @@ class Stratified:
     def _outcome(self) -> Integers:
         return outcomes(self.measured.evidence.label, self.measured.evidence.prediction, self.measured.positive)
 
-    @cached_property
-    def _amounts(self) -> list[Floats]:
-        evidence = self.measured.evidence
-        return [
-            evidence.rows * 1.0 if each is None else each for each in (None, evidence.weight, evidence.weight_squared)
-        ]
+    @property
+    def _amounts(self) -> Amounts:
+        assert self.measured.amounts
+        return self.measured.amounts
 
     def _table(self, amount: Floats) -> Floats:
         shape = len(self.partition.groups), len(self.names)
@@ -154,15 +188,15 @@ class Stratified:
 
     @cached_property
     def _rows(self) -> Floats:
-        return self._table(self._amounts[0])
+        return self._table(self.measured.evidence.rows * 1.0)
 
     @cached_property
     def _weight(self) -> Floats:
-        return self._table(self._amounts[1])
+        return self._table(self.measured.evidence.weights)
 
     @cached_property
     def _squares(self) -> Floats:
-        return self._table(self._amounts[2])
+        return self._table(self.measured.evidence.squared_weights)
 
     @cached_property
     def _people(self) -> list[tuple[Integers, Integers]]:
@@ -179,7 +213,7 @@ class Stratified:
         shape = self._rows.shape[:2]
         cell, cells = self._group * shape[1] + self.stratum, shape[0] * shape[1]
         visits, of_tally = np.unique(np.unique(subject, return_inverse=True)[1] * cells + cell, return_inverse=True)
-        by_visit = cross_sums(of_tally, self._outcome, self._amounts[1], len(visits), OUTCOMES)
+        by_visit = cross_sums(of_tally, self._outcome, self.measured.evidence.weights, len(visits), OUTCOMES)
         products = subject_products(visits % cells, by_visit, cells).reshape(*shape, OUTCOMES, OUTCOMES)
         return products, np.bincount(visits % cells, minlength=cells).reshape(shape)
 
@@ -191,6 +225,12 @@ class Stratified:
     @cached_property
     def _is_large(self) -> Flags:
         return np.asarray(self._sizes >= max(LARGE, self.measured.policy.card.min_group_size))
+
+
+def _to_common_mix(sizes: Floats) -> Floats:
+    """From each pair's sizes by side and stratum, the factors that give both sides Mantel and Haenszel's weights."""
+    mix = np.nan_to_num(divide(sizes.prod(axis=1), sizes.sum(axis=1)))[:, None]
+    return np.asarray(np.nan_to_num(divide(mix + 0 * sizes, sizes)))
 
 
 def _tells(hits: Floats, rows: Floats) -> float:

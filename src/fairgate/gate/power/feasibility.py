@@ -21,13 +21,17 @@ MAX_GROUPS_SOLVED = 10
 
 
 def conflicts(measured: GroupMetrics, bound_rules: Sequence[BoundRule]) -> Iterator[Conflict]:
-    for partition in measured.group_index.partitions if "labels" in measured.inputs else ():
+    for partition in measured.group_index.partitions if "labels" in measured.inputs and not measured.amounts else ():
         relevant = [
             bound_rule
             for bound_rule in bound_rules
             if bound_rule.partition is partition and not (bound_rule.against_champion or bound_rule.rule.within)
         ]
-        groups = _groups_to_solve(measured, partition) if relevant else []
+        groups = (
+            _groups_to_solve(measured, partition)
+            if relevant and not measured.group_index.is_probable(partition)
+            else []
+        )
         if any(_labels_break(measured, bound_rule, groups) for bound_rule in relevant):
             yield _conflict(measured, partition, relevant, groups)
 

@@ -27,7 +27,7 @@ def expected_confusion(rows: Floats, prevalence: Floats, sensitivity: float, spe
 
 
 def is_plannable(bound_rule: BoundRule) -> bool:
-    return "scores" not in bound_rule.metric.needs
+    return "scores" not in bound_rule.metric.needs and not bound_rule.metric.is_amount
 
 
 class Spread(NamedTuple):

@@ -8,10 +8,12 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from fairgate.errors import InputError
 from fairgate.gate.bound_rules import BoundRule, bind_rules
 from fairgate.gate.evidence import Evidence
 from fairgate.gate.group_metrics import GroupMetrics, measure
 from fairgate.gate.power.feasibility import conflicts
+from fairgate.gate.power.imagined_amounts import TYPICAL_R_SQUARED, imagined_amounts
 from fairgate.gate.power.pass_probability import (
     TYPICAL_SENSITIVITY,
     TYPICAL_SPECIFICITY,
@@ -23,6 +25,7 @@ from fairgate.gate.power.pass_probability import (
 from fairgate.gate.sample_size import MOST_ROWS, about, fewest_rows
 from fairgate.gate.wording import describe_conflict, metric_title
 from fairgate.metrics.arrays import Flags, Floats
+from fairgate.metrics.metric import TaskName
 from fairgate.policy.attribute import Attribute
 from fairgate.policy.model import HELD_OUT, Policy
 from fairgate.schema import Record
@@ -45,6 +48,9 @@ class Assumptions(Record):
     positive_is_favourable: bool
     power: OpenUnit
     attempt: int = Field(ge=1)
+    task: TaskName = "classification"
+    r_squared: OpenUnit = TYPICAL_R_SQUARED
+    skewness: float = Field(0, ge=-1000, le=1000)
 
     @model_validator(mode="after")
     def _sound_groups(self) -> Self:
@@ -84,6 +90,9 @@ def plan(
     power: float = 0.9,
     policy: Policy | Path | str | None = None,
     attempt: int = 1,
+    task: str | None = None,
+    r_squared: float = TYPICAL_R_SQUARED,
+    skewness: float = 0,
 ) -> Plan:
     """The rows at which a model with the same error rates in every group passes with probability `power`.
 
@@ -95,13 +104,17 @@ def plan(
         positive_is_favourable: False where a positive is the unwanted outcome.
         policy: A policy or its file. By default, the default policy.
         attempt: Plan for a later, stricter try on the same data.
+        task: "regression" for its default policy, if none is given.
+        r_squared, skewness: For a regression: the model's fit, and the label's skewness, which is 10 or more for costs.
 
     >>> fairgate.plan({"F": 0.6, "M": 0.4}, prevalence=0.1).rows
     6500
     """
     if isinstance(groups, int):
         groups = {f"group {number + 1}": 1.0 for number in range(min(groups, MAX_PLANNED_GROUPS + 1))}
-    policy = Policy.of(policy)
+    policy = Policy.parse({"task": task}, "The plan") if task and policy is None else Policy.of(policy)
+    if task not in (None, policy.task):
+        raise InputError(f"The policy's task is {policy.task}, and an argument cannot change that.")
     given = {
         "shares": dict(groups),
         "prevalence": dict(prevalence) if isinstance(prevalence, Mapping) else dict.fromkeys(groups, prevalence),
@@ -111,6 +124,9 @@ def plan(
         "positive_is_favourable": positive_is_favourable,
         "power": power,
         "attempt": attempt,
+        "task": policy.task,
+        "r_squared": r_squared,
+        "skewness": skewness,
     }
     assumptions = Assumptions.parse(given, "The plan")
     measured = _imagine(assumptions, policy)
@@ -121,19 +137,24 @@ def plan(
     by_rule = tuple(
         Need(metric=bound_rule.metric.name, rows=_rows_for([bound_rule], measured, power)) for bound_rule in planned
     )
+    lacking = "units" if policy.is_regression else "scores"
     notes = [
-        f"The rule on {metric_title(bound_rule.metric.name)} is left out, as it depends on the model's scores."
+        f"The rule on {metric_title(bound_rule.metric.name)} is left out, as it depends on the model's {lacking}."
         for bound_rule in every
         if not is_plannable(bound_rule)
     ]
-    if policy.favourable is not None and positive_is_favourable:
+    if policy.probable:
+        notes.append("This takes each row's group to be known. Probabilities need several times the rows, or more.")
+    if policy.favourable is not None and positive_is_favourable and not policy.is_regression:
         notes.append(f"The policy's favourable outcome, {policy.favourable}, is taken to be the positive one.")
     notes += map(describe_conflict, conflicts(measured, planned))
     rows, together = sum(by_group.values()), joint_share(measured.alpha, sum(each.tests for each in planned))
     return Plan(
         rows=rows or None,
         rows_with_hold_out=about(rows / HELD_OUT) if rows else None,
-        rows_cross_fitted=_rows_for(planned, replace(measured, alpha=together), power),
+        rows_cross_fitted=None
+        if policy.is_regression
+        else _rows_for(planned, replace(measured, alpha=together), power),
         by_group=by_group,
         by_rule=by_rule,
         assumptions=assumptions,
@@ -166,11 +187,14 @@ def _imagine(assumed: Assumptions, policy: Policy) -> GroupMetrics:
     confusion = expected_confusion(
         _POPULATION * shares / shares.sum(), prevalence, assumed.sensitivity, assumed.specificity
     )
-    rules = tuple(rule.model_copy(update={"attributes": None, "groups": ()}) for rule in policy.rules)
+    rules = tuple(rule.model_copy(update={"attributes": None, "groups": (), "within": None}) for rule in policy.rules)
     attribute = Attribute(name="group", reference=assumed.reference)
-    favourable = str(int(assumed.positive_is_favourable))
+    favourable = policy.favourable if policy.is_regression else str(int(assumed.positive_is_favourable))
     policy = policy.model_copy(update={"rules": rules, "attributes": (attribute,), "favourable": favourable})
     evidence = Evidence.from_confusion("group", dict(zip(assumed.shares, confusion.round().tolist(), strict=True)))
+    if policy.is_regression:
+        rows = dict(zip(assumed.shares, confusion.sum(axis=1).tolist(), strict=True))
+        evidence = imagined_amounts(rows, assumed.r_squared, assumed.skewness)
     return measure(evidence, policy, assumed.attempt)[0]
 
 

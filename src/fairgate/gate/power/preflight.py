@@ -8,6 +8,7 @@ import numpy as np
 
 from fairgate.gate.bound_rules import BoundRule, bind_rules
 from fairgate.gate.checks.data import data_checks
+from fairgate.gate.estimators.amounts import Amounts
 from fairgate.gate.evidence import Evidence
 from fairgate.gate.group_index import EVERYONE, Partition
 from fairgate.gate.group_metrics import GroupMetrics, measure
@@ -19,10 +20,12 @@ from fairgate.gate.power.pass_probability import (
     expected_confusion,
     is_plannable,
 )
+from fairgate.gate.power.planning import plan
 from fairgate.gate.power.remedies import provisional_lines, rule_choices
 from fairgate.gate.sample_size import MOST_ROWS, about, fewest_rows
 from fairgate.gate.wording import describe, describe_conflict, listed
-from fairgate.metrics.arrays import Flags, Floats, Integers
+from fairgate.metrics.arrays import Flags, Floats, Integers, divide
+from fairgate.metrics.catalogue import LABEL
 from fairgate.metrics.evaluation import evaluate
 from fairgate.metrics.intervals import Rate
 from fairgate.metrics.measures import Measures
@@ -44,6 +47,8 @@ def preflight(evidence: Evidence, policy: Policy, share: float = 1.0) -> list[Ob
     first.group_index.require_named_groups()
     planned = list(bind_rules(policy, first.group_index))
     obstacles = list(_in_the_data(first))
+    if first.amounts:
+        return [*obstacles, *_too_few_for_amounts(first, first.amounts)]
     for partition in first.group_index.partitions:
         on_it = [bound_rule for bound_rule in planned if bound_rule.partition is partition]
         if len(partition.gated) < 2 and any(bound_rule.scope != "group" for bound_rule in on_it):
@@ -62,6 +67,23 @@ def _in_the_data(measured: GroupMetrics) -> Iterator[Obstacle]:
             yield Obstacle(f"{describe(check)} Fill them in, or raise the limit.", (raised,))
         elif check.holds_back:
             yield Obstacle(describe(check))
+
+
+def _too_few_for_amounts(measured: GroupMetrics, amounts: Amounts) -> Iterator[Obstacle]:
+    label = amounts.moments(LABEL)
+    skewness = float(np.nan_to_num(divide(label.third, label.second**1.5) * np.sqrt(label.size))[EVERYONE])
+    ample = plan({"small": 1, "large": 4}, power=0.5, policy=measured.policy, skewness=skewness).by_group.get(
+        "small", 0
+    )
+    for partition in (each for each in measured.group_index.partitions if len(each.columns) == 1):
+        places = [at for at in partition.gated if measured.people[at] < ample and at not in partition.provisional]
+        if names := [measured.group_index.groups[at].name or "" for at in places]:
+            message = (
+                f"Groups of {partition.name}. So small that even a fair model will probably be inconclusive: "
+                f"{listed(names)}. With a label as skewed as this, a group needs about {ample:,} people."
+            )
+            settings, has_others = measured.policy.settings_for(partition.name), len(partition.gated) > len(names) + 1
+            yield Obstacle(message, provisional_lines(settings, names) if has_others else ())
 
 
 def _could_pass(measured: GroupMetrics, on_it: Sequence[BoundRule], groups: list[int], rows: Floats) -> Flags:

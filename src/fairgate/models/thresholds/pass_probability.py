@@ -154,7 +154,7 @@ class PassProbabilityModel:
         plain = Measures.of(Counts.plain(table), self.positive_is_favourable)
 
         def held_out(proportion: Proportion) -> Rate:
-            value, size, _ = plain.rate(proportion)
+            value, size, *_ = plain.rate(proportion)
             return Rate(value, size * np.tile(self._sizes[at](proportion), len(table) // len(self.members)))
 
         return replace(plain, rate=held_out)
@@ -181,7 +181,7 @@ class PassProbabilityModel:
 
 
 def _title(bound_rule: BoundRule) -> str:
-    return "" if bound_rule.rule == ABOVE_CHANCE else bound_rule.metric.name
+    return "" if bound_rule.rule in ABOVE_CHANCE.values() else bound_rule.metric.name
 
 
 def _notes(planned: list[BoundRule]) -> list[str]:

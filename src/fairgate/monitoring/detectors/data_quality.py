@@ -40,10 +40,11 @@ def fault_alerts(context: DetectorContext, awaited_label: str | None, first_not_
         message = f"Rows that repeat an identifier within a window came on {history.name(since)}. Each counts once."
         yield context.alert("feed_fault", message, since, since, ended, metric="duplicates")
     for column, rows in history.strange.items():
+        what = "no usable numbers" if context.policy.is_regression else "none of the model's classes"
+        what = "no probabilities that sum to 1" if column in history.evidence.attributes else what
         for since, ended in _runs(rows > 0):
             message = (
-                f"Column {column!r} has had values that are none of the model's classes from {history.name(since)}. "
-                "They count as missing."
+                f"Column {column!r} has had values that are {what} from {history.name(since)}. They count as missing."
             )
             yield context.alert("feed_fault", message, since, since, ended, metric="unknown_value", columns=(column,))
 

@@ -59,6 +59,8 @@ def watched_columns(context: DetectorContext, score: str | None) -> list[Column]
         for place, (name, ordered, counts) in enumerate(spreads):
             columns.append(Column(attribute, group, name, ordered, counts.astype(np.float64), profile[:, place]))
     for attribute, before in baseline.groups.items() if baseline.coding or not baseline.is_weighted else ():
+        if context.policy.settings_for(attribute).probabilities:  # its rows are only shared out
+            continue
         logged = {value_key(group): rows[:, 0] for group, rows in history.by_group(attribute).items()}
         groups = [*(group for group in before if group is not None), None]
         now = [logged.pop(value_key(group), np.zeros(len(history))) for group in groups]
@@ -70,7 +72,7 @@ def watched_columns(context: DetectorContext, score: str | None) -> list[Column]
 
 
 def _score_columns(context: DetectorContext, score: str) -> Iterator[Column]:
-    """The held-out rows' scores are known by tenths, from the decision's calibration."""
+    """The held-out rows' scores are known by tenths, from the decision's calibration or bands."""
     history, decision = context.history, context.baseline.decision
     if decision is None:
         return
@@ -82,6 +84,8 @@ def _score_columns(context: DetectorContext, score: str) -> Iterator[Column]:
             before = np.zeros(CALIBRATION_BINS + 1)
             for tenth in result.calibration:
                 before[tenth_of(tenth.mean_score)] += tenth.rows * result.people / result.rows
+            for band in result.bands:
+                before[band.first] += band.rows * result.people / result.rows
             total += before
             now = logged.get(value_key(result.group), np.zeros((len(history), len(before))))
             yield Column(attribute, result.group, score, True, before, now)

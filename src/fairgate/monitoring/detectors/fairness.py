@@ -9,7 +9,6 @@ import numpy as np
 from fairgate.gate import wording
 from fairgate.gate.checks.label_coverage import completions, unevenly_missing
 from fairgate.gate.decision import Comparison
-from fairgate.gate.group_metrics import to_json_bounds
 from fairgate.metrics.catalogue import METRICS
 from fairgate.monitoring.detectors.context import BudgetShare, DetectorContext
 from fairgate.monitoring.detectors.e_process import (
@@ -22,6 +21,8 @@ from fairgate.monitoring.detectors.e_process import (
     gather,
 )
 from fairgate.monitoring.detectors.metric_series import GroupSeries, MetricSeries
+from fairgate.monitoring.detectors.spans import Spans
+from fairgate.monitoring.ingest.cache import Store
 from fairgate.monitoring.ingest.windows import DAY
 from fairgate.privacy.names import public_name
 from fairgate.records.monitoring import Alert, AlertKind
@@ -48,7 +49,7 @@ def limit_hypotheses(context: DetectorContext, all_series: Sequence[MetricSeries
 def promotion_hypotheses(context: DetectorContext, all_series: Sequence[MetricSeries]) -> list[NullHypothesis]:
     """That every figure is inside the interval which the held-out rows gave it."""
     decision = context.baseline.decision
-    known = [series for series in all_series if all(side.promoted.any() for side in series.sides)]
+    known = [each for each in all_series if not each.spans and all(side.promoted.any() for side in each.sides)]
     if not decision or not known:
         return []
     alpha = context.chance(BudgetShare.PROMOTION_SAMPLE) / (2 * max(len(known), len(decision.checks)))
@@ -64,12 +65,43 @@ def promotion_hypotheses(context: DetectorContext, all_series: Sequence[MetricSe
     return allocate_alpha(hypotheses, context.budget(BudgetShare.DRIFT))
 
 
-def figure_alerts(context: DetectorContext, all_series: Sequence[MetricSeries]) -> list[Alert]:
-    return alerts_of(
-        context,
-        find_episodes(limit_hypotheses(context, all_series)),
-        find_episodes(promotion_hypotheses(context, all_series)),
-    )
+def figure_alerts(context: DetectorContext, all_series: Sequence[MetricSeries], store: Store) -> list[Alert]:
+    claims = limit_hypotheses(context, all_series)
+    past_limits = find_episodes([claim for claim in claims if claim.terms])
+    past_limits += _in_spans([claim for claim in claims if not claim.terms], store)
+    past_limits.sort(key=lambda episode: episode.raised)
+    return alerts_of(context, past_limits, find_episodes(promotion_hypotheses(context, all_series)))
+
+
+def _in_spans(claims: Sequence[NullHypothesis], store: Store) -> list[Episode]:
+    """An episode ends when a span that began after its alert is shown to be inside the limits."""
+    if not claims:
+        return []
+    spans: Spans = claims[0].about[0].spans
+    stakes = np.asarray(claims[0].stakes)
+    by_check = {
+        ((c := claim.about[0].check).bound_rule, c.class_place, c.row, claim.about[1]): claim for claim in claims
+    }
+    rules = list(dict.fromkeys(key[:2] for key in by_check))
+    episodes: list[Episode] = []
+    latest: dict[tuple[object, ...], int] = {}
+    for look in spans.looks():
+        alpha = float(stakes[look.until] * look.share)
+        for place, row, stratum, sign in spans.outside(rules, look, alpha, store):
+            last = episodes[latest[key]] if (key := (place, row, stratum, sign)) in latest else None
+            if last is None or (last.ended is not None and look.since > last.ended):
+                series = (claim := by_check[*rules[place], row, sign]).about[0]
+                about = replace(series, check=replace(series.check, stratum=stratum)), sign
+                latest[key] = len(episodes)
+                episodes.append(Episode(replace(claim, about=about), look.since, look.until))
+        for at in (at for at in latest.values() if episodes[at].ended is None and episodes[at].raised < look.since):
+            gauge = _gauge(episodes[at])
+            if (
+                gauge.check
+                and gauge.bound_rule.limits.hold(spans.figure(gauge.check, look.since, look.until, alpha))[0]
+            ):
+                episodes[at] = replace(episodes[at], ended=look.until)
+    return episodes
 
 
 def alerts_of(context: DetectorContext, past_limits: Sequence[Episode], drifting: Sequence[Episode]) -> list[Alert]:
@@ -111,6 +143,8 @@ def _rests_on_uneven_labels(episode: Episode, at_all: bool = False) -> bool:
         outcomes = np.array([side.outcomes[span].sum(axis=0) for side in peers])
         if not (shares := unevenly_missing(outcomes)).any():
             return False
+        if series.spans:
+            return True
         filled = completions(outcomes, shares)
         extremes = [filled[:, peers.index(side)] if series.attribute else filled.sum(axis=1) for side in series.sides]
         value = series.measure([np.array(rows) for rows in zip(*product(*extremes), strict=True)]).value
@@ -160,19 +194,18 @@ def _as_drift(context: DetectorContext, episode: Episode, breaches: Sequence[Epi
 
 def comparison(context: DetectorContext, series: MetricSeries, since: int, until: int) -> Comparison:
     """The figure over these windows, both included, as it may be shown."""
-    outcomes = [side.outcomes[since : until + 1].sum(axis=0) for side in series.sides]
     names = [
         public_name(context.policy, series.attribute, side.name, side.rows[: until + 1].sum()) for side in series.sides
     ]
-    value = low = high = None
-    if series.fewest_rows(outcomes) >= context.fewest:
-        [(value, low, high)] = to_json_bounds(series.measure(outcomes))
+    [(value, low, high)] = series.over([(since, until + 1)])
     return Comparison(
         metric=series.metric.name,
         scope=series.bound_rule.scope,
         attribute=series.attribute,
-        group=names[0] if series.attribute else None,
-        reference=names[1] if len(names) > 1 else None,
+        within=series.bound_rule.rule.within,
+        stratum=series.check and series.check.stratum,
+        group=names[0] if series.bound_rule.scope in ("pair", "group") else None,
+        reference=names[-1] if len(names) > 1 else None,
         class_=series.class_,
         value=value,
         low=low,

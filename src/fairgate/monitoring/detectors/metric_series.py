@@ -1,7 +1,7 @@
 """Each check of the policy as a figure over time, and its limits as claims about rates."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from itertools import combinations
 
@@ -14,7 +14,7 @@ from fairgate.gate.bound_rules import BoundRule, bind_rules
 from fairgate.gate.decision import Estimate, GroupResult
 from fairgate.gate.evidence import Cell
 from fairgate.gate.group_index import GroupIndex, Partition
-from fairgate.gate.group_metrics import favourable_class
+from fairgate.gate.group_metrics import Bounded, classes_judged, to_json_bounds
 from fairgate.gate.power.pass_probability import expected_confusion
 from fairgate.gate.wording import metric_title
 from fairgate.metrics import rates
@@ -23,12 +23,13 @@ from fairgate.metrics.evaluation import evaluate
 from fairgate.metrics.intervals import Interval
 from fairgate.metrics.measures import Measures
 from fairgate.metrics.metric import Metric
-from fairgate.metrics.outcomes import FN, OUTCOMES, TN, UNLABELLED_PASSED_OVER, UNLABELLED_SELECTED
+from fairgate.metrics.outcomes import FN, JUDGED, OUTCOMES, TN, UNLABELLED_PASSED_OVER, UNLABELLED_SELECTED
 from fairgate.metrics.rates import Counts
 from fairgate.metrics.scores import CALIBRATION_BINS, tenth_of
-from fairgate.metrics.statistics import Proportion
+from fairgate.metrics.statistics import SELECTION_RATE, Proportion
 from fairgate.monitoring.detectors.context import DetectorContext
 from fairgate.monitoring.detectors.e_process import NullHypothesis, Series, first_slot
+from fairgate.monitoring.detectors.spans import Check, Spans
 from fairgate.values import value_key
 
 MAX_CHECKS = 20_000
@@ -55,6 +56,11 @@ class GroupSeries:
         return np.asarray(self.outcomes.sum(axis=1))
 
     @cached_property
+    def running(self) -> Floats:
+        """The outcomes before each window, and last of all in every one."""
+        return np.concatenate([self.outcomes[:1] * 0, self.outcomes.cumsum(axis=0)])
+
+    @cached_property
     def opens(self) -> int:
         return first_slot(self.rows)
 
@@ -65,7 +71,10 @@ class MetricSeries:
     sides: tuple[GroupSeries, ...]  # a group, and its reference if it has one
     class_: str | None
     positive_is_favourable: bool
+    fewest: int  # rows, for a figure to be shown
     peers: tuple[list[GroupSeries], ...] = ()  # the groups among which its labels could be uneven
+    spans: Spans | None = None  # for a figure that is no sum of rates, with its place there
+    check: Check | None = None
 
     @property
     def metric(self) -> Metric:
@@ -83,7 +92,12 @@ class MetricSeries:
     def is_reversible(self) -> bool:
         """Whether either group of the pair could as well be the reference."""
         named = len(self.sides) == 2 and self.sides[0].name is not None
-        return named and self.bound_rule.partition.reference is None and self.bound_rule.rule.is_symmetric
+        return (
+            named
+            and not self.spans
+            and self.bound_rule.partition.reference is None
+            and self.bound_rule.rule.is_symmetric
+        )
 
     def measure(self, outcomes: Sequence[Floats], alpha: float = 0.025) -> Interval:
         """The figure for each row of the sides' `outcomes`."""
@@ -91,13 +105,33 @@ class MetricSeries:
         measures = Measures.of(Counts.plain(rows), self.positive_is_favourable)
         return evaluate(self.metric, measures, np.arange(len(rows)).reshape(len(outcomes), -1).T, alpha)
 
+    def over(self, spans: Sequence[tuple[int, int]]) -> list[Bounded]:
+        """The figure from each first window up to each stop, where it rests on enough rows to be shown."""
+        first, stop = np.array(spans).T
+        outcomes = [side.running[stop] - side.running[first] for side in self.sides]
+        if self.spans and self.check:
+            figures = [self.spans.figure(self.check, start, end - 1) for start, end in spans]
+            return self.shown(outcomes, Interval(*map(np.concatenate, zip(*figures, strict=True))))
+        return self.shown(outcomes, self.measure(outcomes))
+
+    def shown(self, outcomes: Sequence[Floats], figures: Interval) -> list[Bounded]:
+        enough = self.fewest_rows(outcomes) >= self.fewest
+        return [
+            each if shown else (None, None, None) for each, shown in zip(to_json_bounds(figures), enough, strict=True)
+        ]
+
     def fewest_rows(self, outcomes: Sequence[Floats]) -> Floats:
         """The smallest number of rows that any rate behind the figure rests on."""
         among = [rate.among for rate in _proportions(self.metric)]
+        among = among or [JUDGED if "labels" in self.metric.needs else SELECTION_RATE.among]
         return np.asarray(np.min([rows[..., each].sum(axis=-1) for rows in outcomes for each in among], axis=0))
 
     def hypotheses(self, low: float | None, high: float | None) -> Iterator[NullHypothesis]:
         """That the figure is at least `low` and at most `high`. Each is about this gauge and 1 or -1, for which."""
+        if self.spans:  # its claims have no terms to bet on, and only take their part of the budget
+            ends = ((1, low), (-1, high))
+            yield from (NullHypothesis((self, sign), (), 0, self.opens) for sign, end in ends if end is not None)
+            return
         for form, sign in self.metric.constraints(low, high, self.positive_is_favourable):
             terms = tuple((weight, self.sides[side].series(rate)) for (side, rate), weight in form.terms.items())
             yield NullHypothesis((self, sign), terms, -form.constant, self.opens)
@@ -106,49 +140,42 @@ class MetricSeries:
 @cache
 def _proportions(metric: Metric) -> set[Proportion]:
     """Those behind a metric. None unless its limits are linear in proportions of separate rows, as a bet needs."""
+    if "classification" not in metric.tasks:
+        return set()
     forms = metric.constraints(None, min(metric.range[1], 1) - 1e-3, True)
     found = {rate for form, _ in forms for _, rate in form.terms}
     return found if all(set(one.among).isdisjoint(other.among) for one, other in combinations(found, 2)) else set()
 
 
 def build_series(context: DetectorContext) -> tuple[list[MetricSeries], list[str]]:
-    """A gauge for each check that the gate would make, and a note on any rule that cannot be followed."""
-    history = context.history
+    """A gauge for each check that the gate would make, and a note on any rule that the logs lack a column for."""
+    history, policy = context.history, context.policy
     evidence = _every_group(context)
-    group_index = GroupIndex(evidence, context.policy)
-    planned, single = (
-        list(bind_rules(context.policy, group_index)),
-        [group_index.partition([name]) for name in group_index.attributes],
-    )
-    followed = [bound_rule for bound_rule in planned if _proportions(bound_rule.metric) and not bound_rule.rule.within]
-    favoured, binary = favourable_class(evidence, context.policy), len(history.evidence.classes) == 2
-    if (
-        sum(len(bound_rule.members) for bound_rule in followed) * (1 if binary else len(history.evidence.classes))
-        > MAX_CHECKS
-    ):
+    index, classes = GroupIndex(evidence, policy), classes_judged(evidence, policy)
+    single, detailed = [index.partition([name]) for name in index.attributes], history.detailed
+    assert detailed is not None
+    planned = [each for each in bind_rules(policy, index) if each.metric.name != "rows"]
+    unscored = [each for each in planned if "scores" in each.metric.needs and detailed.score_bin is None]
+    followed = [each for each in planned if each not in unscored]
+    if sum(len(bound_rule.members) for bound_rule in followed) * len(classes) > MAX_CHECKS:
         raise InputError(
             f"The rules make more than {MAX_CHECKS:,} checks, the limit. Name a reference, or merge groups."
         )
+    in_spans = [r for r in followed if not _proportions(r.metric) or r.rule.within or index.is_probable(r.partition)]
+    spans = Spans(context, replace(detailed, cells=evidence.cells), index) if in_spans else None
     all_series = []
-    for positive in [1] if binary else range(len(history.evidence.classes)):
-        class_ = None if binary else history.evidence.classes[positive]
+    for class_place, (positive, class_, is_favourable) in enumerate(classes):
         sides = {part: _sides(context, part, positive, class_) for part in {*single, *(t.partition for t in followed)}}
         for bound_rule in followed:
             peers = tuple(sides[part] for part in ([bound_rule.partition] if bound_rule.partition.columns else single))
-            for members in (bound_rule.members - bound_rule.partition.start).tolist():
+            for row, members in enumerate((bound_rule.members - bound_rule.partition.start).tolist()):
                 chosen = tuple(sides[bound_rule.partition][place] for place in members)
-                all_series.append(
-                    MetricSeries(
-                        bound_rule, chosen, class_, favoured in (None, history.evidence.classes[positive]), peers
-                    )
-                )
-    others = dict.fromkeys(
-        metric_title(each.metric.name) + f" within {each.rule.within}" * bool(each.rule.within)
-        for each in planned
-        if each not in followed
-    )
-    notes = [f"Not monitored, since it is no sum of rates: {title}. Audit it from time to time." for title in others]
-    return all_series, notes
+                series = MetricSeries(bound_rule, chosen, class_, is_favourable, context.fewest, peers)
+                if bound_rule in in_spans:
+                    series = replace(series, spans=spans, check=Check(bound_rule, row, class_place))
+                all_series.append(series)
+    titles = dict.fromkeys(metric_title(each.metric.name) for each in unscored)
+    return all_series, [f"Not monitored, since no column of scores is named: {title}." for title in titles]
 
 
 def _every_group(context: DetectorContext) -> Evidence:
@@ -180,7 +207,7 @@ def _sides(context: DetectorContext, partition: Partition, positive: int, class_
         held_out = [_weighted(metrics, decision.confidence) for metrics in figures]
     outcome = rates.outcomes(history.evidence.label, history.evidence.prediction, positive)
     outcomes = history.sums(partition.of_cell, outcome, OUTCOMES, history.evidence.rows)
-    estimated = None if class_ else _estimated(context, partition, promoted)
+    estimated = None if class_ or context.policy.is_regression else _estimated(context, partition, promoted)
     return [
         GroupSeries(group.name, outcomes[place], None if estimated is None else estimated[place], held_out[place])
         for place, group in enumerate(partition.groups)
@@ -188,7 +215,7 @@ def _sides(context: DetectorContext, partition: Partition, positive: int, class_
 
 
 def _held_out(result: GroupResult | None) -> Floats:
-    if result is None or not result.rows:
+    if result is None or not result.rows or result.labelled is not None:
         return np.zeros(OUTCOMES)
     rows = Counts.from_confusion(np.array([[result.tp, result.fn, result.fp, result.tn]])).rows[0]
     rows[UNLABELLED_SELECTED] = result.selected - result.tp - result.fp

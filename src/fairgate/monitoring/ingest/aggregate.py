@@ -9,13 +9,16 @@ from fairgate.errors import InputError
 from fairgate.metrics.scores import CALIBRATION_BINS
 from fairgate.monitoring.ingest.file_overlaps import FileOverlaps
 from fairgate.monitoring.ingest.label_join import with_labels
-from fairgate.monitoring.ingest.log_schema import LogFile, LogSchema, has
+from fairgate.monitoring.ingest.log_schema import LogFile, LogSchema
 from fairgate.monitoring.ingest.windows import check_window_count
+from fairgate.policy.model import SIDES
 from fairgate.tables import EmptyTableError, Table, find_column, matching_columns, open_table
 from fairgate.tables.cleaning.codes import codes_in
 from fairgate.tables.cleaning.groups import MAX_GROUPS, too_many_groups
 from fairgate.tables.cleaning.labels import check_class_count
 from fairgate.tables.cleaning.spellings import distinct_keys
+from fairgate.tables.memberships import MembershipSql
+from fairgate.tables.scan import LARGEST_AMOUNT, group_sql, score_sql
 
 if TYPE_CHECKING:
     from fairgate.monitoring.ingest.profiles import Coding
@@ -30,7 +33,8 @@ _FIRST_ROWS = 2048
 class Line(NamedTuple):
     """The rows that share these values, as the file spells them, in each window that has any."""
 
-    groups: list[str | None]  # where an attribute has bins, the bin's number
+    # Of each attribute and stratum, or its bin's number; and then whether each attribute's probabilities are sound.
+    groups: list[str | None]
     label: str | None
     prediction: str | None
     version: str | None
@@ -39,6 +43,7 @@ class Line(NamedTuple):
     windows: list[int | None]
     rows: list[int]
     score_sums: list[float]
+    details: dict[str, list[Any]] | None  # further keys and sums, as `Evidence` names them. Windows then repeat
 
 
 class Tally(NamedTuple):
@@ -58,7 +63,7 @@ class Job:
 def tally(job: Job, feed: LogSchema, coding: "Coding | None") -> Tally:
     with ExitStack() as stack:
         try:
-            table = stack.enter_context(open_table(job.log.source))
+            table = stack.enter_context(open_table(feed.source(job.log)))
         except EmptyTableError:
             return Tally([], [], [], [])
         find_column(table.names, feed.time, job.log.name)
@@ -84,7 +89,7 @@ def _with_codes(table: Table, feed: LogSchema) -> tuple[LogSchema, list[str]]:
     """A code that the policy does not name counts as unknown here, since stopping would leave the model unwatched."""
     attributes, notes = [], []
     for attribute in feed.attributes:
-        found = codes_in(table, table.sample, attribute) if attribute.bins and has(table, attribute.name) else ()
+        found = codes_in(table, table.sample, attribute) if attribute.bins and table.has(attribute.name) else ()
         codes = [f"{code:z.0f}" for code in found]
         attributes.append(attribute.model_copy(update={"missing": (*attribute.missing, *codes)}))
         notes += [f"In {attribute.name!r}, {code} seems to be a code, and counts as unknown." for code in codes]
@@ -92,47 +97,77 @@ def _with_codes(table: Table, feed: LogSchema) -> tuple[LogSchema, list[str]]:
 
 
 def _lines(table: Table, later: list[Table], overlaps: FileOverlaps, feed: LogSchema) -> list[Line]:
-    values, score = _values(table, feed), table.number(feed.score) if feed.score and has(table, feed.score) else _ABSENT
+    values, scored = _values(table, feed), feed.prediction if feed.regression else feed.score
+    score = table.number(scored) if scored and table.has(scored) else "NULL::DOUBLE"
     only_window = _only_window(table, feed)
     window = feed.window_sql(table) if only_window is None else f"{only_window}::BIGINT"
+    memberships = MembershipSql.of(table, feed.attributes)
+    values |= {f"gp{place}": sql for place, sql in enumerate(memberships.states)}
     fields = values | {"score": score, "w": window, "t": feed.time_sql(table), "id": feed.id_sql(table)}
     fields["v"] = feed.version_sql(table)
-    named = ", ".join(f"{sql} AS {name}" for name, sql in fields.items())
-    rows = _with_repeats(f"SELECT {named} FROM {_by_weight(table, feed)}", list(values), later, overlaps, feed)
-
+    named = ", ".join([*(f"{sql} AS {name}" for name, sql in fields.items()), *memberships.shares])
+    rows = _with_repeats(
+        f"SELECT {named} FROM {memberships.beside(_by_weight(table, feed))}", list(values), later, overlaps, feed
+    )
+    rows = with_labels(rows, table, overlaps, feed)
     # Grouping by a constant costs as much as grouping by a column, so those are put back afterwards.
     varying = {name: sql != _ABSENT for name, sql in values.items()}
     varying["label"] |= bool(overlaps.label_files)
     keys = {name: name for name, varies in varying.items() if varies}
-    constants = dict.fromkeys(values, _ABSENT) | {
-        "score_bin": "NULL",
-        "repeated": "false",
-        "w": window,
-        "total": "0",
-    }
-    if score != _ABSENT:
+    constants = dict.fromkeys(values, _ABSENT) | {"band": "NULL", "repeated": "false", "w": window, "total": "0"}
+    if feed.regression:
+        rows, keys = _amounts(rows, feed), keys | {"band": "band"}
+    elif score != "NULL::DOUBLE":
         tenth = f"least(floor(score * {CALIBRATION_BINS}), {CALIBRATION_BINS - 1})::TINYINT"
-        keys["score_bin"] = f"CASE WHEN score BETWEEN 0 AND 1 THEN {tenth} WHEN score IS NOT NULL THEN -1 END"
+        keys["band"] = f"CASE WHEN score BETWEEN 0 AND 1 THEN {tenth} WHEN score IS NOT NULL THEN -1 END"
         keys["total"] = "coalesce(sum(CASE WHEN score BETWEEN 0 AND 1 THEN score END), 0)"
+    details = memberships.sums
+    if feed.regression or feed.ranks_scores:
+        rows = f"SELECT *, CASE WHEN abs(score) < {LARGEST_AMOUNT} THEN score ELSE 'nan' END AS s FROM ({rows})"
+        keys["is_scored"] = "NOT isnan(s)"
+        bins, sums = score_sql(resolution(feed), feed.regression)
+        details = bins | sums | details
     keys |= {"repeated": "repeated"} if overlaps.repeats or later else {}
     keys |= {"w": "w"} if only_window is None else {}
-    counted = "".join(f"{sql} AS {name}, " for name, sql in keys.items()) + "count(*) AS n"
+    counted = "".join(f"{sql} AS {name}, " for name, sql in (keys | details).items()) + "count(*) AS n"
     restored = "".join(f", {sql} AS {name}" for name, sql in constants.items() if name not in keys)
-    groups = ", ".join(f"g{place}::VARCHAR" for place in range(len(feed.attributes)))
+    groups = ", ".join(f"{name}::VARCHAR" for name in values if name.startswith("g"))
+    listed = f"struct_pack({', '.join(f'{name} := list({name})' for name in details)})" if details else "NULL"
     found = table.fetch(
-        f"SELECT [{groups}], label::VARCHAR, prediction::VARCHAR, version::VARCHAR, score_bin, repeated, "
-        f"list(w), list(n), list(total) FROM (SELECT *{restored} FROM "
-        f"(SELECT {counted} FROM ({with_labels(rows, table, overlaps, feed)}) GROUP BY ALL)) "
-        f"GROUP BY ALL LIMIT {_MOST_LINES}"
+        f"SELECT [{groups}], label::VARCHAR, prediction::VARCHAR, version::VARCHAR, band, repeated, "
+        f"list(w), list(n), list(total), {listed} FROM (SELECT *{restored} FROM "
+        f"(SELECT {counted} FROM ({rows}) GROUP BY ALL)) GROUP BY ALL LIMIT {_MOST_LINES}"
     )
     lines = [Line(*line) for line in found]
     _check_sizes(lines, feed)
     return lines
 
 
+def resolution(feed: LogSchema) -> int:
+    """Of the scores' bins. A regression's are steps of about 6%, and probabilities' a quarter of a logit."""
+    return 2 if feed.regression else 4
+
+
+def _amounts(rows: str, feed: LogSchema) -> str:
+    """As two classes, so that what needs no amounts can follow them: every label is low, and so are half the scores."""
+
+    def side(amount: str, is_higher: str) -> str:
+        usable = f"CASE WHEN {is_higher} THEN '{SIDES[0]}' ELSE '{SIDES[1]}' END"
+        return (
+            f"CASE WHEN abs({amount}) < {LARGEST_AMOUNT} THEN {usable} WHEN {amount} IS NOT NULL THEN 'no number' END"
+        )
+
+    band = " + ".join([*(f"(score > {cut!r}::DOUBLE)::TINYINT" for cut in feed.cut_points), "(score IS NULL)::TINYINT"])
+    is_higher = f"{band} > {len(feed.cut_points) // 2}"
+    return (
+        f"SELECT * REPLACE ({side('label', 'false')} AS label, {side('score', is_higher)} AS prediction), "
+        f"{band} AS band, CASE WHEN abs(label - score) < {LARGEST_AMOUNT} THEN label - score END AS r FROM ({rows})"
+    )
+
+
 def _by_weight(table: Table, feed: LogSchema) -> str:
     """Each row is kept with a chance in proportion to its weight, so those left stand for the population."""
-    if not (feed.weight and has(table, feed.weight)):
+    if not (feed.weight and table.has(feed.weight)):
         return table.view
     weight = table.number(feed.weight)
     numbered = f"SELECT *, row_number() OVER () AS line, max({weight}) OVER () AS heaviest FROM {table.view}"
@@ -143,16 +178,14 @@ def _values(table: Table, feed: LogSchema) -> dict[str, str]:
     """SQL for each group, the label, the prediction and the version."""
 
     def raw(name: str | None) -> str:
-        return table.column(name) if name and has(table, name) else _ABSENT
+        return table.column(name) if name and table.has(name) else _ABSENT
 
-    values = {}
-    for place, attribute in enumerate(feed.attributes):
-        binned = attribute.bins and has(table, attribute.name)
-        values[f"g{place}"] = (
-            table.bin(attribute.name, attribute.bins, attribute.missing_numbers) if binned else raw(attribute.name)
-        )
+    groups = [group_sql(table, each) if table.has(each.name) else _ABSENT for each in (*feed.attributes, *feed.strata)]
+    values = {f"g{place}": sql for place, sql in enumerate(groups)}
     values |= {"label": raw(feed.label), "prediction": raw(feed.prediction), "version": raw(feed.version)}
-    if feed.threshold is not None and feed.score and has(table, feed.score):
+    if feed.regression:
+        values |= {"label": feed.label_sql(table), "prediction": "true"}
+    if feed.threshold is not None and feed.score and table.has(feed.score):
         usable = f"isfinite({table.number(feed.score)})"
         values["prediction"] = f"CASE WHEN {usable} THEN {table.at_least(feed.score, feed.threshold)} END"
     return values
@@ -187,7 +220,7 @@ def _check_sizes(lines: list[Line], feed: LogSchema) -> None:
     """An identifier or a measurement given in the wrong place must not reach the state."""
     if len(lines) <= MAX_GROUPS // 4:
         return
-    for place, attribute in enumerate(feed.attributes):
+    for place, attribute in enumerate((*feed.attributes, *feed.strata)):
         if len(distinct_keys({line.groups[place] for line in lines})) > MAX_GROUPS:
             raise too_many_groups(attribute.name)
     for column, values in ((feed.label, {n.label for n in lines}), (feed.prediction, {n.prediction for n in lines})):

@@ -38,13 +38,19 @@ class Store:
         self.folder = folder
         self._database = database
         self._used: set[str] = set()
+        self._waiting: dict[str, Any] = {}
 
     def get(self, key: str) -> Any:
         self._used.add(key)
         found = self._database.execute("SELECT value FROM results WHERE key = ?", [key]).fetchone()
         return json.loads(found[0]) if found else None
 
+    def put_later(self, results: dict[str, Any]) -> None:
+        """With the next `put`, since a commit costs more than a small result does."""
+        self._waiting |= results
+
     def put(self, results: dict[str, Any]) -> None:
+        results, self._waiting = self._waiting | results, {}
         self._used.update(results)
         with self._database:
             rows = [(key, json.dumps(value, separators=(",", ":"))) for key, value in results.items()]
@@ -62,6 +68,7 @@ class Store:
         return [found[key] for key in keys]
 
     def forget_unused(self) -> None:
+        self.put({})
         stored = self._database.execute("SELECT key FROM results").fetchall()
         with self._database:
             self._database.executemany(

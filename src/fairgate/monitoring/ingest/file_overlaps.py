@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from fairgate.errors import InputError
 from fairgate.monitoring.identity import key_of
 from fairgate.monitoring.ingest.cache import Store
-from fairgate.monitoring.ingest.log_schema import LogFile, LogSchema, has
+from fairgate.monitoring.ingest.log_schema import LogFile, LogSchema
 from fairgate.tables import find_column, open_table
 from fairgate.tables.io import engine
 from fairgate.tables.io.engine import literal
@@ -89,7 +89,7 @@ def _survey(log_file: LogFile, feed: LogSchema, is_log: bool, with_range: bool) 
     with open_table(log_file.source) as table:
         for column in () if is_log else (feed.id, feed.label):
             find_column(table.names, column or "", log_file.name)
-        if not feed.id or not has(table, feed.id):
+        if not feed.id or not table.has(feed.id):
             return Survey()
         column, window = table.column(feed.id), feed.window_sql(table) if is_log else "NULL"
         whole = table.is_whole(feed.id)

@@ -25,8 +25,9 @@ def with_labels(rows: str, table: Table, overlaps: FileOverlaps, feed: LogSchema
         f"SELECT id, arg_max(outcome, place) AS outcome FROM ({' UNION ALL '.join(parts)}) "
         "WHERE id IN (SELECT id FROM logged) GROUP BY id"
     )
+    own = "label" if feed.regression else "label::VARCHAR"
     return (
-        f"WITH logged AS MATERIALIZED ({rows}) SELECT * REPLACE (coalesce(outcome, label::VARCHAR) AS label) "
+        f"WITH logged AS MATERIALIZED ({rows}) SELECT * REPLACE (coalesce(outcome, {own}) AS label) "
         f"FROM logged LEFT JOIN ({labels}) USING (id)"
     )
 
@@ -36,7 +37,7 @@ def _labels(log_file: LogFile, feed: LogSchema) -> Any:
     with _reading_labels:
         if (labels := _recent_labels.pop(log_file, None)) is None:
             with open_table(log_file.source) as table:
-                outcome = f"{table.text(feed.label or '')} AS outcome"
+                outcome = f"{feed.label_sql(table)} AS outcome"
                 rows = f"SELECT {feed.id_sql(table)} AS id, {outcome}, row_number() OVER () AS place FROM {table.view}"
                 labels = table.arrow(rows)
         while _recent_labels and sum(kept.nbytes for kept in _recent_labels.values()) > _LABEL_BYTES:

@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -12,10 +12,11 @@ from fairgate.errors import InputError
 from fairgate.monitoring.identity import key_of
 from fairgate.monitoring.ingest.cache import Store
 from fairgate.monitoring.ingest.windows import Window
-from fairgate.policy import Attribute
+from fairgate.policy import Attribute, Policy
 from fairgate.project import Config
-from fairgate.tables import File, Source, Table, is_location, list_files, matching_columns
+from fairgate.tables import File, Joined, Source, Table, is_location, list_files, open_table
 from fairgate.tables.io.files import reading, s3
+from fairgate.tables.io.joined import refuse_repeats
 
 _STAMPS = ("%Y%m%d%H", "%y%m%d%H%M", "%d%m%Y%H", "%m%d%Y%H")
 _TIMES_TO_TELL = 5
@@ -35,17 +36,52 @@ class LogSchema:
     id: str | None = None
     version: str | None = None
     weight: str | None = None  # which the logs need not have
+    regression: bool = False
+    cut_points: tuple[float, ...] = ()  # of a regression's bands
+    strata: tuple[Attribute, ...] = ()  # besides the attributes
+    ranks_scores: bool = False  # whether a rule needs more of the scores than their tenths
+    groups_table: "GroupsTable | None" = None
 
     @classmethod
-    def of(cls, config: Config, attributes: tuple[Attribute, ...]) -> Self:
-        logs, data = config.monitor, config.data
-        named = {"label": data.label, "id": logs.id, "version": logs.version, "weight": data.weight}
-        return cls(logs.time, Window.parse(logs.window), attributes, logs.prediction, logs.score, None, **named)
+    def of(cls, config: Config, policy: Policy) -> Self:
+        logs, data, attributes = config.monitor, config.data, policy.attributes
+        named: dict[str, Any] = {"label": data.label, "id": logs.id, "version": logs.version, "weight": data.weight}
+        return cls(logs.time, Window.parse(logs.window), attributes, logs.prediction, logs.score, None, **named).under(
+            policy
+        )
+
+    def under(self, policy: Policy) -> Self:
+        """With what the policy's rules need besides counts."""
+        strata = tuple(each for each in policy.strata if each not in policy.attributes)
+        ranks = any("scores" in policy.metric(rule.metric).needs for rule in policy.rules)
+        score = None if policy.is_regression else self.score
+        return replace(
+            self, score=score, regression=policy.is_regression, strata=strata, ranks_scores=ranks and bool(score)
+        )
+
+    @property
+    def probable(self) -> list[Attribute]:
+        return [attribute for attribute in self.attributes if attribute.probabilities]
+
+    def source(self, log: "LogFile") -> Source:
+        """Its rows, with their groups."""
+        if (table := self.groups_table) is None:
+            return log.source
+        columns = tuple(name for attribute in self.attributes for name in attribute.columns)
+        return Joined(log.source, table.source, table.id, columns, is_checked=True)
+
+    def label_sql(self, table: Table) -> str:
+        """A regression's is a number, and a class is text."""
+        if not (self.label and table.has(self.label)):
+            return "NULL::DOUBLE" if self.regression else "NULL::VARCHAR"
+        return table.number(self.label) if self.regression else table.text(self.label)
 
     @property
     def columns(self) -> list[str]:
         """Those with a role."""
-        groups = (attribute.name for attribute in self.attributes)
+        groups = (
+            name for each in (*self.attributes, *self.strata) for name in each.probabilities.values() or [each.name]
+        )
         named = (self.time, *groups, self.prediction, self.score, self.label, self.id, self.version)
         return list(dict.fromkeys(name for name in named if name))
 
@@ -87,14 +123,29 @@ class LogSchema:
         return f"nullif(hash({self.key_sql(table)}), hash(NULL))"
 
     def version_sql(self, table: Table) -> str:
-        return table.key(self.version) if self.version and has(table, self.version) else "NULL::VARCHAR"
+        return table.key(self.version) if self.version and table.has(self.version) else "NULL::VARCHAR"
 
     def key_sql(self, table: Table) -> str:
-        return table.key(self.id) if self.id and has(table, self.id) else "NULL::VARCHAR"
+        return table.key(self.id) if self.id and table.has(self.id) else "NULL::VARCHAR"
 
 
-def has(table: Table, column: str | None) -> bool:
-    return bool(column and matching_columns(table.names, column))
+@dataclass(frozen=True)
+class GroupsTable:
+    """A second table, from which logged rows get their groups. `stamp` changes whenever it does."""
+
+    source: Source = field(repr=False, compare=False)
+    id: str
+    stamp: str
+
+    @classmethod
+    def checked(cls, source: Source, key: str, store: Store) -> Self:
+        files = list_files(source)[0] if is_location(source) else None
+        stamp = key_of("groups", key, files, [_stamp(file) for file in files or ()])
+        if not store.get(stamp):
+            with open_table(source, [key]) as table:
+                refuse_repeats(table, key)
+            store.put({stamp: True})
+        return cls(files or source, key, stamp)
 
 
 @dataclass(frozen=True, eq=False)

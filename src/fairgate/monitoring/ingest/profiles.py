@@ -11,7 +11,7 @@ import pandas as pd
 from fairgate import tables
 from fairgate.metrics.arrays import Integers
 from fairgate.monitoring.ingest.baseline import CODES, NO_VALUE, Baseline, TrainingSpread
-from fairgate.monitoring.ingest.log_schema import LogSchema, has
+from fairgate.monitoring.ingest.log_schema import LogSchema
 from fairgate.policy import Attribute
 from fairgate.tables import matching_columns
 from fairgate.values import value_key
@@ -62,11 +62,11 @@ class Coding:
 
     def profiles(self, table: tables.Table, sample: str, share: float, feed: LogSchema) -> list[Any]:
         """[window, attribute, group's key, share of the file sampled, counts by column and code]."""
-        attributes = [attribute for attribute in feed.attributes if has(table, attribute.name)]
-        features = [coder.column for coder in self.coders if has(table, coder.column)]
+        attributes = [each for each in feed.attributes if table.has(each.name) and not each.probabilities]
+        features = [coder.column for coder in self.coders if table.has(coder.column)]
         if not features:
             return []
-        version = [feed.version] if feed.version and has(table, feed.version) else []
+        version = [feed.version] if feed.version and table.has(feed.version) else []
         names = list(dict.fromkeys([*features, *(attribute.name for attribute in attributes), *version]))
         fields = ", ".join(map(table.column, names))
         window = feed.window_sql(table)
@@ -113,7 +113,8 @@ def with_training(baseline: Baseline, training: pd.DataFrame, features: Sequence
     if len(training) > _TRAINING_ROWS:
         training = training.sample(_TRAINING_ROWS, random_state=0)
     measured = {attribute.name for attribute in feed.attributes if attribute.bins} | {feed.score}
-    roles = [name for name in feed.columns if name not in measured]
+    measured |= {stratum.name for stratum in feed.strata}
+    roles = [name for name in (*feed.columns, *(a.name for a in feed.attributes)) if name not in measured]
     usable = [
         name
         for name in features
@@ -121,13 +122,13 @@ def with_training(baseline: Baseline, training: pd.DataFrame, features: Sequence
         if training[name].notna().any() and not pd.api.types.is_datetime64_any_dtype(training[name])
     ]
     coding = Coding(tuple(Coder.fit(name, training[name]) for name in usable), baseline.version)
-    spreads = {}
-    counted = coding.counts(training, np.zeros(len(training), np.int64), feed.attributes) if usable else ()
+    spreads, recorded = {}, [attribute for attribute in feed.attributes if not attribute.probabilities]
+    counted = coding.counts(training, np.zeros(len(training), np.int64), recorded) if usable else ()
     for _, attribute, group, counts in counted:
         coded = zip(coding.coders, counts, strict=True)
         spreads[attribute, group] = [TrainingSpread(coder.column, bool(coder.cuts), row) for coder, row in coded]
-    groups = {}
-    for name, column in tables.group_frame(training, feed.attributes).items():
+    groups = dict(baseline.groups)
+    for name, column in tables.group_frame(training, recorded).items():
         sizes = Counter[str | None](column.tolist())
         # Held-out rows, where there are any, give the mix. The training data then only says which groups exist.
         promoted = baseline.groups.get(str(name))

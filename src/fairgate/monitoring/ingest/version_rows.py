@@ -11,7 +11,7 @@ from fairgate.monitoring.identity import key_of
 from fairgate.monitoring.ingest.cache import Store
 from fairgate.monitoring.ingest.file_overlaps import FileOverlaps
 from fairgate.monitoring.ingest.label_join import forget_labels, with_labels
-from fairgate.monitoring.ingest.log_schema import LogFile, LogSchema, has
+from fairgate.monitoring.ingest.log_schema import LogFile, LogSchema
 from fairgate.registry.interface.inputs import RawRows
 
 _REQUEST = "fairgate request"
@@ -51,15 +51,16 @@ def _versions_in(log: LogFile, feed: LogSchema) -> list[str]:
 def _read(
     version: str, log: LogFile, labels: list[LogFile], feed: LogSchema, needed: Sequence[str]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    with tables.open_table(log.source) as table:
+    with tables.open_table(feed.source(log)) as table:
         spelt = {tables.find_column(table.names, name, log.name): name for name in needed}
         others = [name for name in table.names if not tables.matching_columns([feed.time, feed.label or ""], name)]
         columns = "".join(f", {table.column(name)} AS c{place}" for place, name in enumerate(others))
-        label = table.text(feed.label) if feed.label and has(table, feed.label) else "NULL::VARCHAR"
+        label = feed.label_sql(table)
         roles = f"{feed.id_sql(table)} AS id, {feed.key_sql(table)} AS k, {feed.time_sql(table)} AS t, {label} AS label"
         rows = f"SELECT {roles}{columns} FROM {table.view} WHERE {feed.version_sql(table)} = '{int(version)}'"
         kept = ", ".join(["k", "t", "label", *(f"c{place}" for place in range(len(others)))])
         found = table.arrow(f"SELECT {kept} FROM ({with_labels(rows, table, FileOverlaps(label_files=labels), feed)})")
     names = [_REQUEST, feed.time, feed.label, *(spelt.get(name, name) for name in others)]
     read = tables.read_with_notes(found.rename_columns(names), text=[_REQUEST, *filter(None, [feed.id])])
+    read = tables.with_groups(read, feed.attributes)
     return read.frame, read.as_written()

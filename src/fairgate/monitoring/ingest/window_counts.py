@@ -1,8 +1,8 @@
 """Every file's tally put together. Spellings are settled here, over all files, so their order cannot matter."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, compress
 from typing import Any, cast
@@ -11,15 +11,18 @@ import numpy as np
 
 from fairgate.errors import InputError
 from fairgate.gate import MISSING, Evidence
-from fairgate.gate.evidence import Cell
+from fairgate.gate.estimators.probable_groups import apportioned
+from fairgate.gate.evidence import BEYOND_PROBABILITY, Cell
 from fairgate.metrics.arrays import Flags, Floats, Integers, cross_sums
 from fairgate.metrics.scores import CALIBRATION_BINS
-from fairgate.monitoring.ingest.aggregate import Line, Tally
+from fairgate.monitoring.ingest.aggregate import Line, Tally, resolution
 from fairgate.monitoring.ingest.baseline import Baseline, Population
 from fairgate.monitoring.ingest.log_schema import LogSchema
 from fairgate.monitoring.ingest.windows import Window, check_window_count
 from fairgate.policy import Attribute
+from fairgate.policy.model import SIDES
 from fairgate.tables import Observed, find_classes, group_names, joined_spellings
+from fairgate.tables.memberships import gather_memberships
 from fairgate.tables.scan import THRESHOLD_CODES
 from fairgate.values import name_key, value_key
 
@@ -40,6 +43,7 @@ class WindowCounts:
     profiles: dict[Population, Floats] = field(default_factory=dict)  # window, column, code
     other_versions: dict[str, list[int]] = field(default_factory=dict)  # the windows in which each answered
     notes: list[str] = field(default_factory=list)
+    detailed: Evidence | None = None  # as the gate takes it: with amounts, strata, probabilities and finer scores
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -107,20 +111,62 @@ def combine(tallies: Sequence[Tally], feed: LogSchema, positive: object, baselin
         score_sum=np.fromiter(chain(*(line.score_sums for line in lines)), np.float64) * ~repeated,
         window=slot,
     )
+    states = [
+        spread(line.groups[at - len(feed.probable)] != "false" for line in lines) for at in range(len(feed.probable))
+    ]
+    details = _details(lines, feed, states)
+    shares = {name: details.pop(name) for name in list(details) if name.startswith("membership")}
+    evidence = replace(evidence, probable=tuple((each.name, each.probable_groups) for each in feed.probable), **shares)
+    whole = apportioned(evidence)
     history = WindowCounts(
         feed.window,
         numbers,
-        evidence,
+        whole,
         np.bincount(slot, rows * repeated, len(numbers)).astype(np.float64),
         other_versions=other_versions,
         notes=list(dict.fromkeys([*notes, *(note for tally in tallies for note in tally.notes)])),
+        detailed=_detailed(replace(evidence, cells=whole.cells), details, lines, feed, spread),
     )
-    for column, codes in ((feed.label, label), (feed.prediction, prediction)):
+    strange = {feed.label: label == _STRANGE, feed.prediction: prediction == _STRANGE}
+    strange |= {each.name: state == 0 for each, state in zip(feed.probable, states, strict=True)}
+    for column, is_strange in strange.items():
         if column:
-            history.strange[column] = history.by_window(codes == _STRANGE)
+            history.strange[column] = np.bincount(slot, evidence.rows * is_strange, len(numbers)).astype(np.float64)
     _add_filled(history, tallies, feed)
     _add_profiles(history, tallies)
     return history
+
+
+def _details(lines: Sequence[Line], feed: LogSchema, are_sound: Sequence[Integers]) -> dict[str, Any]:
+    """The lines' further keys and sums. Probabilities that are not sound count as missing."""
+    names = next((line.details for line in lines if line.details), {})
+    found = {name: np.array([each for line in lines for each in (line.details or {})[name]]) for name in names}
+    return gather_memberships(found, feed.probable, are_sound) if found else {}
+
+
+def _detailed(
+    evidence: Evidence,
+    details: dict[str, Any],
+    lines: Sequence[Line],
+    feed: LogSchema,
+    spread: Callable[[Iterable[int]], Integers],
+) -> Evidence:
+    every = (*feed.attributes, *feed.strata)
+    index: dict[Cell, int] = {}
+    stratum = spread(index.setdefault(found, len(index)) for found in _groups(lines, every)[0])
+    bins = details.get("score_bin", np.zeros(1))
+    detailed = replace(
+        replace(evidence, score_bin=None, score_sum=None),
+        stratum=stratum,
+        strata=tuple(each.name for each in every),
+        stratum_cells=tuple(index),
+        score_resolution=resolution(feed),
+        probabilities=bool((np.abs(bins) <= BEYOND_PROBABILITY * resolution(feed)).all()),
+        **details,
+    )
+    if feed.regression:
+        detailed = replace(detailed, classes=(), prediction=np.minimum(evidence.prediction, 0))
+    return detailed.where(evidence.rows > 0)
 
 
 def _of_this_version(lines: list[Line], feed: LogSchema, baseline: Baseline) -> tuple[list[Line], dict[str, list[int]]]:
@@ -133,11 +179,12 @@ def _of_this_version(lines: list[Line], feed: LogSchema, baseline: Baseline) -> 
         version = keys[line.version]
         first = 0 if version else baseline.first_window
         counts = [feed.window.is_real(number) and number >= first for number in line.windows]
-        windows, rows, sums = (list(compress(values, counts)) for values in cast(list[list[Any]], line[-3:]))
+        windows, rows, sums = (list(compress(values, counts)) for values in cast(list[list[Any]], line[-4:-1]))
         if version and version != watched:
             others[version] += windows
         elif windows:
-            kept.append(line._replace(windows=windows, rows=rows, score_sums=sums))
+            details = line.details and {name: list(compress(values, counts)) for name, values in line.details.items()}
+            kept.append(line._replace(windows=windows, rows=rows, score_sums=sums, details=details))
     return kept, dict(others)
 
 
@@ -166,8 +213,8 @@ def _classes(
     """The classes, and the class of each label and of each prediction as the logs spell them."""
     labels = _rows_by(lines, (line.label for line in lines))
     predictions = _rows_by(lines, (line.prediction for line in lines))
-    if baseline.decision:  # a value that the model never knew is a fault of the feed, and stops nothing
-        names = baseline.decision.classes
+    names = SIDES[::-1] if feed.regression else baseline.decision.classes if baseline.decision else ()
+    if names:  # a value that the model never knew is a fault of the feed, and stops nothing
         codes = {"": MISSING} | {value_key(name): code for code, name in enumerate(names)}
         rest = 0 if names[0] == f"not {names[1]}" else _STRANGE
         of_label, of_prediction = ({raw: codes.get(value_key(raw), rest) for raw in v} for v in (labels, predictions))

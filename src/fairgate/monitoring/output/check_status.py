@@ -3,12 +3,13 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
 
 from fairgate.gate.decision import Comparison
-from fairgate.gate.group_metrics import Bounded, to_json_bounds
+from fairgate.gate.group_metrics import Bounded
 from fairgate.metrics.arrays import Floats, Integers, divide
 from fairgate.metrics.outcomes import BLANK, UNLABELLED_PASSED_OVER, UNLABELLED_SELECTED
 from fairgate.monitoring.detectors.context import DetectorContext
@@ -84,8 +85,7 @@ def trend(context: DetectorContext, series: MetricSeries, now: CheckStatus, aler
     edges = np.searchsorted(history.numbers, starts)
     times = [history.window.name(start) for start in starts[:-1]]
     flagged = {max((time for time in times if time <= a.window), default="") for a in _alerts_on(now, alerts)}
-    figures = _figures(context, series, [_pooled(side.outcomes, edges) for side in series.sides])
-    return Trend(times, figures, _estimates(context, series, edges), flagged, step)
+    return Trend(times, series.over(list(pairwise(edges.tolist()))), _estimates(context, series, edges), flagged, step)
 
 
 def _last_change(history: WindowCounts, alerts: Sequence[Alert]) -> int:
@@ -108,20 +108,12 @@ def _pooled(outcomes: Floats, edges: Integers) -> Floats:
     return np.asarray(np.diff(running[edges], axis=0))
 
 
-def _figures(context: DetectorContext, series: MetricSeries, outcomes: list[Floats]) -> list[Bounded]:
-    enough = series.fewest_rows(outcomes) >= context.fewest
-    return [
-        found if shown else (None, None, None)
-        for found, shown in zip(to_json_bounds(series.measure(outcomes)), enough, strict=True)
-    ]
-
-
 def _estimates(context: DetectorContext, series: MetricSeries, edges: Integers) -> list[float | None]:
     lacking = sum(_pooled(side.outcomes, edges)[:, _UNLABELLED].sum(axis=1) for side in series.sides) > np.zeros(1)
     expected = [_pooled(side.estimated, edges) for side in series.sides if side.estimated is not None]
-    if "labels" not in series.metric.needs or not expected or not lacking.any():
+    if "labels" not in series.metric.needs or series.spans or not expected or not lacking.any():
         return [None] * len(lacking)
-    values = (value for value, _, _ in _figures(context, series, expected))
+    values = (value for value, _, _ in series.shown(expected, series.measure(expected)))
     return [
         round(value, 6) if lacks and value is not None else None for value, lacks in zip(values, lacking, strict=True)
     ]

@@ -55,7 +55,7 @@ def to_prometheus(found: Monitoring, path: Path, now: datetime) -> None:
         put("newest_window_timestamp_seconds", "The start of the newest window with rows.", newest)
         put("rows", "Rows counted.", found.summary.rows)
     for check in found.checks:
-        about = check.model_dump(include={"metric", "attribute", "group", "reference", "class_"})
+        about = check.model_dump(include={"metric", "attribute", "group", "reference", "class_", "within"})
         for figure in ("value", "low", "high", "min", "max", "estimate_from_scores"):
             put("check", "A check's recent figures, and its limits.", getattr(check, figure), **about, figure=figure)
         put("check_status", "1 for the status that a check has.", 1, **about, status=check.status)

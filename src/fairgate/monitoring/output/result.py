@@ -83,7 +83,7 @@ def examine(
     """Everything that follows from the counts. Evidently's reports go to `pages`."""
     history = context.history
     all_series, notes = build_series(context)
-    drifts = data_drift_alerts(context, feed.score, store, pages)
+    drifts = data_drift_alerts(context, feed.prediction if feed.regression else feed.score, store, pages)
     found = Monitoring(
         coverage=list(coverage(context)) if feed.label else [],
         summary=MonitoringSummary(
@@ -96,7 +96,7 @@ def examine(
         drift_reports={alert.id: page for alert, page in drifts.items() if page},
         context=context,
     )
-    found.add([*figure_alerts(context, all_series), *coverage_alerts(context), *drifts])
+    found.add([*figure_alerts(context, all_series, store), *coverage_alerts(context), *drifts])
     found.add(fault_alerts(context, feed.label if awaits_labels else None, first_not_due))
     statuses = [
         (check_status(context, series, found.alerts), series) for series in all_series if series.opens < len(history)

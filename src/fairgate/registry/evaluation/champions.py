@@ -37,5 +37,6 @@ def incumbent_of(
         decision = scored.decide(scored.answered_only().count())
         is_sound = decision.verdict != "fail" and all(check.id != NEAR_PERFECT for check in decision.open_checks)
         champion = Champion(version=live.version, decision=decision, policy=evaluation.policy, rescored=True)
-        return Incumbent(champion, holds and is_sound and (passed or decision.verdict == "pass"), scored.decisions)
+        answers = None if project.policy.is_regression else scored.decisions
+        return Incumbent(champion, holds and is_sound and (passed or decision.verdict == "pass"), answers)
     return Incumbent(stored, passed)

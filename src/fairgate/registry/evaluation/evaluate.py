@@ -112,8 +112,9 @@ def record_evaluation(
         writer.append("failure", name, version, Record())
     writer.append("seal", name, version, seal.model_copy(update={"outline": outline(evaluation)}), subject=location)
     entry = writer.append("evaluation", name, version, evaluation, subject=submission.substance)
-    stored = evidence.anonymous(policy.card.min_group_size).to_record()
-    writer.append("evidence", name, version, stored, subject=str(entry.number))
+    if evidence.can_be_stored:
+        stored = evidence.anonymous(policy.card.min_group_size).to_record()
+        writer.append("evidence", name, version, stored, subject=str(entry.number))
     return evaluation
 
 

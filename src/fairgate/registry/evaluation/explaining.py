@@ -29,8 +29,15 @@ def explain_scored(scored: ScoredDataset, predictor: Predictor, sample: RawRows)
         flaw.metric == "repeatable_decisions" for flaw in scored.flaws
     ):
         return None
-    classes = tuple(encode_labels(cases.rows[cases.label], positive)[1])
     inputs = predictor.inputs(offered_to_models(project, sample)).iloc[cases.positions[answered]].reset_index(drop=True)
+    if project.policy.is_regression:
+
+        def amounts(rows: Any) -> Any:
+            return np.asarray(predictor.ask(rows).decisions, dtype=float)[:, None]
+
+        model = explain.BlackBox(amounts, amounts, ("a higher prediction",), f"units of {cases.label}")
+        return explain.explain_black_box(model, inputs, replace(cases, rows=cases.rows[answered]), (), task)
+    classes = tuple(encode_labels(cases.rows[cases.label], positive)[1])
     explained = classes[1:] if len(classes) == 2 else classes
     is_chance = SCORE in scored.table and bool(scored.table[SCORE].dropna().between(0, 1).all())
 

@@ -1,6 +1,7 @@
 """The rows that a version was judged on, kept in `.fairgate/` so that more can be added and none counts twice.
 
-Of each row it keeps the groups, the label, the weight, the model's answer and some hashes: no feature or identifier.
+Of each row it keeps the groups or their probabilities, the label, the weight, the model's answer and some
+hashes: no feature or identifier.
 """
 
 import io
@@ -40,6 +41,13 @@ def as_categories(values: "pd.Series[Any]") -> "pd.Series[Any]":
     return pd.Series(tables.in_one_spelling(values), dtype="category")
 
 
+def as_amounts(values: "pd.Series[Any]") -> "pd.Series[Any]":
+    try:
+        return pd.to_numeric(values).astype(float)
+    except (ValueError, TypeError):
+        raise InputError(f"Each value of {values.name!r} must be a number, or missing.") from None
+
+
 def merged(earlier: pd.DataFrame, new: pd.DataFrame, label: str | None) -> tuple[pd.DataFrame, int]:
     """All the rows once, and how many were new or have a label now. A row's first label stands."""
     places = _places_among(earlier, new)
@@ -49,7 +57,7 @@ def merged(earlier: pd.DataFrame, new: pd.DataFrame, label: str | None) -> tuple
         labels = pooled[label].to_numpy(object, copy=True)
         fills = seen & pd.isna(labels[places]) & new[label].notna().to_numpy()
         labels[places[fills]], labelled = new[label].to_numpy(object)[fills], int(fills.sum())
-        pooled[label] = labels
+        pooled[label] = labels if earlier[label].dtype == "category" else labels.astype(float)
         pooled[LABELLED_LATER] |= pooled.index.isin(places[fills & (new[SOURCE] != "logs").to_numpy()])
     added = new[~seen].assign(**{BATCH: earlier[BATCH].max() + 1})
     texts = [name for name in {*earlier, *new} if (new if name in new else earlier)[name].dtype == "category"]

@@ -123,8 +123,9 @@ class PooledDataset(ScoredDataset):
 
     def _loosely(self, rows: pd.DataFrame) -> tuple[Evidence, Policy]:
         """With a policy that any part of the rows can be judged by, whichever groups it has."""
-        attributes = tuple(Attribute(name=each.name) for each in self.attributes)
-        policy = Policy(attributes=attributes, max_missing_label_effect=self.project.policy.max_missing_label_effect)
+        attributes = tuple(Attribute(name=each.name, probabilities=each.probabilities) for each in self.attributes)
+        terms = self.project.policy.model_dump(include={"task", "max_missing_label_effect"})
+        policy = Policy(attributes=attributes, **terms)
         known = self.earlier.read(Evaluation).decision.classes if self.earlier else self.classes
         return replace(self, table=rows, classes=known).count(), policy
 
@@ -165,10 +166,10 @@ def _earlier_rows(new: PooledDataset, ledger: Ledger, entry: Entry) -> pd.DataFr
 
 def _grouping(policy: Policy) -> object:
     groups = [
-        (each.name, each.bins, each.missing, [(m.groups, m.into) for m in each.merge])
+        (each.name, each.bins, each.missing, each.probabilities, [(m.groups, m.into) for m in each.merge])
         for each in (*policy.attributes, *policy.strata)
     ]
-    return groups, policy.data, policy.underdiagnosis
+    return groups, policy.task, policy.data, policy.underdiagnosis
 
 
 def _with_least_left(look: Look, ledger: Ledger, model: str, version: str) -> Look:

@@ -166,10 +166,11 @@ def _is_blank(inputs: pd.DataFrame, name: Any) -> bool:
 
 def _protected_columns(project: ProjectFiles, frame: pd.DataFrame, read: list[str]) -> dict[str, str]:
     """The attributes' own columns and their recodings, each with what a message calls it."""
-    own = [find_column(frame.columns, attribute.name) for attribute in project.policy.attributes]
+    own = [find_column(frame.columns, name) for name in project.policy.group_columns]
     recoded = {
         column: f"{column}, a recoding of {name},"
         for name in own
+        if frame[name].notna().any()
         for column in recodings(frame, name, read, project.subject)
     }
     return recoded | {name: name for name in own}
@@ -179,7 +180,7 @@ def _same(one: Predictions, other: Predictions, within: float = 1e-9) -> bool:
     """Threads may add floats in any order."""
     if one.scores is not None and not np.allclose(one.scores, other.scores, rtol=within, atol=within, equal_nan=True):
         return False
-    return bool(pd.Series(one.decisions).equals(pd.Series(other.decisions)))
+    return one.decisions is one.scores or bool(pd.Series(one.decisions).equals(pd.Series(other.decisions)))
 
 
 def _flaw(metric: str, reason: str, column: str | None = None) -> Check:

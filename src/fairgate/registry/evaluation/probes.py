@@ -34,7 +34,8 @@ def make_probe(model: GatedModel, people: pd.DataFrame, fewest: int) -> Probe | 
         first, rest = (model.probe_answers(plain, part) for part in (FIRST_PROBE, WHOLE_PROBE))
     except InputError:
         return None
-    codes, classes = pd.factorize(pd.Series([*first.decisions.tolist(), *rest.decisions.tolist()]).map(as_text))
+    decided = [] if model.interface["is_regression"] else [*first.decisions.tolist(), *rest.decisions.tolist()]
+    codes, classes = pd.factorize(pd.Series(decided, dtype=object).map(as_text))
     scores = last_scores(first)
     return Probe(
         columns=tuple(columns),
@@ -90,11 +91,13 @@ def likeness(model: GatedModel, own: Probe, other: Probe) -> Likeness:
     columns = [theirs.get(column_key(c.name), c).model_copy(update={"name": c.name}).model_dump() for c in own.columns]
     recorded = other.model_dump()
 
-    minority = len(other.decisions) - max(map(other.decisions.count, set(other.decisions)))
+    minority = len(other.decisions) - max(map(other.decisions.count, set(other.decisions)), default=0)
     try:
         first = model.probe_answers(columns, FIRST_PROBE)
         same_decisions, same_scores = agreement(recorded, first, FIRST_PROBE)
         is_kin = same_scores and bool(own.scores) and len(set(other.scores)) > 1
+        if not (own.classes and other.classes):  # a regression's decisions are its scores
+            return Likeness(*[is_kin and own.classes == other.classes] * 3)
         if not (same_decisions or is_kin):
             return Likeness()
         answers = [*first.decisions.tolist(), *model.probe_answers(columns, WHOLE_PROBE).decisions.tolist()]

@@ -30,6 +30,7 @@ from fairgate.registry.evaluation.judged_rows import (
     SOURCE,
     WHOLE,
     Source,
+    as_amounts,
     as_categories,
 )
 from fairgate.registry.evaluation.predictor import Predictor
@@ -63,7 +64,7 @@ class Incumbent:
 
     champion: Champion
     meets_policy: bool
-    decisions: Any = None  # for the challenger's rows; None where it could not be scored on them
+    decisions: Any = None  # for the challenger's rows; None in a regression, or where it could not be scored
 
 
 @dataclass(frozen=True)
@@ -130,12 +131,20 @@ class ScoredDataset:
             scored = replace(scored, data=data.model_copy(update={"notes": (*data.notes, unchecked)}))
         if read:
             asked = cls.of(project, predictor, sample, data, only=np.ones(len(sample.clean), dtype=bool))
-            ours, theirs = (each.table[PREDICTION].map(value_key, na_action="ignore") for each in (asked, scored))
-            if (share := (ours != theirs)[ours.notna() & theirs.notna()].mean()) > _MOST_MISLOGGED:
+            if (share := asked._disagreement(scored)) > _MOST_MISLOGGED:
                 raise InputError(
                     f"{share:.0%} of its logged answers are not those that it gives on the logged features."
                 )
         return scored
+
+    def _disagreement(self, other: Self) -> float:
+        """The share of the rows that both answered, and answered otherwise."""
+        ours, theirs = (each.table[PREDICTION] for each in (self, other))
+        if self.project.policy.is_regression:
+            differs = ~((ours - pd.to_numeric(theirs, errors="coerce")).abs() <= _MOST_MISLOGGED * ours.std())
+        else:
+            differs = ours.map(value_key, na_action="ignore") != theirs.map(value_key, na_action="ignore")
+        return float(differs[ours.notna() & theirs.notna()].mean())
 
     def cross_fitted(self, answers: "Answers", record: CrossFitting) -> Self:
         """With the folds' answers in place of the model's own, which was trained on these rows."""
@@ -176,8 +185,11 @@ class ScoredDataset:
         strata = tables.group_frame(table, self.strata).astype("category") if self.strata else pd.DataFrame()
         own = sorted((name for name in self.cases.rows.columns if name != label), key=name_key)
         kept: dict[str, Any] = {str(name): each[name].array for each in (strata, groups) for name in each.columns}
-        kept |= {name: as_categories(table[name]).array for name in (PREDICTION, CHAMPION) if name in table}
-        kept |= {config.data.label: as_categories(table[label]).array} if label else {}
+        stored = as_amounts if self.project.policy.is_regression else as_categories
+        kept |= {name: stored(table[name]).array for name in (PREDICTION, CHAMPION) if name in table}
+        kept |= {config.data.label: stored(table[label]).array} if label else {}
+        for name in (name for each in self.project.policy.probable for name in each.probabilities.values()):
+            kept[name] = as_amounts(table[tables.find_column(table.columns, name)]).array
         kept |= {SCORE: table[SCORE].to_numpy()} if SCORE in table else {}
         cells = {name: cell_hashes(table[name]) for name in own}
         in_groups = tables.row_hashes(groups)
@@ -219,6 +231,8 @@ class ScoredDataset:
             subject=self.project.subject,
             champion=CHAMPION if paired else None,
         )
+        if self.project.policy.is_regression:
+            columns = replace(columns, prediction=None, score=PREDICTION, regression=True)
         positive = settings.positive if self.cases.label or not self.classes else self.classes[-1]
         return tables.count(
             self.table,
@@ -237,6 +251,7 @@ class ScoredDataset:
         self, evidence: Evidence, attempt: int = 1, incumbent: Incumbent | None = None, share: float = 1
     ) -> Decision:
         policy, paired = self.project.policy, evidence.champion is not None
+        paired |= bool(policy.is_regression and incumbent and incumbent.champion.rescored)
         beside: dict[str, Any] = {}
         if incumbent:
             beside = {"champion": incumbent.champion.decision, "champion_meets_policy": incumbent.meets_policy}
@@ -247,7 +262,7 @@ class ScoredDataset:
             shifts = {check: shift * crossed.rows / len(self.table) for check, shift in crossed.shifts.items()}
             checks.append(all_limits_check(decision, shifts))
         if not decision.has_labels and not any(check.id.startswith(_UNLABELLED.id) for check in decision.open_checks):
-            checks.append(_UNLABELLED)
+            checks.append(_UNLABELLED.model_copy(update={"metric": policy.above_chance.metric}))
         cut_off = self.threshold is not None and f"Judged at a cut-off of {self.threshold:g}."
         remarks = [*(flaw.reason for flaw in self.flaws), *self.data.notes, self.cases.note, cut_off]
         if incumbent and incumbent.champion.rescored and incumbent.champion.decision.verdict == "fail":

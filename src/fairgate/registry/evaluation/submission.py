@@ -23,7 +23,7 @@ from fairgate.registry.interface.inputs import (
     named_inputs,
     own_inputs,
 )
-from fairgate.registry.interface.outputs import with_outputs
+from fairgate.registry.interface.outputs import with_amounts, with_outputs
 from fairgate.registry.ledger.payloads import ProbeEntry
 from fairgate.registry.ledger.store import Ledger
 from fairgate.registry.packaging import folders
@@ -65,7 +65,10 @@ class Submission:
             inputs = gated.inputs(offered.request(interface))
             answered = inputs[~gated.is_empty(inputs)]
             label, data = sample.clean[sample.require(project.config.data.label)], project.config.data
-            interface = with_outputs(interface, gated, answered, reading, label, data.positive)
+            if project.policy.is_regression:
+                interface = with_amounts(interface, gated, answered, reading)
+            else:
+                interface = with_outputs(interface, gated, answered, reading, label, data.positive)
             people = inputs.iloc[tables.one_row_each(sample.clean, project.subject)]
             probe = make_probe(ask_through(model, interface), people, project.policy.card.min_group_size)
         interface = interface.model_copy(update={"probe": probe})
@@ -123,7 +126,7 @@ def _foreign_inputs(project: ProjectFiles, model: Any, sample: RawRows) -> Inter
     data = project.config.data
     if name_key(data.label) in (name_key(str(name)) for name in (*named_inputs(model), *data.features)):
         raise InputError(f"The model takes the label {data.label!r} as an input, so it cannot be judged against it.")
-    others = [name for name in (data.subject, data.weight, data.time, *data.drop) if name]
+    others = [name for name in (data.subject, data.weight, data.time, data.id, *data.drop) if name]
     return inputs_of(model, sample, data.features, others, project.policy.attributes)
 
 
@@ -131,7 +134,7 @@ def _needs_nothing(model: Any, interface: Interface) -> bool:
     """Whether MLflow by itself would give the same decisions, and refuse columns in another order."""
     if interface.trained_here:
         return True
-    is_plain = not (interface.labels or interface.output or interface.tensor)
+    is_plain = not (interface.is_regression or interface.labels or interface.output or interface.tensor)
     schema, names = model.metadata.get_input_schema(), [each.name for each in interface.inputs]
     if schema is not None:
         return is_plain and schema.input_names() == names and all(each.kind != "category" for each in interface.inputs)

@@ -143,7 +143,9 @@ def _require_comparison(challenger: Eligibility, champion: Eligibility) -> None:
     judged_beside, policy = challenger.evaluation.champion, challenger.rules.policy
     if judged_beside and judged_beside.version == champion.entry.version:
         return
-    ours, theirs = (each.decision.overall.get("balanced_accuracy", Estimate()) for each in (challenger, champion))
+    ours, theirs = (
+        each.decision.overall.get(policy.above_chance.metric, Estimate()) for each in (challenger, champion)
+    )
     limit = policy.guards.max_behind_champion if policy.guards else False
     is_fair = champion.decision.verdict == "pass" and not champion.obstacles
     looks_behind = limit and is_fair and (theirs.low or 0) - (ours.high or 1) > limit

@@ -130,6 +130,8 @@ class GatedModel:
             scores = self._scores(table.to_numpy())
             return Predictions(labels[scores.argmax(axis=1)], scores)
         values = table[table.columns[0] if output is None else output].to_numpy()
+        if self.interface["is_regression"]:
+            return Predictions(amounts := self._scores(values, "prediction"), amounts)
         if threshold is not None:
             scores = self._scores(values)
             return Predictions(labels[(scores >= threshold).astype(int)], scores)
@@ -177,11 +179,13 @@ class GatedModel:
                 f"The model could not predict from the columns {names} ({type(error).__name__})."
             ) from None
 
-    def _scores(self, values: Any) -> Any:
+    def _scores(self, values: Any, kind: str = "score") -> Any:
         if values.dtype.kind != "f":
             values = pd.to_numeric(values.ravel(), errors="coerce").astype(float).reshape(values.shape)
         if unusable := int((~np.isfinite(values)).reshape(len(values), -1).any(axis=1).sum()):
-            raise self.request_error(f"The model gave no usable score for {unusable:,} of {len(values):,} rows.")
+            raise self.request_error(
+                f"The model gave an infinite {kind}, or none, for {unusable:,} of {len(values):,} rows."
+            )
         return values
 
     def _as_frame(self, data: Any) -> pd.DataFrame:
@@ -329,6 +333,8 @@ def agreement(probe: Mapping[str, Any], answers: Predictions, numbers: range) ->
     recorded = [probe["classes"][ord(letter) - ord("0")] for letter in probe["decisions"][numbers.start : numbers.stop]]
     scores, kept = last_scores(answers), probe["scores"][numbers.start : numbers.stop]
     same_scores = scores is None or not kept or np.allclose(scores, kept, rtol=_SAME_SCORE, atol=_SAME_SCORE / 10)
+    if not probe["classes"]:
+        return bool(same_scores), bool(same_scores)
     return list(map(as_text, answers.decisions.tolist())) == recorded, bool(same_scores)
 
 

@@ -91,7 +91,7 @@ def inputs_of(
     """
     unwanted = {sample.find(name) for name in others}
     unlisted = [name for name in sample.clean.columns if name not in unwanted]
-    protected = [sample.require(attribute.name) for attribute in attributes]
+    protected = [found for attribute in attributes for name in attribute.columns if (found := sample.find(name))]
     return _InputInference(model, sample).interface(features, unlisted, protected)
 
 

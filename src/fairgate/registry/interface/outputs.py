@@ -59,6 +59,18 @@ def with_outputs(
     return interface.model_copy(update={"output": output, "threshold": threshold, "labels": as_labels(labels)})
 
 
+def with_amounts(interface: Interface, model: GatedModel, inputs: pd.DataFrame, reading: OutputOptions) -> Interface:
+    """As `with_outputs`, for a regression."""
+    if reading.threshold is not None or reading.classes or interface.trained_here or hasattr(model.raw, "classes_"):
+        raise InputError("The policy's task is regression, so it takes no classifier, threshold or classes.")
+    table = model.outputs(inputs)
+    if reading.output is None and table.shape[1] > 1:
+        raise InputError(f"The model gives {table.shape[1]} outputs for each row. Choose one with --output.")
+    if reading.output is not None and reading.output not in table:
+        raise unknown_name("output", reading.output, table.columns, "the model's answer")
+    return interface.model_copy(update={"is_regression": True, "output": reading.output})
+
+
 def as_labels(classes: Sequence[str]) -> tuple[Cell, ...]:
     """In the type that a file of them would be read as."""
     if set(classes) == {"true", "false"}:

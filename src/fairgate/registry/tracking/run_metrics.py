@@ -38,6 +38,7 @@ def check_figures(check: Comparison) -> dict[str, float]:
     group = [check.group] if check.scope in ("pair", "group") else []
     reference = [] if check.reference is None else ["vs", check.reference]
     whom = [] if check.attribute is None else [check.attribute, *group, *reference]
+    whom += filter(None, [check.within and "within", check.within, check.stratum])
     kind = "behind_champion" if isinstance(check, Check) and check.against_champion else "check"
     return _estimate(metric_key(kind, check.metric, *whom, *filter(None, [check.class_])), check)
 

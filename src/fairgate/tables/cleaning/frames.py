@@ -15,10 +15,11 @@ from fairgate.tables.cleaning.codes import likely_codes
 from fairgate.tables.cleaning.labels import Observed, find_classes
 from fairgate.tables.cleaning.series import as_text, distinct_texts, groups_of
 from fairgate.tables.cleaning.spellings import missing_markers
-from fairgate.tables.columns import find_column
+from fairgate.tables.columns import find_column, matching_columns
 from fairgate.tables.io import engine
 from fairgate.tables.io.dataframes import as_arrow, frame_columns
 from fairgate.tables.io.files import Source, is_location
+from fairgate.tables.io.joined import Joined
 from fairgate.tables.io.numbers import GROUPED_BY_SPACES, Notation
 from fairgate.tables.io.parts import Part
 from fairgate.tables.io.source import open_table
@@ -26,6 +27,7 @@ from fairgate.values import MISSING_MARKERS, clean
 
 _LOOKS_NUMERIC = rf"(?i)^([+-]?([\d.,]*\d\.?(e[+-]?\d+)?|inf(inity)?)|{GROUPED_BY_SPACES})$"
 _LONG_INTEGER = r"^[+-]?\d{16,}$"  # a float would round it
+_PLACE = "fairgate place"
 _MARKERS = pyarrow.array(sorted(MISSING_MARKERS))
 
 
@@ -82,6 +84,32 @@ def read_with_notes(
         gaps = as_arrow(found[name]).filter(frame[name].isna().to_numpy()).drop_null().to_pylist()
         notes += missing_markers(name, dict.fromkeys(map(str, gaps)))
     return Rows(frame, tuple(notes), found, is_typed)
+
+
+def with_groups(rows: Rows, attributes: Sequence[Attribute], table: Source = None, key: str | None = None) -> Rows:
+    """With the columns that a second `table` has for these rows, and an empty one for an attribute of probabilities."""
+    columns, notes = tuple(name for attribute in attributes for name in attribute.columns), rows.notes
+    found: dict[str, Any] = {}
+    if table is not None and key:
+        own = {name: rows.stored[name] for wanted in (key, *columns) for name in matching_columns(rows.stored, wanted)}
+        find_column(rows.stored, key)
+        keys = pyarrow.table(
+            {_PLACE: np.arange(len(rows.frame))} | {name: as_arrow(data) for name, data in own.items()}
+        )
+        with open_table(Joined(keys, table, key, columns)) as joined:
+            names = [name for name in joined.names if name not in keys.column_names]
+            fields = ", ".join(map(joined.column, [_PLACE, *names]))
+            found = dict(
+                zip(names, joined.arrow(f"SELECT {fields} FROM {joined.view} ORDER BY 1").columns[1:], strict=True)
+            )
+            notes += joined.notes
+    for each in (each for each in attributes if each.probabilities):
+        if not matching_columns([*rows.stored, *found], each.name):
+            found[each.name] = pyarrow.chunked_array([pyarrow.nulls(len(rows.frame), pyarrow.string())])
+    frame = rows.frame.assign(**{name: _clean_column(name, data, False, False) for name, data in found.items()})
+    for name in (name for each in attributes for name in each.columns):
+        find_column(frame.columns, name, "the data" if table is None else "the data or the table of attributes")
+    return Rows(frame, notes, rows.stored | found, rows.is_typed)
 
 
 def _in_own_zones(columns: dict[str, Any], part: Part) -> dict[str, Any]:

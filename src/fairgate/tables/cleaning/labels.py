@@ -50,7 +50,8 @@ def check_class_count(column: str, values: int) -> None:
     if values > MAX_CLASSES:
         raise InputError(
             f"Column {column!r} has more than {MAX_CLASSES} different values, the limit for classes. "
-            "If it holds scores, give it as the score, with a threshold."
+            "If it holds scores, give it as the score, with a threshold. If it holds amounts, such as prices, the task "
+            'is regression: give --task regression, or set task = "regression" in the policy.'
         )
 
 

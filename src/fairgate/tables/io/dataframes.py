@@ -35,6 +35,13 @@ def frame_columns(source: Any, wanted: Sequence[str] | None, optional: Sequence[
     return {name: source[names[tidied.index(find_column(tidied, name, "the table"))]] for name in present}
 
 
+def column_names(source: Any) -> list[str]:
+    names = (
+        [*source.columns, *filter(None, source.index.names)] if is_pandas(source) else _arrow_table(source).column_names
+    )
+    return [tidy(str(name)) for name in names]
+
+
 def _arrow_table(source: Any) -> Any:
     if hasattr(source, "collect"):  # a Polars LazyFrame
         source = source.collect()

@@ -5,10 +5,11 @@ from contextlib import ExitStack, closing, contextmanager
 from uuid import uuid4
 
 from fairgate.errors import InputError
-from fairgate.tables.columns import matching_columns
+from fairgate.tables.columns import find_column, matching_columns
 from fairgate.tables.io import engine
 from fairgate.tables.io.files import Source, is_location, is_remote, list_files
 from fairgate.tables.io.formats import describe
+from fairgate.tables.io.joined import Joined, JoinedTable, refuse_repeats
 from fairgate.tables.io.session import Session
 from fairgate.tables.io.table import Table
 from fairgate.tables.io.views import Files
@@ -30,6 +31,10 @@ def open_table(
 
     A table opened `beside` another shares its connection, so that one query can join them.
     """
+    if isinstance(source, Joined):
+        with _open_joined(source, columns, optional, beside) as table:
+            yield table
+        return
     in_files = isinstance(source, Files) or is_location(source)
     places = [part.file for part in source.parts] if isinstance(source, Files) else source
     with ExitStack() as stack:
@@ -45,6 +50,39 @@ def open_table(
         files, notes = (source, []) if isinstance(source, Files) else _survey(session, source, columns, optional)
         files.create_view(session, view)
         yield Table(session, view, files.types, files, notes, beside)
+
+
+@contextmanager
+def _open_joined(
+    source: Joined, columns: Sequence[str] | None, optional: Sequence[str], beside: Table | None
+) -> Iterator[Table]:
+    named = [*(source.columns if columns is None else columns), *optional]
+    apart = [
+        name for name in named if matching_columns(source.columns, name) and not matching_columns([source.id], name)
+    ]
+    own = None if columns is None else [*(name for name in columns if name not in apart), source.id]
+    with ExitStack() as stack:
+        present = [name for name in apart if matching_columns(_names_of(source.rows), name)]
+        others = [name for name in optional if name not in apart]
+        rows = stack.enter_context(open_table(source.rows, own and [*own, *present], others, beside=beside))
+        rows.column(source.id)
+        names = _names_of(source.attributes)
+        for name in (source.id, *(name for name in apart if name in (columns or ()) and name not in present)):
+            find_column(names, name, "the table of attributes")
+        held = [name for name in apart if matching_columns(names, name)]
+        attributes = stack.enter_context(open_table(source.attributes, [source.id, *held], beside=rows))
+        if not source.is_checked:
+            refuse_repeats(attributes, source.id)
+        yield JoinedTable(rows, attributes, source.id, [name for name in held if name not in present])
+
+
+def _names_of(source: Source) -> list[str]:
+    if is_location(source):
+        with open_table(source) as table:
+            return table.names
+    from fairgate.tables.io.dataframes import column_names
+
+    return column_names(source)
 
 
 def _survey(

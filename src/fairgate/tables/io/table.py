@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import duckdb
 
 from fairgate.errors import InputError
-from fairgate.tables.columns import find_column
+from fairgate.tables.columns import find_column, matching_columns
 from fairgate.tables.io.numbers import Notation, is_missing, is_plain, trimmed
 from fairgate.tables.io.session import Session
 from fairgate.tables.io.views import CONTENT_ERRORS, Files
@@ -46,6 +46,11 @@ class Table:
         return list(self.types)
 
     @property
+    def unjoined(self) -> str:
+        """The view of the same rows without what is joined to them, which is quicker to read."""
+        return self.view
+
+    @property
     def sample(self) -> str:
         """SQL for the first rows."""
         return f"(FROM {self.view} LIMIT {SAMPLE_ROWS})"
@@ -59,6 +64,9 @@ class Table:
         """The files say best why a column is absent, as when they have no row of names."""
         for part in self.files.parts if self.files else ():
             part.require(names)
+
+    def has(self, name: str | None) -> bool:
+        return bool(name and matching_columns(self.types, name))
 
     def type(self, name: str) -> str:
         return self.types[find_column(self.types, name)]

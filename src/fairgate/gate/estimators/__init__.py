@@ -1,0 +1,1 @@
+"""Figures that counts of outcomes cannot give: a regression's means, and the rates of probable groups."""
