@@ -15,15 +15,19 @@ _SUM_TOLERANCE = 0.03  # each probability may have been rounded to two places
 
 
 def _shares(table: Table, attribute: Attribute) -> list[str]:
-    numbers = [table.number(name) if table.has(name) else "NULL::DOUBLE" for name in attribute.probabilities.values()]
+    def number(name: str) -> str:
+        """Looking for NaN in each column would double the scan's time, so it is looked for in their total."""
+        return f"{table.column(name)}::DOUBLE" if table.is_numeric(name) else table.number(name)
+
+    numbers = [number(name) if table.has(name) else "NULL::DOUBLE" for name in attribute.probabilities.values()]
     return [*numbers, f"(1 - {numbers[0]})"] if len(numbers) == 1 else numbers
 
 
 def _is_sound(shares: Iterable[str]) -> str:
-    """NULL for a row that has no probabilities. With no branch in it, DuckDB works out each part once."""
+    """NULL for a row that has no probabilities."""
     shares = list(shares)
     total, least = " + ".join(f"coalesce({share}, 0)" for share in shares), f"least({', '.join(shares)})"
-    return f"abs({total} - 1) + ({least} < 0)::TINYINT <= {_SUM_TOLERANCE}"
+    return f"nullif(abs({total} - 1) + ({least} < 0)::TINYINT, 'nan') <= {_SUM_TOLERANCE}"
 
 
 class MembershipSql(NamedTuple):
@@ -65,7 +69,7 @@ def gather_memberships(
         names["membership_products"] += [f"p{pair}" for pair in pairs]
         names["membership_squares"] += [f"q{pair}" for pair in pairs if f"q{pair}" in fields]
     parts = {name for each in names.values() for name in each}
-    arrays = {field: np.column_stack([fields[name] for name in each]) for field, each in names.items() if each}
+    arrays = {field: np.nan_to_num(np.column_stack([fields[n] for n in each])) for field, each in names.items() if each}
     return {name: values for name, values in fields.items() if name not in parts} | arrays
 
 
