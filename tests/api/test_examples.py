@@ -14,7 +14,12 @@ from tests.registry.world import cohort
 pytestmark = pytest.mark.slow
 
 PUBLIC = [getattr(fairgate, name) for name in fairgate.__all__ if name != "models"]
-METHODS = [each for name, each in vars(fairgate.Project).items() if name[0] != "_" and inspect.isfunction(each)]
+METHODS = [
+    each
+    for part in fairgate.Project.__mro__
+    for name, each in vars(part).items()
+    if name[0] != "_" and inspect.isfunction(each)
+]
 FUNCTIONS = [each for each in PUBLIC if inspect.isfunction(each)]
 
 

@@ -185,6 +185,11 @@ def full_dossier(frame, plain, policy, **history):
     return dossier_of(frame, policy, evaluation=parts, **story | history)
 
 
+def in_domain(dossier, domain):
+    prose = dossier.evaluation.prose.model_copy(update={"domain": domain})
+    return dossier.model_copy(update={"evaluation": dossier.evaluation.model_copy(update={"prose": prose})})
+
+
 def promoted(*versions):
     return [Move(kind="promotion", version=version, time=JUDGED, signer="release manager") for version in versions]
 
@@ -243,7 +248,9 @@ def hostile():
     name = "<b onclick=x>|[a](b)&\"'</td>"
     frame = scored(2000, {"<i>sex</i>": [name, "[70-80)", "<30"]})
     dossier = full_dossier(frame, frame.assign(p=(frame.s > 0.6).astype(int)), policy_on("<i>sex</i>"))
-    prose = CardProse(**{field: HOSTILE for field in CardProse.model_fields if field != "group_names"})
+    prose = CardProse(
+        **{field: HOSTILE for field in CardProse.model_fields if field not in ("group_names", "domain", "next_review")}
+    )
     effects = [FeatureEffect(feature=HOSTILE, mean_absolute=1)]
     explanations = Explanations(attributions=[Attribution(explained_class=name, unit=name, rows=99, effects=effects)])
     update = {"prose": prose, "label": HOSTILE, "submitter": HOSTILE, "explanations": explanations}

@@ -12,13 +12,17 @@ from fairgate.policy import Attribute
 from fairgate.policy.sections import LabelPolicy
 from fairgate.records.monitoring import Alert
 from fairgate.records.prose import CardProse
-from tests.cards.dossiers import TODAY, decide, dossier_of, from_counts, policy_on, promoted, waived
+from tests.cards.dossiers import TODAY, decide, dossier_of, from_counts, in_domain, policy_on, promoted, waived
 
 COUNTS = {("F",): (710, 290, 100, 900), ("M",): (880, 120, 240, 760)}
 
 
+def whole(dossier):
+    return cards.files(in_domain(dossier, "clinical"), TODAY)["card.md"]
+
+
 def first_screen(dossier):
-    return cards.files(dossier, TODAY)["card.md"].split("## What may it be used for?")[0]
+    return whole(dossier).split("\n## ")[0]
 
 
 def verdict(dossier):
@@ -34,18 +38,43 @@ def biased():
     return dossier_of(from_counts(["sex"], COUNTS), policy_on("sex"))
 
 
-def test_it_gives_the_verdict_the_use_and_the_worst_served_group_with_counts(biased):
+def test_it_gives_the_standing_the_reason_the_next_step_and_the_use(biased):
     screen = first_screen(biased)
     assert verdict(biased) == "✗ Blocked: it breaks the fairness policy"
     assert "To suggest which patients a clinician should assess further." in screen
-    assert "Of 100 women with the disease it finds 71; of 100 men, 88." in screen
-    assert "710 of 1,000 women (likely range 69 to 73 in 100) and 880 of 1,000 men" in screen
-    assert "Synthetic data" in screen
+    assert "Women are flagged at 72% of the rate for men." in screen
+    assert all(part in screen for part in ("How sure", "Not yet covered", "Change the model", "Synthetic data"))
+    assert "Of 100 women with the disease it finds 71; of 100 men, 88." in whole(biased)
+    assert "710 of 1,000 women (likely range 69 to 73 in 100) and 880 of 1,000 men" in whole(biased)
+
+
+def test_it_says_so_when_no_difference_is_shown(dossier):
+    assert "No difference between the groups is shown." in first_screen(dossier("passed"))
+    assert "That may be chance." in first_screen(dossier("inconclusive"))
+    assert "does not settle Asian (race)" in first_screen(dossier("inconclusive"))
+
+
+@pytest.mark.parametrize(
+    ("domain", "word", "forms"),
+    [
+        ("clinical", "flagged", {"chai.xml"}),
+        ("credit", "approved", set()),
+        ("hiring", "selected", {"local-law-144.html"}),
+    ],
+)
+def test_words_and_forms_follow_the_domain(biased, domain, word, forms):
+    files = cards.files(in_domain(biased, domain), TODAY)
+    assert f"Women are {word} at 72%" in files["card.md"]
+    assert ("false alarm" in files["card.md"].lower()) == (domain == "clinical")
+    assert {"chai.xml", "local-law-144.html"} & set(files) == forms
+    assert 'href="./annex-iv.html"' in files["card.html"] and 'href="./card.html"' in files["annex-iv.html"]
 
 
 def test_where_a_flag_is_the_bad_outcome_the_worst_served_are_the_most_wrongly_flagged():
-    screen = first_screen(dossier_of(from_counts(["sex"], COUNTS), policy_on("sex", favourable=0)))
-    assert "worst?\n\nOf 100 men without the disease it wrongly flags 24; of 100 women, 10." in screen
+    screen = whole(dossier_of(from_counts(["sex"], COUNTS), policy_on("sex", favourable=0)))
+    assert screen.index("Of 100 men without the disease it wrongly flags 24; of 100 women, 10.") < screen.index(
+        "it finds"
+    )
 
 
 def test_with_many_classes_it_names_the_class_with_the_widest_gap(dossier):
@@ -54,7 +83,7 @@ def test_with_many_classes_it_names_the_class_with_the_widest_gap(dossier):
 
 def test_with_no_labels_it_speaks_of_selection_and_not_of_cases(biased):
     decision = fairgate.audit(from_counts(["sex"], COUNTS), prediction="p", groups=["sex"]).decision
-    card = cards.files(with_evaluation(biased, decision=decision, label_basis="none"), TODAY)["card.md"]
+    card = whole(with_evaluation(biased, decision=decision, label_basis="none"))
     assert "Of 100 women, for “1”, it selects 40; of 100 men, 56." in card
     assert "| F | 2,000 | *No labels* |" in card
 
@@ -62,14 +91,14 @@ def test_with_no_labels_it_speaks_of_selection_and_not_of_cases(biased):
 def test_weighted_rates_are_told_apart_from_the_counts(biased):
     frame = from_counts(["sex"], COUNTS)
     decision = decide(frame.assign(w=1 + frame.p), policy_on("sex"), weight="w")
-    assert "The rates are weighted" in first_screen(with_evaluation(biased, decision=decision))
-    assert "The rates are weighted" not in first_screen(biased)
+    assert "The rates are weighted" in whole(with_evaluation(biased, decision=decision))
+    assert "The rates are weighted" not in whole(biased)
 
 
 def test_missing_prose_shows_as_missing(biased):
-    screen = first_screen(with_evaluation(biased, prose=CardProse(intended_use="  ")))
+    screen = whole(with_evaluation(biased, prose=CardProse(intended_use="  ")))
     assert "**Intended use:** *Not provided*" in screen
-    assert "Of 100 people of sex “F” whose diagnosis is “1”, it finds 71" in screen
+    assert "Of 100 women whose diagnosis is “1”, it finds 71" in screen
 
 
 def test_a_pass_reads_as_usable_only_while_it_is_live(dossier):
@@ -89,12 +118,13 @@ def test_a_breach_since_release_takes_the_tick_away(dossier):
     breach = Alert(id="a", window="2026-03-20", kind="breach", message="A limit was broken.")
     live = dossier("passed").model_copy(update={"alerts": (breach,), "acknowledged": ("a",)})
     assert verdict(live).startswith("✗ Live, and now in breach")
+    assert "In use: A limit was broken." in first_screen(live) and "roll back or withdraw" in first_screen(live)
 
 
 def test_a_waiver_is_never_shown_as_a_pass():
     valid, expired = waived(TODAY), waived(TODAY - timedelta(days=1))
     assert verdict(valid) == "! Live under a waiver: it is not shown to meet the fairness policy"
-    assert f"holds until {TODAY}" in first_screen(valid)
+    assert f"holds until {TODAY}" in first_screen(valid) and valid.waivers[0].reason in first_screen(valid)
     assert "Inconclusive, waived" in cards.files(valid, TODAY)["card.md"]
     assert verdict(expired).startswith("✗ Live, but no longer cleared for use")
     assert "Inconclusive, waived" not in cards.files(expired, TODAY)["card.md"]

@@ -156,7 +156,7 @@ def test_a_group_that_mitigation_left_worse_off_is_named(dossier):
     men = comparison.groups[1].model_copy(update={"worse_off": ("sensitivity",)})
     changed = {"before_and_after": comparison.model_copy(update={"groups": (comparison.groups[0], men)})}
     card = cards.files(whole.model_copy(update={"evaluation": whole.evaluation.model_copy(update=changed)}))["card.md"]
-    assert "sex: M has fewer cases found than with the plain model." in card
+    assert "sex: M has fewer people rightly selected than with the plain model." in card
     assert "sex: F has" not in card
 
 

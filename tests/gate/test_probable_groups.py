@@ -122,3 +122,9 @@ def test_the_policy_controls_the_columns_and_refuses_what_cannot_be_estimated():
 def test_bounds_hold_where_the_assumption_does(design):
     found = np.array([misses(name, design, 2000, 0.3, 120) for name in ("by the group", "by its probability")])
     assert 0 < found[:, :-1].mean() <= 0.03 and found.max() <= 0.08  # the benchmark's 2,000 studies hold each to 5.5%
+
+
+def test_a_column_of_likeliest_groups_is_not_taken_for_the_truth():
+    rows = applicants(ratio=0.75)
+    (check,) = audit(rows.assign(race=np.where(rows["p_black"] > 0.5, "Black", "White"))).decision.open_checks
+    assert "likeliest group" in check.reason

@@ -168,3 +168,17 @@ def test_bounds_hold_on_long_tails(name, design, request):
         request.getfixturevalue("real_data")
     found = misses(name, design, 600, 150)
     assert 0 < found.mean() <= 0.03 and found.max() <= 0.08  # the benchmark's 2,000 studies hold each to 5.5%
+
+
+def test_labels_that_were_filled_in_from_the_model_pass_nothing():
+    rows = prices(bias=0.2)
+    rows["y"] = rows["y"].where(rows.index % 12 == 0, rows["p"].round(2))
+    assert [check.id for check in audit(rows).decision.open_checks][-1] == "near_perfect"
+
+
+def test_one_extreme_person_fails_nothing_and_a_code_is_pointed_out():
+    rows = prices()
+    rows.loc[0, ["group", "y"]] = "alone", 400
+    assert audit(rows).verdict == "inconclusive" and not any("extreme" in note for note in audit(rows).decision.notes)
+    rows.loc[0, ["group", "y"]] = "a", -9999
+    assert any("codes for unknown" in note for note in audit(rows).decision.notes)

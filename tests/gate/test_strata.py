@@ -135,3 +135,8 @@ def test_adding_a_stratum_loosens_the_policy():
 def test_a_model_just_outside_the_limit_seldom_passes_and_a_fair_one_mostly_does(design):
     assert statuses("ratio", design, 1500, 10, 0.7999, 300)[0] <= 0.06
     assert statuses("ratio", design, 4000, 10, 1, 30)[0] >= 0.8
+
+
+def test_strata_that_are_the_decision_by_another_name_pass_nothing():
+    rows = table(BERKELEY).assign(department=lambda rows: rows["admitted"].map({0: "out", 1: "in"}))
+    assert "nearly settle" in audit(rows).decision.open_checks[0].reason

@@ -53,6 +53,7 @@ def test_a_stratum_that_breaks_its_limit_is_named_though_the_pool_holds():
     rows.loc[(rows["site"] == "north") & (rows["sex"] == "F") & (rows.index % 30 > 0), "p"] = 0
     (alert,) = monitor(rows, policy=rules).alerts
     assert alert.kind == "breach" and "in site north" in alert.message
+    assert monitor(rows, policy=rules).checks[0].crude == pytest.approx(0.9, abs=0.05)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from fairgate.errors import InputError, RefusedError
 from fairgate.policy import Policy
 from fairgate.policy.sections import ApprovalPolicy
 from fairgate.registry import read_version
-from fairgate.registry.governance import approvals, eligibility
+from fairgate.registry.governance import eligibility, signing
 from fairgate.registry.governance.policy_changes import in_force
 from fairgate.registry.governance.verify import verify
 from fairgate.registry.ledger.keys import Key
@@ -70,10 +70,10 @@ def test_loosening_the_policy_needs_the_approvers_in_force(team, models):
             with pytest.raises(RefusedError, match="looser than the policy in force"):
                 attempt()
         with pytest.raises(RefusedError, match=r"not one of the approvers in force \(reviewer\)"):
-            approvals.consent(team.project, team.key("stranger"))
+            signing.consent(team.project, team.key("stranger"))
 
     team.set_policy("confidence = 0.8", approvers)
-    assert approvals.consent(team.project, team.key("reviewer")) == (["confidence changes from 0.95 to 0.8."], 0)
+    assert signing.consent(team.project, team.key("reviewer")) == (["confidence changes from 0.95 to 0.8."], 0)
     assert team.gate(version).decision.confidence == pytest.approx(0.8)
     team.set_policy("confidence = 0.99", approvers)
     team.registry.prepare()

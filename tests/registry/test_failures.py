@@ -15,7 +15,7 @@ import fairgate
 from fairgate import cards
 from fairgate.errors import InputError, RefusedError
 from fairgate.registry import read_version
-from fairgate.registry.governance import approvals
+from fairgate.registry.governance import signing
 from fairgate.registry.governance.verify import verify
 from fairgate.registry.ledger.keys import Key
 from tests.registry.test_models import save_rule
@@ -92,7 +92,7 @@ def test_only_a_policy_loosened_with_consent_lifts_it_and_only_while_it_lasts(te
     team.gate(models.fair[0], unfair())
     for settings, rules, lifted in (("confidence = 0.9", "", False), ("", LOOSE, True), ("", "", False)):
         team.set_policy(settings, rules + approvers)
-        approvals.consent(team.project, team.key("reviewer"))
+        signing.consent(team.project, team.key("reviewer"))
         assert is_remembered(team.gate("1")) != lifted
 
 
@@ -104,8 +104,8 @@ def test_a_new_name_in_a_shared_ledger_is_no_way_round_the_approvers(team, model
     other.set_policy(tables=LOOSE)
     assert is_remembered(other.gate(models.fair[0]))
     with pytest.raises(RefusedError, match="in that project"):
-        approvals.set_aside(other.project, Key.open(), failure, "A bad join.")
-    approvals.set_aside(team.project, team.key("reviewer"), failure, "A bad join.")
+        other.api.set_aside(failure, "A bad join.", key=Key.open())
+    team.api.set_aside(failure, "A bad join.", key=team.key("reviewer"))
     assert other.registry.promote() == "1"
 
 
@@ -125,7 +125,7 @@ def test_faulty_data_is_set_aside_by_an_approver_who_did_not_submit_it(team, mod
 
 
 def test_a_pass_that_was_set_aside_promotes_nothing(team, models):
-    approvals.set_aside(team.project, Key.open(), entry_of(team, team.gate(models.fair[0]).version), "The wrong file.")
+    team.api.set_aside(entry_of(team, team.gate(models.fair[0]).version), "The wrong file.", key=Key.open())
     with pytest.raises(RefusedError, match="set aside"):
         team.registry.promote()
 
@@ -193,7 +193,7 @@ def test_what_rows_are_judged_against_changes_only_with_consent(team, models, se
     team.configure(setting)
     with pytest.raises(RefusedError, match=r"(?s)data\.\w+ changes.*approve --policy"):
         team.gate("1", rows)
-    approvals.consent(team.project, team.key("reviewer"))
+    signing.consent(team.project, team.key("reviewer"))
     assert team.gate("1", rows).policy.data == team.project.config.roles
 
 

@@ -14,7 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import fairgate
 from fairgate.errors import FairgateError, RefusedError
-from fairgate.registry.governance import approvals
+from fairgate.registry.governance import signing
 from fairgate.registry.governance.verify import verify
 from fairgate.registry.ledger.keys import Key
 from tests.registry.world import Team, cohort, too_few, unfair
@@ -106,7 +106,7 @@ def machine(folder, saved, empty_store, seen):
             settings, rules = POLICIES[name]
             self.team.set_policy(settings, rules + self.approvers)
             try:
-                approvals.consent(self.team.project, self.team.key(signer))
+                signing.consent(self.team.project, self.team.key(signer))
                 self.policy = name
             except RefusedError:
                 settings, rules = POLICIES[self.policy]
@@ -117,7 +117,7 @@ def machine(folder, saved, empty_store, seen):
             if self.failures:
                 entry = list(self.failures)[pick % len(self.failures)]
                 with suppress(RefusedError):
-                    approvals.set_aside(self.team.project, self.key(signer), entry, "A bad join.")
+                    self.team.api.set_aside(entry, "A bad join.", key=self.key(signer))
                     assert signer == "reviewer"
                     files = self.failures[entry]
                     self.failures = {number: model for number, model in self.failures.items() if model != files}

@@ -99,6 +99,5 @@ def test_what_is_no_regressor_is_refused(api):
     with pytest.raises(fairgate.InputError, match="infinite prediction"):
         api.gate(fitted("size"), rows.assign(size=rows["size"].mask(rows.index == 7, 1e307)))
     leaky = rows.assign(age=rows["ill"])
-    assert (
-        api.gate(LinearRegression().fit(leaky[["age"]], rows["ill"]), leaky).decision.checks[0].metric == "near_perfect"
-    )
+    decision = api.gate(LinearRegression().fit(leaky[["age"]], rows["ill"]), leaky).decision
+    assert "near_perfect" in [check.metric for check in decision.open_checks]

@@ -3,24 +3,24 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime
-from functools import partial
+from datetime import date
 from pathlib import Path
 from threading import RLock
 from typing import TYPE_CHECKING, Any, Self
 
 from fairgate.api.functions import load
-from fairgate.api.results import History, PolicyChange, Release, Result, Verification
+from fairgate.api.notices import announcing
+from fairgate.api.results import History, Release, Result, Verification
+from fairgate.api.signing import Signing, Version, in_utc, version_text
 from fairgate.errors import InputError
 from fairgate.files import write_whole
 from fairgate.project import ProjectFiles
 from fairgate.quiet import import_libraries, quiet_libraries
 from fairgate.registry.governance.history import as_of, events, live_evidence
 from fairgate.registry.governance.queries import read_version
-from fairgate.registry.ledger.chain import Head, Statement
+from fairgate.registry.ledger.chain import Head
 from fairgate.registry.ledger.keys import Key
 from fairgate.registry.ledger.moves import live_move
-from fairgate.registry.ledger.store import Ledger
 from fairgate.registry.locations import open_ledger
 from fairgate.values import as_threshold
 
@@ -31,13 +31,11 @@ if TYPE_CHECKING:
     from fairgate.records.monitoring import Alert
     from fairgate.registry import Registry
 
-Version = str | int | Result | None
-KeyFile = Path | str | None
 _gating = RLock()  # scikit-learn and MLflow change the process's warning filters as they work
 
 
 @dataclass(frozen=True)
-class Project:
+class Project(Signing):
     """A governed project. It reads its settings and its policy afresh on each call, and may be shared by threads.
 
     A refusal raises `fairgate.RefusedError`, and bad input another `fairgate.FairgateError`. A `version` is a number,
@@ -47,8 +45,6 @@ class Project:
     >>> project.root.name
     'clinic'
     """
-
-    root: Path
 
     @classmethod
     def open(cls, folder: "os.PathLike[str] | str | None" = None) -> Self:
@@ -80,7 +76,8 @@ class Project:
 
         if seed is not None and not 0 <= seed < 2**32:
             raise InputError(f"A seed is a whole number from 0 to {2**32 - 1}.")
-        return self.result(run(self._files, seed, progress))
+        with announcing(self._files):
+            return self.result(run(self._files, seed, progress))
 
     def gate(
         self,
@@ -109,26 +106,14 @@ class Project:
 
         store = self._registry()
         reading = {"threshold": as_threshold(threshold), "output": None if output is None else str(output)}
-        with _gating, quiet_libraries():
+        with announcing(self._files), _gating, quiet_libraries():
             model, head = model.version if isinstance(model, Result) else model, store.ledger.head()
             judged = store.evaluate_on(model, data, **reading, classes=tuple(map(str, classes)), add=add)
             result = self.result(judged.version)
         if result.record.entry <= head.entries:
             return replace(result, added=0)
-        store.attach_card(result.version, cards.files(result.record))
+        store.attach_card(result.version, cards.lasting_files(result.record))
         return replace(result, added=judged.pooling.added) if judged.pooling else result
-
-    def result(self, version: Version = None) -> Result:
-        """Where a version, or "live", stands now. Its card is written again, from the ledger alone.
-
-        >>> project.result("live").version
-        '1'
-        """
-        from fairgate import cards
-
-        files = self._files
-        record = read_version(files, _text(version))
-        return Result(record, cards.publish(files, record.evaluation.version), files)
 
     def alternatives(self, version: Version = None) -> "AlternativesReport":
         """Compare the plain model with all that `run` tried in its place, and sign the report into the ledger.
@@ -138,7 +123,7 @@ class Project:
         """
         from fairgate.api.alternatives import issue_report
 
-        return issue_report(self._files, _text(version))
+        return issue_report(self._files, version_text(version))
 
     def promote(self, version: Version = None) -> Release:
         """Make a version live, if its decision holds. If it is cut short, call it again.
@@ -146,7 +131,7 @@ class Project:
         >>> project.promote(2).version
         '2'
         """
-        return self._release(self._registry().promote(_text(version)))
+        return self._release(self._registry().promote(version_text(version)))
 
     def rollback(self, reason: str | None = None, *, leaving: Version = None) -> Release:
         """Return to the last version whose decision still holds.
@@ -158,7 +143,7 @@ class Project:
         >>> project.rollback("Slower than promised.").version
         '1'
         """
-        return self._release(self._registry().rollback(reason, leaving=_text(leaving)))
+        return self._release(self._registry().rollback(reason, leaving=version_text(leaving)))
 
     def shadow(self, version: Version = None, *, stop: bool = False) -> Result:
         """Let an inconclusive version answer beside the live one. `monitor` adds its logs until there is a verdict.
@@ -172,7 +157,7 @@ class Project:
         """
         from fairgate.registry.governance.shadows import mark_shadow
 
-        return self.result(mark_shadow(self._files, Key.open(), _text(version), starts=not stop))
+        return self.result(mark_shadow(self._files, Key.open(), version_text(version), starts=not stop))
 
     def load_shadow(self) -> Any:
         """The shadow version, which has a `version` to log, or None. Its answers must decide nothing.
@@ -195,7 +180,9 @@ class Project:
         >>> len(project.load(1).predict(held_out.head(3)))
         3
         """
-        return load(None if version is None else f"models:/{self._files.config.name}/{_text(version)}", project=self)
+        return load(
+            None if version is None else f"models:/{self._files.config.name}/{version_text(version)}", project=self
+        )
 
     def withdraw(self, reason: str) -> Release:
         """Take the live version down, with nothing in its place. `reason` is for the ledger and the card.
@@ -216,7 +203,7 @@ class Project:
         >>> project.history().entries[-1].kind
         'withdrawal'
         """
-        ledger, model, time = open_ledger(files := self._files), files.config.name, _in_utc(at) if at else None
+        ledger, model, time = open_ledger(files := self._files), files.config.name, in_utc(at) if at else None
         ledger.check_tail()
         ledger = as_of(ledger, time) if time else ledger
         return History(model, time, live_evidence(ledger, model), events(ledger, model, limit))
@@ -245,7 +232,7 @@ class Project:
         from fairgate import cards
         from fairgate.registry.governance.bundles import export
 
-        record = read_version(files := self._files, _text(version))
+        record = read_version(files := self._files, version_text(version))
         bundle = export(open_ledger(files), record, cards.files(record), Key.open(), exact=exact)
         return write_whole(Path(path or f"{files.config.name}-v{record.evaluation.version}-evidence.zip"), bundle)
 
@@ -288,114 +275,6 @@ class Project:
             cards.publish(files, "live")
         return signed
 
-    def waive(
-        self,
-        version: Version = None,
-        *,
-        reason: str,
-        expires: date | str,
-        checks: Sequence[str] | str = (),
-        groups: Sequence[str] | str = (),
-        key: KeyFile = None,
-    ) -> Result:
-        """Let a version be live although these checks are inconclusive.
-
-        Args:
-            reason: Why it may be live without that evidence.
-            expires: The waiver's last day, in UTC.
-            checks: The checks' ids.
-            groups: Each as COLUMN=VALUE, for all of its inconclusive checks.
-
-        >>> small = project.gate(other_estimator, held_out.head(150))
-        >>> ids = [check.id for check in small.decision.open_checks]
-        >>> project.waive(small.version, checks=ids, reason="A supervised pilot.", expires=next_month).obstacles
-        ()
-        """
-        return self._sign(key, self._waiver(version, reason, expires, checks, groups))
-
-    def set_aside(self, entry: int, reason: str, key: KeyFile = None) -> Result | None:
-        """Rule that an evaluation's data was faulty, so that it counts neither way. None if it was another model's.
-
-        Args:
-            entry: The evaluation's number in `history`.
-            reason: What was wrong with the data.
-
-        >>> project.set_aside(small.record.entry, "Those rows were a test extract.").obstacles
-        ('Its evaluation was set aside, as the data was faulty. Gate it on sound data.',)
-        """
-        from fairgate.registry.governance.approvals import set_aside
-
-        judged = set_aside(files := self._files, Key.open(key), entry, reason)
-        return self.result(judged.version) if judged.model == files.config.name else None
-
-    def approve_policy(self, comment: str | None = None, key: KeyFile = None) -> PolicyChange:
-        """Sign for the policy as its file now has it.
-
-        >>> name_an_approver(project, "reviewer.pem")
-        >>> project.approve_policy().missing
-        0
-        """
-        from fairgate.registry.governance.approvals import consent
-
-        files = self._files
-        return PolicyChange(files.policy.digest(), *consent(files, Key.open(key), comment))
-
-    def approve(self, version: Version = None, comment: str | None = None, key: KeyFile = None) -> Result:
-        """Sign for a version. The signature lapses if its model, its data or the policy changes.
-
-        >>> project.approve(2, comment="Read the card.", key="reviewer.pem").obstacles
-        ()
-        """
-        from fairgate.registry.governance.approvals import draft_approval
-
-        if isinstance(key, Path | str) and not Path(key).exists():
-            raise InputError(f"There is no key in {key}. Give the file whose public key the policy names.")
-        return self._sign(key, partial(draft_approval, version=_text(version), comment=comment))
-
-    def draft_approval(self, version: Version = None, comment: str | None = None) -> Statement:
-        """As `approve`, but unsigned and not entered, for an approver who cannot reach the ledger.
-
-        >>> statement = project.draft_approval(1).sign("reviewer.pem")
-        """
-        from fairgate.registry.governance.approvals import draft_approval
-
-        return draft_approval(open_ledger(files := self._files), files.config.name, _text(version), comment)
-
-    def draft_waiver(
-        self,
-        version: Version = None,
-        *,
-        reason: str,
-        expires: date | str,
-        checks: Sequence[str] | str = (),
-        groups: Sequence[str] | str = (),
-    ) -> Statement:
-        """As `waive`, but unsigned and not entered.
-
-        >>> small = project.gate(other_estimator, held_out.tail(150))
-        >>> project.draft_waiver(groups="sex=F", reason="A supervised pilot.", expires=next_month).kind
-        'waiver'
-        """
-        files = self._files
-        return self._waiver(version, reason, expires, checks, groups)(open_ledger(files), files.config.name)
-
-    def enter(self, statement: Statement) -> Result:
-        """Enter a statement that was signed elsewhere. It is refused if what it is about has changed since.
-
-        >>> [approval.signer for approval in project.enter(statement).record.approvals]
-        ['reviewer']
-        """
-        from fairgate.registry.governance.approvals import enter_statement
-
-        if statement.model != (files := self._files).config.name:
-            raise InputError(f"The statement is about {statement.model}, and this project about {files.config.name}.")
-        enter_statement(open_ledger(files), Key.open(), statement)
-        return self.result(statement.version)
-
-    @property
-    def _files(self) -> ProjectFiles:
-        return ProjectFiles.open(self.root)
-
     def _registry(self) -> "Registry":
         files = self._files
         import_libraries("mlflow")
@@ -408,30 +287,3 @@ class Project:
 
         config = (files := self._files).config
         return Release(config.name, version, config.registry.alias, cards.publish(files, version))
-
-    def _sign(self, key: KeyFile, draft: Callable[[Ledger, str], Statement]) -> Result:
-        from fairgate.registry.governance.approvals import sign
-
-        return self.result(sign(self._files, Key.open(key), draft).version)
-
-    @staticmethod
-    def _waiver(
-        version: Version, reason: str, expires: date | str, *named: Sequence[str] | str
-    ) -> Callable[[Ledger, str], Statement]:
-        from fairgate.registry.governance.approvals import draft_waiver
-
-        checks, groups = ([each] if isinstance(each, str) else each for each in named)
-        day = _in_utc(expires).date()
-        return partial(draft_waiver, version=_text(version), checks=checks, groups=groups, reason=reason, expires=day)
-
-
-def _text(version: Version) -> str | None:
-    return version.version if isinstance(version, Result) else None if version is None else str(version)
-
-
-def _in_utc(given: date | str) -> datetime:
-    try:
-        time = given if isinstance(given, datetime) else datetime.fromisoformat(str(given))
-        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
-        raise InputError(f"Give an ISO date or time, such as 2031-05-04T09:30:00+02:00, not {given!r}.") from None

@@ -1,6 +1,6 @@
 """Model cards, in every form, from the ledger alone."""
 
-from fairgate.cards.formats.forms import files, schema
+from fairgate.cards.formats.forms import files, lasting_files, schema
 from fairgate.cards.publishing import publish
 
-__all__ = ["files", "publish", "schema"]
+__all__ = ["files", "lasting_files", "publish", "schema"]

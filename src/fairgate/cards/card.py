@@ -13,7 +13,15 @@ from fairgate.records.monitoring import Alert
 NOTICE = "This document presents evidence. It does not certify compliance with any law or standard."
 
 LifecycleState = Literal[
-    "live", "live_in_breach", "live_on_waiver", "live_without_clearance", "cleared", "held", "blocked", "retired"
+    "live",
+    "live_in_breach",
+    "live_on_waiver",
+    "live_without_clearance",
+    "cleared",
+    "held",
+    "blocked",
+    "retired",
+    "as_judged",
 ]
 
 
@@ -63,6 +71,7 @@ def card_of(version_record: VersionRecord, today: date | None = None, min_group_
         "waivers": tuple(
             share_waiver(waiver, version_record.evaluation, disclosure) for waiver in version_record.waivers
         ),
+        "rejections": tuple(share_remark(each, "reason", disclosure) for each in version_record.rejections),
         "moves": tuple(share_remark(move, "reason", disclosure) for move in version_record.moves),
         "alerts": tuple(alerts.values()),
         "acknowledged": tuple(alerts[seen].id for seen in version_record.acknowledged if seen in alerts),
@@ -74,6 +83,13 @@ def card_of(version_record: VersionRecord, today: date | None = None, min_group_
         standing=_standing(version_record),
         missing_fields=tuple(prose.missing(type(prose).model_fields)),
     )
+
+
+def as_judged(version_record: VersionRecord) -> Card:
+    """With nothing that could stop being true, for a copy that is never written again."""
+    kept = version_record.model_dump(include={"entry", "ledger_entries", "ledger_head"})
+    bare = VersionRecord(evaluation=version_record.evaluation, live=False, **kept)
+    return card_of(bare).model_copy(update={"standing": "as_judged"})
 
 
 def _standing(version_record: VersionRecord) -> LifecycleState:

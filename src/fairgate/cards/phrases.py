@@ -8,13 +8,16 @@ from fairgate.gate.decision import Estimate, GroupResult, Verdict
 from fairgate.gate.wording import capitalized, group_title, joined, metric_title
 from fairgate.pages import Cell, Missing, Status, Value
 from fairgate.privacy.public_records import ConcealedGroup, SharedDecision
-from fairgate.records.evaluation import PastEvaluation
+from fairgate.records.evaluation import PastEvaluation, Waiver
 
 Group = GroupResult | ConcealedGroup
 
 WITHHELD = Missing("Withheld")
 UNDEFINED = Missing("Undefined")
 NOT_RECORDED = Missing("Not recorded")
+_USUAL_NAMES = dict.fromkeys(("f", "female", "woman", "women"), "women") | dict.fromkeys(
+    ("m", "male", "man", "men"), "men"
+)
 ELSEWHERE = "This model was trained elsewhere, and the evidence holds no record of {}."
 
 
@@ -83,8 +86,7 @@ def estimate(found: Estimate | None, form: Callable[[float], str] = percent, exa
 
 
 def answer(card: Card, field: str) -> Cell:
-    text: str | None = getattr(card.evaluation.prose, field)
-    return text or Missing()
+    return str(text) if (text := getattr(card.evaluation.prose, field)) else Missing()
 
 
 def group_name(group: Group) -> str:
@@ -96,8 +98,14 @@ def people_of(card: Card, group: Group) -> str:
     names = card.evaluation.prose.group_names
     if group.group is None:
         return f"people of unknown {group.attribute}"
+    if usual := _USUAL_NAMES.get(group.group.lower()) if group.attribute.lower() in ("sex", "gender") else None:
+        return names.get(group.attribute, {}).get(group.group) or usual
     traits = [f"{column} “{value}”" for column, value in zip(group.columns, group.values, strict=True)]
     return names.get(group.attribute, {}).get(group.group) or f"people of {listed(traits)}"
+
+
+def signer(waiver: Waiver) -> str:
+    return f"{waiver.signer}, who also submitted the model" if waiver.by_submitter else waiver.signer
 
 
 def all_groups(decision: SharedDecision) -> list[Group]:

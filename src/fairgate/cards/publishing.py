@@ -1,6 +1,7 @@
 """Writing cards into a project's `model_cards/`."""
 
 import json
+import os
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
@@ -38,8 +39,14 @@ def publish(project: ProjectFiles, version: str | int | None = None) -> Path:
             with suppress(InputError):  # it came from another ledger, as in a fresh clone
                 due[folder] = concealed(registry.read_version(project, number))
     for folder, card in due.items():
-        for name, text in forms_of(card).items():
+        beside = [Link("All models", "../../index.html")]
+        watched = project.root / project.config.monitor.output / f"{card.evaluation.model}.html"
+        if card.live and card.monitoring and card.evaluation.model == project.config.name:
+            beside.append(Link("Monitoring", Path(os.path.relpath(watched, folder)).as_posix()))
+        for name, text in (forms := forms_of(card, beside)).items():
             write_whole(folder / name, text)
+        for name in TITLES.keys() - forms.keys():
+            (folder / name).unlink(missing_ok=True)
     written = {card.evaluation.model: _links(project, _folder(project, card).parent) for card in listed}
     write_whole(project.cards / "index.html", to_html(index(listed, written)))
     return _folder(project, asked) / CARD

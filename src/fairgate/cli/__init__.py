@@ -28,8 +28,12 @@ _COMMANDS = {
     "withdraw": ("promotion", "Take the live version down, with nothing in its place."),
     "approve": ("signing", "Sign for a version, or for a looser policy."),
     "waive": ("signing", "Waive inconclusive checks until a date."),
+    "reject": ("signing", "Refuse a version, with a reason."),
+    "revoke": ("signing", "Take back your approval, waiver or rejection."),
     "set-aside": ("signing", "Rule that an evaluation's data was faulty."),
     "key": ("signing", "Show your public key, making one if needed."),
+    "enrol": ("signing", "Make a link at which an approver gets a passkey."),
+    "console": ("serving", "Start the reviewers' site."),
     "history": ("ledger", "Show what was live, when, and on what evidence."),
     "verify": ("ledger", "Check the ledger and the live version, or an evidence bundle."),
     "export": ("ledger", "Write an evidence bundle that can be checked offline."),
@@ -42,7 +46,7 @@ _COMMANDS = {
     "serve": ("serving", "Verify the live model, then serve it."),
     "server": ("serving", "Start an MLflow server that refuses ungated promotions."),
 }
-_SERVICES = {"serve", "server"}  # their logs are their output
+_SERVICES = {"serve", "server", "console"}  # their logs are their output
 
 
 def _show_version(asked: bool) -> None:

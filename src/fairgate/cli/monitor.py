@@ -104,9 +104,8 @@ def _print(found: "Monitoring") -> None:
     say(f"{phrases.extent(found)}.")
     if found.checks:
         out.print()
-        rows = [phrases.check_row(check) for check in found.checks[:_CHECKS_SHOWN]]
-        width = len(phrases.CHECK_COLUMNS) - (not any(row[-1] for row in rows))
-        print_table(phrases.CHECK_COLUMNS[:width], [row[:width] for row in rows], words=width)
+        titles, rows = phrases.check_table(found.checks[:_CHECKS_SHOWN])
+        print_table(titles, rows, words=len(titles))
     if len(found.checks) > _CHECKS_SHOWN:
         say(f"and {len(found.checks) - _CHECKS_SHOWN} more, which --json lists")
     if any(group.all_rows != 1 for group in found.coverage):

@@ -1,5 +1,6 @@
-"""`fairgate key`, `fairgate approve`, `fairgate waive` and `fairgate set-aside`."""
+"""The commands by which people sign."""
 
+import sys
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -21,6 +22,8 @@ VersionArgument = Annotated[str | None, typer.Argument(help="Default: the versio
 KeyOption = Annotated[
     Path | None, typer.Option("--key", metavar="FILE", help="Your private key. Default: FAIRGATE_KEY, or your own.")
 ]
+AskOption = Annotated[bool, typer.Option("--ask", help="Sign nothing, and ask the approvers in the console.")]
+_ASKED = "That now awaits the approvers, in `fairgate console`."
 
 
 def key(key_file: KeyOption = None) -> None:
@@ -38,6 +41,7 @@ def approve(
     """Sign for a version, or for a looser policy. The signature lapses if the model, data or policy changes."""
     governed = Project.open(project)
     if not policy:
+        _show_and_confirm(governed.result(version))
         _report("Approved", governed.approve(version, comment, key_file))
         return
     if version is not None:
@@ -62,6 +66,7 @@ def waive(
     expires: Annotated[
         datetime | None, typer.Option("--expires", "--until", formats=["%Y-%m-%d"], help="Its last day, in UTC.")
     ] = None,
+    ask: AskOption = False,
     key_file: KeyOption = None,
     project: ProjectOption = None,
 ) -> None:
@@ -76,6 +81,10 @@ def waive(
     if reason is None or expires is None:
         raise InputError("A waiver needs --reason and --expires.")
     named = {"checks": checks or (), "groups": groups or ()}
+    if ask:
+        governed.ask(governed.draft_waiver(version, reason=reason, expires=expires.date(), **named))
+        say(_ASKED)
+        return
     result = governed.waive(version, reason=reason, expires=expires.date(), **named, key=key_file)
     for check in shared_waiver(result.record.waivers[-1], result.record.evaluation).checks:
         say(f"- {check}")
@@ -85,6 +94,7 @@ def waive(
 def set_aside(
     entry: Annotated[int, typer.Argument(metavar="ENTRY", help="The evaluation's number in `fairgate history`.")],
     reason: Annotated[str, typer.Option(metavar="TEXT", help="What was wrong with the data.")],
+    ask: AskOption = False,
     key_file: KeyOption = None,
     project: ProjectOption = None,
 ) -> None:
@@ -92,10 +102,58 @@ def set_aside(
 
     Where the policy names approvers, one of them other than the submitter must sign.
     """
-    result = Project.open(project).set_aside(entry, reason, key_file)
+    governed = Project.open(project)
+    if ask:
+        governed.ask(governed.draft_set_aside(entry, reason))
+        say(_ASKED)
+        return
+    result = governed.set_aside(entry, reason, key_file)
     out.print(f"Set aside entry {entry}.")
     if result:
         print_standing(result)
+
+
+def reject(
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why it may not be live.")],
+    version: VersionArgument = None,
+    key_file: KeyOption = None,
+    project: ProjectOption = None,
+) -> None:
+    """Refuse a version. It may not be live, on any data, until you revoke this."""
+    _report("Rejected", Project.open(project).reject(version, reason=reason, key=key_file))
+
+
+def revoke(
+    version: VersionArgument = None,
+    reason: Annotated[str | None, typer.Option(metavar="TEXT", help="For the ledger.")] = None,
+    key_file: KeyOption = None,
+    project: ProjectOption = None,
+) -> None:
+    """Take back your approval, waivers and rejection of a version. A live one that rests on them stops loading."""
+    _report("Took back your signatures on", Project.open(project).revoke(version, reason, key_file))
+
+
+def enrol(
+    name: Annotated[str, typer.Argument(help="What cards will call the approver.")],
+    me: Annotated[bool, typer.Option("--me", help="It is for you, so you cannot approve what you submit.")] = False,
+    project: ProjectOption = None,
+) -> None:
+    """Make a link at which an approver gets a passkey. Any present approvers must then consent."""
+    say(Project.open(project).invite(name, is_me=me))
+    say(f"Give that link to {name} alone. It works once, for a week, while `fairgate console` runs.")
+
+
+def _show_and_confirm(result: Result) -> None:
+    evaluation = result.evaluation()
+    say(f"To be signed: version {result.version} of {evaluation.model}, judged on {evaluation.data.name}.", "bold")
+    print_table(
+        wording.CHECK_COLUMNS,
+        [(c.status, *wording.check_cells(c)) for c in wording.worst_checks(evaluation.decision)],
+        words=5,
+    )
+    say(wording.verdict_sentence(evaluation.decision))
+    if sys.stdin.isatty():
+        typer.confirm("Sign?", abort=True)
 
 
 def _list_waivable(evaluation: Evaluation) -> None:

@@ -141,7 +141,7 @@ def _attach(store: "Registry", version_record: VersionRecord) -> None:
     from fairgate.cards.ci_reports import summary
     from fairgate.privacy.evaluations import share
 
-    card, shared = cards.files(version_record), share(version_record.evaluation).explanations
+    card, shared = cards.lasting_files(version_record), share(version_record.evaluation).explanations
     plots = {f"plots/{name}": image for name, image in (explain.plots(shared) if shared else {}).items()}
     store.attach_card(version_record.evaluation.version, card, plots)
     key = re.sub("[^a-z0-9]+", "-", version_record.evaluation.model.lower()).strip("-")

@@ -1,10 +1,12 @@
 """What the gate concluded, and the figures behind it. An undefined number and an unknown group are None."""
 
 from collections.abc import Iterable
+from math import log
 from typing import Any, Literal, Self
 
 from pydantic import Field
 
+from fairgate.metrics.catalogue import METRICS
 from fairgate.metrics.metric import Scope, TaskName
 from fairgate.schema import Record
 
@@ -125,11 +127,13 @@ class Check(Comparison):
 
     @property
     def margin(self) -> float:
-        """How far inside its nearer limit the value lies: negative outside, and 0 with no value or no limit."""
+        """How far inside its nearer limit the value lies, in logs for a ratio: negative outside, 0 if unknown."""
         if self.value is None:
             return 0
-        above = [] if self.min is None else [self.value - self.min]
-        below = [] if self.max is None else [self.max - self.value]
+        is_ratio = self.metric in METRICS and METRICS[self.metric].is_ratio and not self.against_champion
+        scaled = (lambda ratio: log(max(ratio, 1e-9))) if is_ratio else float
+        above = [] if self.min is None else [scaled(self.value) - scaled(self.min)]
+        below = [] if self.max is None else [scaled(self.max) - scaled(self.value)]
         return min(above + below, default=0)
 
 

@@ -13,7 +13,7 @@ def notes(evidence: Evidence, measured: GroupMetrics, attempt: int, has_champion
     yield from evidence.notes
     yield from _on_inputs(evidence, measured)
     yield from _on_groups(measured)
-    yield from _on_probabilities(measured)
+    yield from on_probabilities(measured)
     if attempt > 1:
         yield f"This is attempt {attempt} on this data, judged at {100 * (1 - measured.alpha):.6g}% confidence."
     if not has_champion and any(rule.max_behind_champion is not None for rule in measured.policy.rules):
@@ -29,13 +29,15 @@ def _on_inputs(evidence: Evidence, measured: GroupMetrics) -> Iterator[str]:
         if f"{name}s" in measured.inputs and (missing := int(evidence.rows[codes == MISSING].sum())):
             count = f"{missing:,} rows have" if missing >= measured.policy.card.min_group_size else "A few rows have"
             yield f"{count} no {name}. They count in their groups' sizes, and in every figure that needs none."
+    if measured.amounts and "labels" in measured.inputs and measured.amounts.is_swamped():
+        yield "A few extreme values hold nearly all the error. If they stand for unknown, empty them and judge again."
     if "scores" in measured.inputs and "probabilities" not in measured.inputs:
         yield "Some scores lie outside 0 to 1, so the Brier score and calibration are left out."
     if measured.class_ is not None and measured.policy.favourable is not None:
         yield "With more than two classes, disparate impact is taken on each class, not only on the favourable one."
 
 
-def _on_probabilities(measured: GroupMetrics) -> Iterator[str]:
+def on_probabilities(measured: GroupMetrics) -> Iterator[str]:
     for each in (each for each in measured.estimated if len(each.partition.columns) == 1 and each.is_estimated.any()):
         rows = each.evidence.rows
         share = rows[each.is_estimated].sum() / rows.sum()

@@ -35,9 +35,11 @@ class Limits(NamedTuple):
         return ((interval.high < least) | (interval.low > most)) & ~np.isnan(interval.value)
 
     @quietly
-    def room(self, value: Floats) -> Floats:
+    def room(self, value: Floats, in_logs: bool = False) -> Floats:
         """How far inside the nearer limit a value lies; negative outside."""
         least, most = self.ends
+        if in_logs:
+            return np.asarray(np.fmin(np.log(value) - np.log(max(least, 0)), np.log(most) - np.log(value)))
         return np.asarray(np.fmin(value - least, most - value))
 
 

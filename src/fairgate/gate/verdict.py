@@ -9,6 +9,7 @@ from fairgate.gate.checks.champion import ChampionFigures
 from fairgate.gate.checks.data import data_checks
 from fairgate.gate.checks.guards import bind_guards
 from fairgate.gate.checks.label_coverage import label_coverage_checks
+from fairgate.gate.checks.near_perfect import copied_labels_checks
 from fairgate.gate.checks.probabilities import probability_checks
 from fairgate.gate.checks.provisional import with_something_to_show
 from fairgate.gate.checks.rules import RuleEvaluator
@@ -53,7 +54,7 @@ def decide(
                 checks += evaluator.checks()
                 on_strata |= dict.fromkeys(evaluator.notes() if family is planned else ())
     checks = [*with_something_to_show(checks), *data_checks(first), *label_coverage_checks(by_class)]
-    checks += probability_checks(by_class)
+    checks += [*probability_checks(by_class), *copied_labels_checks(first)]
     found = tuple(conflict for measured in by_class for conflict in conflicts(measured, planned))
     return Decision(
         verdict=verdict_of(checks),

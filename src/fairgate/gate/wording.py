@@ -61,6 +61,11 @@ SETTLEMENTS = {
     "fail": "is shown by the logs not to be served fairly",
     "inconclusive": "is not yet shown to be served fairly",
 }
+MITIGATE = (
+    "Change the model: retrain it with a mitigation, or with better data on the groups that it serves worse. A failed "
+    "check cannot be waived."
+)
+WAIVE = "Or, in a project, have the inconclusive checks waived, with a reason and an end date: `fairgate waive`."
 UNKNOWN = "(unknown)"
 CHECK_COLUMNS = ("Status", "Rule", "Worst case", "Value (interval)", "Allowed")
 _NAMES_SHOWN = 5
@@ -257,13 +262,12 @@ def _after_failure(decision: Decision) -> Iterator[str]:
             yield "Keep the champion, or improve the model where it has fallen behind."
         elif check.attribute is None and decision.is_regression:
             yield "Improve the model as a whole, and confirm that it predicts the label itself, in the label's units."
+        elif decision.is_regression:
+            yield "Make the model as right for the groups that it serves worse. A failure cannot be waived."
         elif check.attribute is None:
             yield "Improve the model as a whole, and confirm that `positive` and any --classes are the right way round."
         else:
-            yield (
-                "Change the model: retrain it with a mitigation, or with better data on the groups that it serves "
-                "worse. A failed check cannot be waived."
-            )
+            yield MITIGATE
 
 
 def _to_settle(decision: Decision) -> Iterator[str]:
@@ -294,7 +298,7 @@ def _to_settle(decision: Decision) -> Iterator[str]:
     if not doubts:
         yield "In a project, `fairgate gate VERSION --data FILE --add` adds rows, and `fairgate shadow` gathers them."
     if all(check.metric != NEAR_PERFECT for check in checks):
-        yield "Or, in a project, have the inconclusive checks waived, with a reason and an end date: `fairgate waive`."
+        yield WAIVE
 
 
 def _rows_to_collect(checks: list[Check], decision: Decision) -> str:

@@ -1,6 +1,7 @@
 """One run of the monitor in a project: incremental, and safe to repeat, overlap or kill."""
 
 import math
+import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -185,7 +186,7 @@ def _raise(project: ProjectFiles, live: DeployedModel | None, found: Monitoring,
     found.acknowledged = [each.alert.id for each in lifecycle.alerts(project, version) if each.acknowledged]
     found.notes += lifecycle.deliver(store, project.config.name)
     if found.summary:
-        registry.record_events(project, version, found.summary)
+        registry.record_events(project, version, found.summary, *found.trends())
 
 
 def _act(project: ProjectFiles, live: DeployedModel, found: Monitoring, store: Store, retrain: Retrain | None) -> None:
@@ -213,7 +214,8 @@ def _act(project: ProjectFiles, live: DeployedModel, found: Monitoring, store: S
 
 def _publish(project: ProjectFiles, found: Monitoring, store: Store, now: datetime) -> None:
     name = project.config.name
-    write_page(found, _output(project) / f"{name}.html")
+    card = os.path.relpath(project.cards / name / f"v{found.version}" / "card.html", _output(project))
+    write_page(found, _output(project) / f"{name}.html", Path(card).as_posix() if found.version else None)
     for stale in set(_output(project).glob("drift-*.html")) - {*found.drift_reports.values(), found.page}:
         stale.unlink()
     try:

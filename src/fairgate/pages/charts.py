@@ -103,10 +103,11 @@ def plot(
     joined: Collection[str] = (),
     x_limits: Limits = (None, None),
     level: float | None = None,
+    x_range: tuple[float, float] | None = None,
 ) -> Markup:
     """Named sets of points, each with its own shape, and a legend. A line runs through those in `joined`."""
     points = [point for members in series.values() for point in members]
-    x = Scale.around([*(point.x for point in points), *x_limits], 46, 410)
+    x = Scale(*x_range, 46, 410) if x_range else Scale.around([*(point.x for point in points), *x_limits], 46, 410)
     y = Scale.around([value for point in points for value in (point.y, point.low, point.high, level)], 220, 26)
     shapes = []
     if x_limits != (None, None):

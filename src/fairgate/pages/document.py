@@ -1,7 +1,7 @@
 """What a page says, apart from how it is drawn. Every string here is plain text."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal, Self
 
 from markupsafe import Markup
@@ -40,6 +40,7 @@ class Code:
 class Link:
     text: str
     path: str  # relative to the page
+    query: Mapping[str, str] = field(default_factory=dict)
 
 
 # Markup is a chart from `pages.charts`, which Markdown leaves out.
@@ -115,7 +116,33 @@ class Gallery:
     guide: str = ""  # how to read them
 
 
-Block = Heading | Text | Bullets | Banner | Facts | Table | Figure | Gallery
+@dataclass(frozen=True)
+class Buttons:
+    links: Sequence[Link]
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    label: str
+    kind: Literal["text", "search", "date", "select", "checkbox"] = "text"
+    values: Sequence[str] = ()  # that it starts with
+    options: Mapping[str, str] = field(default_factory=dict)  # value to label
+    is_required: bool = False
+
+
+@dataclass(frozen=True)
+class Form:
+    """Only a served page has one. It leads to another page, unless the page's script `does` something with it."""
+
+    path: str
+    button: str
+    inputs: Sequence[Input] = ()
+    hidden: Mapping[str, str] = field(default_factory=dict)
+    does: str = ""
+
+
+Block = Buttons | Form | Heading | Text | Bullets | Banner | Facts | Table | Figure | Gallery
 
 
 @dataclass(frozen=True)
@@ -132,3 +159,6 @@ class Page:
     opening: Sequence[Block] = ()
     sections: Sequence[Section] = ()
     footer: str = ""
+    links: Sequence[Link] = ()  # to the pages beside it
+    script: str = ""  # the path of one, for a page that is served
+    running_title: str = ""  # on every printed page

@@ -1,4 +1,4 @@
-"""A page as one HTML file. Everything is escaped, and the file loads nothing and runs nothing."""
+"""A page as one HTML file. Everything is escaped, and it loads and runs nothing but its `script`."""
 
 from functools import cache
 from html import escape
@@ -19,6 +19,7 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.filters["kind"] = lambda part: type(part).__name__
+    environment.filters["css"] = lambda text: "".join(f"\\{ord(letter):06x}" for letter in text)
     environment.globals["signs"] = SIGNS
     return environment
 

@@ -66,7 +66,7 @@ def _block(block: parts.Block, heading: str) -> str:
             return "\n".join(f"- **{_escape(name)}:** {_cell(cell)}" for name, cell in block.pairs)
         case parts.Table():
             return _table(block) if block.rows else ""
-        case parts.Figure() | parts.Gallery():
+        case parts.Figure() | parts.Gallery() | parts.Form() | parts.Buttons():
             return ""
     assert_never(block)
 

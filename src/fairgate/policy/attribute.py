@@ -1,5 +1,6 @@
 """A protected attribute, and how its values become groups."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import pairwise
@@ -12,6 +13,14 @@ from fairgate.values import is_number, name_key, value_key
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Number = Annotated[float, Field(strict=True)]  # `true` and "0.8" are slips, not limits
+_OFTEN_PROTECTED = re.compile(
+    r"sex|gender|(fe)?male|race|racial|ethnic\w*|hispanic|colou?r|caste|religio\w+|nationality|citizen\w*|native"
+    r"|origin|birth\w*|dob|age|disab\w+|marital|marriage|married|pregnan\w+|veteran|orientation"
+)
+
+
+def sounds_protected(column: str) -> bool:
+    return any(_OFTEN_PROTECTED.fullmatch(word.lower()) for word in re.split(r"[\W\d_]+|(?<=[a-z])(?=[A-Z])", column))
 
 
 def refuse_repeats(names: Iterable[str], place: str, key: Callable[[str], str] = name_key) -> None:

@@ -51,9 +51,18 @@ def _settings(old: Record, new: Record, prefix: str = "") -> Iterator[str]:
         if isinstance(before, Record) and isinstance(after, Record):
             yield from _settings(before, after, f"{name}.")
         elif name not in _AS_STRICT or not _AS_STRICT[name](before, after):
+            if isinstance(before, dict):
+                yield from _people(name.partition(".")[2].removesuffix("s"), before, after)
+                continue
             simple = all(isinstance(value, str | float | int | None) for value in (before, after))
             then, now = ("none" if value is None else value for value in (before, after))
             yield f"{name} changes from {then} to {now}." if simple else f"{name} changes."
+
+
+def _people(role: str, old: dict[str, str], new: dict[str, str]) -> Iterator[str]:
+    for name in (name for name in old | new if old.get(name) != new.get(name)):
+        change = "is removed" if name not in new else f"{'gets another' if name in old else 'is added, with the'} key"
+        yield f"The {role} {name} {change}{f' ending {new[name][-12:]}' if name in new else ''}."
 
 
 def _attributes(old: Policy, new: Policy) -> Iterator[str]:

@@ -60,7 +60,7 @@ class Rule(Record):
         low, high = least if self.min is None else self.min, most if self.max is None else self.max
         if self.limits and (low, high) == metric.range:
             raise ValueError(f"no value of {self.metric} can break these limits")
-        if metric.scope != "group" and metric.ideal != 1 and not low <= metric.parity <= high:
+        if metric.scope != "group" and self.metric != "r_squared" and not low <= metric.parity <= high:
             raise ValueError(f"the limits shut out {metric.parity:g}, the {self.metric} of groups that are alike")
         if self.metric == "rows" and self.max is not None:
             raise ValueError("rows takes a min only")

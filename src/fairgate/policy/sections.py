@@ -6,15 +6,17 @@ from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from fairgate.errors import MIN_GROUP_SIZE
 from fairgate.schema import Record, Value
+from fairgate.values import name_key
 
-PublicKey = Annotated[str, StringConstraints(pattern=r"^ed25519:[0-9a-f]{64}$")]
+PublicKey = Annotated[str, StringConstraints(pattern=r"^(ed25519:[0-9a-f]{64}|passkey:[0-9a-f]{100,1200})$")]
 
 
 class ApprovalPolicy(Record):
     """`[approval]`: who must sign."""
 
     required: int = Field(0, ge=0)
-    approvers: dict[str, PublicKey] = Field(default_factory=dict)  # name to what `fairgate key` prints
+    approvers: dict[str, PublicKey] = Field(default_factory=dict)  # name to what `fairgate key` prints, or a passkey
+    submitters: dict[str, PublicKey] = Field(default_factory=dict)  # keys that sign nothing, and have a name
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
@@ -29,7 +31,23 @@ class ApprovalPolicy(Record):
 
     def signer(self, key: str) -> str:
         """What to call a key's holder. Only the policy can give a name: one that the holder chose proves nothing."""
-        return self.approver(key) or f"key {key.partition(':')[2][:12]}"
+        named = self.approver(key) or next((name for name, known in self.submitters.items() if known == key), None)
+        return named or f"key {key[-12:] if key.startswith('passkey') else key.partition(':')[2][:12]}"
+
+    def keys_of(self, key: str) -> set[str]:
+        """All of one person's: a name under both tables is the same person."""
+        name = name_key(self.approver(key) or "")
+        return {key, *(known for other, known in self.submitters.items() if name_key(other) == name)}
+
+    def with_approver(self, name: str, key: str, submits_with: str | None) -> "ApprovalPolicy":
+        """An approver's earlier key for the command stays theirs, so that they cannot approve what it submitted."""
+        earlier = self.approvers.get(name, "")
+        own = self.submitters.get(name) or (earlier if earlier.startswith("ed25519") else submits_with)
+        tables = {
+            "approvers": self.approvers | {name: key},
+            "submitters": self.submitters | ({name: own} if own else {}),
+        }
+        return ApprovalPolicy.parse(tables | {"required": self.required}, "The enrolment")
 
 
 class CardPolicy(Record):

@@ -242,7 +242,10 @@ class Disclosure:
         # An intersection's bins are thin, and would give away those of its parents' other cells.
         bins = group.calibration if len(group.columns) == 1 else ()
         fewest = self.fewest * group.rows / group.people
-        joined = {"calibration": joined_bins(bins, fewest), "bands": joined_bands(group.bands, fewest, unit)}
+        joined = {
+            "calibration": joined_bins(bins, fewest, group.rows / group.people),
+            "bands": joined_bands(group.bands, fewest, unit),
+        }
         return group.model_copy(update=joined)
 
     def _concealed(self, group: GroupResult, steps: Mapping[Key, float]) -> ConcealedGroup:

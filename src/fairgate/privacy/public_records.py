@@ -4,9 +4,11 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, TypeVar
 
+import numpy as np
 from pydantic import Field
 
 from fairgate.gate.decision import Band, CalibrationBin, Check, Decision, Estimate, GroupResult
+from fairgate.metrics.intervals import Rate, rate_interval
 from fairgate.schema import Record
 
 # Each further rounded figure narrows down the counts behind it, so only these are given.
@@ -93,8 +95,13 @@ def _runs(items: Sequence[Binned], is_enough: Callable[[list[Binned]], bool]) ->
     return runs
 
 
-def joined_bins(bins: Sequence[CalibrationBin], fewest_rows: float) -> tuple[CalibrationBin, ...]:
-    return tuple(map(_joined, _runs(bins, lambda run: sum(item.rows for item in run) >= fewest_rows)))
+def joined_bins(
+    bins: Sequence[CalibrationBin], fewest_rows: float, people_rows: float = 1
+) -> tuple[CalibrationBin, ...]:
+    """`people_rows` is how many rows a person has."""
+    return tuple(
+        _joined(run, people_rows) for run in _runs(bins, lambda run: sum(item.rows for item in run) >= fewest_rows)
+    )
 
 
 def amount_unit(cut_points: Sequence[float]) -> float:
@@ -124,8 +131,12 @@ def joined_bands(bands: Sequence[Band], fewest_rows: float, unit: float) -> tupl
     return tuple(map(joined, runs)) if math.isfinite(unit) else ()
 
 
-def _joined(bins: Sequence[CalibrationBin]) -> CalibrationBin:
+def _joined(bins: Sequence[CalibrationBin], people_rows: float) -> CalibrationBin:
     rows = sum(item.rows for item in bins)
     score = round(sum(item.rows * item.mean_score for item in bins) / rows, 2)
     observed = Estimate(value=sum(item.rows * (item.observed.value or 0) for item in bins) / rows)
+    _, (low,), (high,) = rate_interval(Rate(np.array([observed.value]), np.array([rows / people_rows])), 0.05)
+    observed = rounded(observed.model_copy(update={"low": low, "high": high}), 0.001).model_copy(
+        update={"value": observed.value}
+    )
     return CalibrationBin(rows=rows, mean_score=score, observed=bins[0].observed if len(bins) == 1 else observed)

@@ -98,12 +98,19 @@ class Approval(Record):
     comment: str | None = None
 
 
+class Rejection(Record):
+    signer: str
+    time: datetime
+    reason: str
+
+
 class Waiver(Record):
     signer: str
     time: datetime
     checks: tuple[str, ...]
     reason: str
     expires: date
+    by_submitter: bool = False
 
 
 class Move(Record):
@@ -129,6 +136,7 @@ class VersionRecord(Record):
     evaluations: tuple[PastEvaluation, ...] = ()
     approvals: tuple[Approval, ...] = ()
     waivers: tuple[Waiver, ...] = ()
+    rejections: tuple[Rejection, ...] = ()
     moves: tuple[Move, ...] = ()
     monitoring: MonitoringSummary | None = None
     alerts: tuple[Alert, ...] = ()

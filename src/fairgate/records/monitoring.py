@@ -33,6 +33,18 @@ class Alert(Record):
         return self.ended is None and not self.withdrawn
 
 
+class AlertTrend(Record):
+    """The course of the figure that an alert is about, for readers who have only the ledger."""
+
+    alert: str
+    title: str
+    times: tuple[str, ...]
+    figures: tuple[tuple[float | None, float | None, float | None], ...]  # value, low and high
+    min: float | None
+    max: float | None
+    flagged: tuple[str, ...]
+
+
 class MonitoringSummary(Record):
     first_window: str
     last_window: str

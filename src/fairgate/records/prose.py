@@ -1,7 +1,8 @@
 """`governance/card.toml`: what only people can say about a model."""
 
 from collections.abc import Iterable, Mapping
-from typing import Annotated
+from datetime import date
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -10,12 +11,18 @@ from fairgate.schema import Record
 
 # Blank text is no answer, so it cannot satisfy a policy that requires the field.
 Words = Annotated[str | None, AfterValidator(lambda text: (text or "").strip() or None)]
+_EMPTY = {"group_names": "{}", "next_review": "2031-01-31", "domain": '"credit"'}
 
 
 class CardProse(Record):
     title: Words = Field(None, description="The model's name, as a reviewer would say it.")
     summary: Words = Field(None, description="What the model does, in a sentence or two.")
     owner: Words = Field(None, description="The team or organisation that answers for the model.")
+    domain: Literal["clinical", "credit", "hiring"] | None = Field(
+        None, description='"clinical", "credit" or "hiring". It sets the card\'s words, and which forms are issued.'
+    )
+    risk_tier: Words = Field(None, description='As your organisation ranks its models, such as "high".')
+    next_review: date | None = Field(None, description="When it is next to be reviewed.")
     contact: Words = Field(None, description="Where to send questions and complaints.")
     licence: Words = Field(None, description='The terms of use. Hugging Face expects an id such as "apache-2.0".')
     intended_use: Words = Field(None, description="The decision that the model supports, and in what setting.")
@@ -66,6 +73,6 @@ def template(answers: Mapping[str, object] | None = None) -> str:
         elif answer:
             setting = f"{name} = {tomlkit.string(str(answer)).as_string()}"
         else:
-            setting = f"# {name} = " + ('""' if field.default is None else "{}")
+            setting = f"# {name} = " + _EMPTY.get(name, '""')
         lines += ["", f"# {field.description}", setting.rstrip()]
     return "\n".join(lines) + "\n"

@@ -14,15 +14,11 @@ from fairgate import tables
 from fairgate.errors import unknown_name
 from fairgate.models.feature_values import kinds_of
 from fairgate.policy import Policy
-from fairgate.policy.attribute import Attribute
+from fairgate.policy.attribute import Attribute, sounds_protected
 from fairgate.tables.cleaning.labels import MAX_CLASSES
 
 _MOST_NUMERIC_GROUPS, _FEWEST_AMOUNTS = 12, 20
 _FEWEST_ROWS_TO_SPOT_IDENTIFIERS = 100
-_OFTEN_PROTECTED = re.compile(
-    r"sex|gender|(fe)?male|race|racial|ethnic\w*|hispanic|colou?r|caste|religio\w+|nationality|citizen\w*|native"
-    r"|origin|birth\w*|dob|age|disab\w+|marital|marriage|married|pregnan\w+|veteran|orientation"
-)
 _BIRTH = re.compile(r"birth|born|(?<![a-z])dob(?![a-z])", re.IGNORECASE)
 
 
@@ -110,10 +106,7 @@ class InitOptions:
 
     def unchecked(self, frame: pd.DataFrame) -> list[str]:
         """Features that are named like a protected attribute."""
-        words = {name: re.split(r"[\W\d_]+|(?<=[a-z])(?=[A-Z])", name) for name in self.features(frame)}
-        return [
-            name for name, parts in words.items() if any(_OFTEN_PROTECTED.fullmatch(part.lower()) for part in parts)
-        ]
+        return list(filter(sounds_protected, self.features(frame)))
 
     def attributes(self, frame: pd.DataFrame) -> list[Attribute]:
         drafts = [_first_draft(frame, name, self.references.get(name)) for name in self.groups]

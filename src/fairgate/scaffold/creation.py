@@ -100,7 +100,7 @@ def create(root: Path, data: Path, answers: InitOptions, card: Mapping[str, obje
     contents = {
         CONFIG_FILE: texts.config_text(answers, f"{DATA_FOLDER}/{data.name}"),
         POLICY_FILE: texts.policy_text(answers, attributes, cross_fitted),
-        PROSE_FILE: prose.template(card),
+        PROSE_FILE: prose.template({"domain": answers.domain, **(card or {})}),
     } | {path: texts.template(name) for path, name in _FIXED_FILES.items() if not (root / path).exists()}
     if not answers.gate_only:
         suite = first_suite(frame, answers.label, [*answers.groups, *features], Policy().card.min_group_size)

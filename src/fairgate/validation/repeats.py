@@ -63,7 +63,11 @@ def originals(project: ProjectFiles, frame: pd.DataFrame, inputs: Sequence[str] 
         but = f", apart from {listed(map(repr, copies.ignored))}" if copies.ignored else ""
         raise InputError(
             f"{count:,} of {len(frame):,} rows are copies of other rows{but}: far more than chance explains. "
-            "Remove them or, if people do repeat, name the column that identifies them as the subject."
+            + (
+                "Remove them."
+                if subject
+                else "Remove them or, if people do repeat, name the column that identifies them as the subject."
+            )
         )
     if not task_of(project.config, project.policy).rows_stand_alone:
         return np.ones(len(frame), dtype=bool), []

@@ -80,6 +80,9 @@ def read_rows(project: ProjectFiles, source: Any, needs_labels: bool = True) -> 
 def _version(project: ProjectFiles, rows: Rows, name: str, sha256: str) -> DataVersion:
     data = project.config.data
     if data.attributes:  # the same file with other groups is other data
+        rows = rows._replace(
+            notes=(*rows.notes, f"The groups were joined from {PurePosixPath(data.attributes).name}, by {data.id}.")
+        )
         groups = rows.frame[[tables.find_column(rows.frame.columns, each) for each in project.policy.group_columns]]
         sha256 = hashlib.sha256(sha256.encode() + tables.row_hashes(groups).tobytes()).hexdigest()
     return DataVersion(name=name, sha256=sha256, rows=len(rows.frame), synthetic=data.synthetic, notes=rows.notes)

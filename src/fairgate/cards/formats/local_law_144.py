@@ -24,7 +24,9 @@ def local_law_144(card: Card) -> Page:
     outcome = "the table's class" if decision.positive is None else f"“{decision.favourable or decision.positive}”"
     basis = (
         f"Counted on {phrases.evaluation_data(card)}, without weights. To be selected is to be predicted {outcome}. "
-        "An impact ratio is a category's rate divided by the highest rate in its table."
+        "An impact ratio is a category's rate divided by the highest rate in its table. The card's disparate impact is "
+        "the same kind of ratio, but against the policy's reference or between each pair, with any weights, and judged "
+        "by its interval."
     )
     if decision.positive is not None and decision.favourable is None:
         basis += " The policy does not say that people want that outcome. If they do not, set `favourable` in it."

@@ -30,6 +30,8 @@ _USES = {
     "caveats": "Caveats",
     "why_these_metrics": "Why these checks",
     "owner": "Owner",
+    "risk_tier": "Risk tier",
+    "next_review": "Next review",
     "contact": "Contact",
     "licence": "Licence",
 }
@@ -53,11 +55,20 @@ def model_card(card: Card) -> Page:
         history.studies_section(card),
         provenance.provenance_section(card),
     ]
-    return page_about(card, "Model card", opening(card), sections)
+    return page_about(card, "Model card", [*opening(card), checks.in_brief(card)], sections)
 
 
 def page_about(card: Card, kind: str, first: Sequence[Block], sections: Sequence[Section]) -> Page:
     evaluation = card.evaluation
     subtitle = f"{evaluation.model}, version {evaluation.version}. Judged on {phrases.day(evaluation.time)}."
     footer = f"{card.notice} Written by fairgate from its signed ledger."
-    return Page(kind, card.title, f"{subtitle} Standing as of {card.as_of}.", first, sections, footer)
+    subtitle += f" Standing as of {card.as_of}." * (card.standing != "as_judged")
+    return Page(
+        kind,
+        card.title,
+        subtitle,
+        first,
+        sections,
+        footer,
+        running_title=f"{evaluation.model}, version {evaluation.version}",
+    )

@@ -68,14 +68,14 @@ def verdict(card: Card, report: Alternatives) -> Banner:
 def operating_point(report: Alternatives) -> str:
     point = report.operating_point
     if point.selection_rate is not None:
-        return f"Every model flags {100 * point.selection_rate:g}% of people."
+        return f"Every model predicts a positive for {100 * point.selection_rate:g}% of people."
     if point.threshold is not None:
-        return f"Every model flags scores of {point.threshold:g} or more."
+        return f"Every model predicts a positive for scores of {point.threshold:g} or more."
     if costs := point.costs:
         return f"A false positive costs {costs.false_positive:g}, and a false negative {costs.false_negative:g}."
     return (
         "No operating point was fixed, so each model has a cut-off of its own, and part of a difference may come from "
-        "flagging more or fewer people."
+        "predicting it for more or fewer people."
     )
 
 
@@ -106,7 +106,7 @@ def comparison(report: Alternatives) -> Table:
         "An impact ratio is one group's share of favourable decisions over another's. The lowest is shown, turned so "
         f"that it is at most 1. Cost is for each decision, {unit}."
     )
-    columns = ["Model", "Lowest impact ratio", "Flagged", "Accuracy", "Balanced accuracy", "AUROC", "Cost"]
+    columns = ["Model", "Lowest impact ratio", "Predicted positive", "Accuracy", "Balanced accuracy", "AUROC", "Cost"]
     return Table("The incumbent and its alternatives", columns, rows, True, note, (22, 13, 13, 13, 13, 13, 13))
 
 

@@ -48,18 +48,27 @@ def tried(card: Card) -> list[Block]:
         f"predicted by a fit that had not seen it. The aim was the {aim} among those "
         "likely to pass. No row is judged by a model that it helped to choose."
     )
-    ranked = sorted(training.candidates, key=lambda c: (c.name != training.chosen, -(c.balanced_accuracy or 0)))
     columns = ["Candidate", "Balanced accuracy", "Accuracy", "Forecast chance of passing"]
-    rows = [_candidate(candidate, training) for candidate in ranked]
+    rows = [_candidate(number, each, training) for number, each in enumerate(_ranked(training), 1)]
     note = "A candidate is on the frontier if no other is both more accurate and as likely to pass."
     table = Table("Candidates", columns, rows, figures=True, note=note)
-    return [Text(summary), Gallery(_trade_offs(training, card.evaluation.policy)), table, Bullets(training.notes)]
+    guide = "These are forecasts from the training rows, so they differ from the gate's figures above."
+    return [
+        Text(summary),
+        Gallery(_trade_offs(training, card.evaluation.policy), guide),
+        table,
+        Bullets(training.notes),
+    ]
 
 
-def _candidate(candidate: Candidate, training: TrainingReport) -> list[Cell]:
+def _ranked(training: TrainingReport) -> list[Candidate]:
+    return sorted(training.candidates, key=lambda c: (c.name != training.chosen, -(c.balanced_accuracy or 0)))
+
+
+def _candidate(number: int, candidate: Candidate, training: TrainingReport) -> list[Cell]:
     roles = {training.baseline: "the plain model", training.chosen: "✓ chosen"}
     remarks = (roles.get(candidate.name), "on the frontier" if candidate.on_frontier else None)
-    name = Value(candidate.name, ", ".join(filter(None, remarks)))
+    name = Value(f"{number}. {candidate.name}", ", ".join(filter(None, remarks)))
     if candidate.balanced_accuracy is None:
         return [name, Missing(candidate.dropped or "Not measured")]
     accuracy, chance = candidate.accuracy, candidate.pass_probability
@@ -73,7 +82,7 @@ def _candidate(candidate: Candidate, training: TrainingReport) -> list[Cell]:
 
 def _trade_offs(training: TrainingReport, policy: Policy) -> list[Figure]:
     """Accuracy against each rule's worst value, and against the chance of passing them all."""
-    measured = [candidate for candidate in training.candidates if candidate.balanced_accuracy is not None]
+    measured = [candidate for candidate in _ranked(training) if candidate.balanced_accuracy is not None]
     axes: list[tuple[str, charts.Limits, list[float | None]]] = [
         (
             f"{phrases.title(rule.metric)}, worst group",
@@ -86,13 +95,20 @@ def _trade_offs(training: TrainingReport, policy: Policy) -> list[Figure]:
     figures = []
     for title, limits, values in axes:
         series: dict[str, list[charts.Point]] = {"Other candidates": [], "Plain model": [], "Chosen": []}
-        for candidate, value in zip(measured, values, strict=True):
+        for number, (candidate, value) in enumerate(zip(measured, values, strict=True), 1):
             role = {training.baseline: "Plain model", training.chosen: "Chosen"}.get(candidate.name, "Other candidates")
-            series[role] += [] if value is None else [charts.Point(value, candidate.balanced_accuracy or 0)]
+            series[role] += (
+                [] if value is None else [charts.Point(value, candidate.balanced_accuracy or 0, name=str(number))]
+            )
         if any(series.values()):
-            caption = f"Balanced accuracy against {title[0].lower()}{title[1:]}."
+            caption = f"Balanced accuracy against {title[0].lower()}{title[1:]}, numbered as in the table."
             chart = charts.plot(
-                series, x_title=title, y_title="Balanced accuracy", x_limits=limits, description=caption
+                series,
+                x_title=title,
+                y_title="Balanced accuracy",
+                x_limits=limits,
+                description=caption,
+                x_range=(0, 1) if limits == (None, None) else None,
             )
             figures.append(Figure(chart, caption + " The shaded range is allowed." * (limits != (None, None))))
     return figures

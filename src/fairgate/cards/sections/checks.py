@@ -6,14 +6,25 @@ from collections.abc import Sequence
 from fairgate.cards import phrases
 from fairgate.cards.card import Card
 from fairgate.cards.sections.meanings import meaning
+from fairgate.cards.sections.reason import steps_to_a_pass
 from fairgate.gate.decision import Check
-from fairgate.gate.wording import allowed, behind_bracket, behind_strata, capitalized, check_title, compared, next_steps
+from fairgate.gate.wording import (
+    allowed,
+    behind_bracket,
+    behind_strata,
+    capitalized,
+    check_title,
+    compared,
+    worst_checks,
+)
 from fairgate.metrics.catalogue import METRICS
 from fairgate.pages import Block, Bullets, Cell, Heading, Missing, Section, Status, Table, Text, Value, charts, plain
 from fairgate.privacy.public_records import SharedCheck
 
 # Every pair of 50 groups would be thousands of charts.
 _MOST_CHARTS = 600
+_MOST_IN_BRIEF = 10
+_COLUMNS = ("Comparison", "Result", "Value and interval", "Allowed", "Interval against the limits")
 _WIDTHS = (25, 16, 18, 14, 27)
 _ORDER = {"fail": 0, "inconclusive": 1, "pass": 2}
 
@@ -32,12 +43,13 @@ def checks_section(card: Card) -> Section:
         remarks = [meaning(checks[0], decision)]
         if len(shown) < len(checks):
             remarks.append(f"The worst {len(shown)} of {len(checks):,} checks are drawn, and card.json has all.")
-        columns = ["Comparison", "Result", "Value and interval", "Allowed", "Interval against the limits"]
-        blocks.append(Table(capitalized(check_title(checks[0])), columns, rows, note=" ".join(remarks), widths=_WIDTHS))
+        blocks.append(
+            Table(capitalized(check_title(checks[0])), _COLUMNS, rows, note=" ".join(remarks), widths=_WIDTHS)
+        )
     if decision.verdict != "pass":
         blocks += [
             Heading("What it would take to pass"),
-            Bullets([step.replace("`", "") for step in next_steps(decision)]),
+            Bullets(steps_to_a_pass(card)),
         ]
     return Section("Does it meet the policy?", blocks)
 
@@ -45,10 +57,10 @@ def checks_section(card: Card) -> Section:
 def tally(card: Card) -> str:
     checks = card.evaluation.decision.checks
     found = Counter(check.status for check in checks)
-    outcomes = f"{found['pass']:,} passed, {found['fail']:,} failed and {found['inconclusive']:,}"
     excused = sum(check.is_excused for check in checks)
-    aside = f" ({excused:,} of which cannot block the model)" if excused else ""
-    return f"Of {phrases.plural(len(checks), 'check')}, {outcomes} could not be settled{aside}."
+    outcomes = f"{found['pass']:,} passed, {found['fail']:,} failed and {found['inconclusive'] - excused:,}"
+    aside = f" The other {excused:,} are unsettled too, but cannot block the model." if excused else ""
+    return f"Of {phrases.plural(len(checks), 'check')}, {outcomes} could not be settled.{aside}"
 
 
 def how_checks_work(card: Card) -> str:
@@ -61,6 +73,20 @@ def how_checks_work(card: Card) -> str:
         f"outside, and is otherwise inconclusive. Each end of an interval holds with {100 * decision.confidence:.6g}% "
         f"confidence{charge}."
     )
+
+
+def in_brief(card: Card) -> Table:
+    """The worst case under each rule, to decide from."""
+    waived = {name for waiver in card.valid_waivers for name in waiver.checks}
+    worst = worst_checks(card.evaluation.decision)
+    rows = []
+    for check in sorted((c for c in card.evaluation.decision.checks if c in worst), key=lambda c: not c.holds_back)[
+        :_MOST_IN_BRIEF
+    ]:
+        _, *cells = _row(check, _span([check]), check.id in waived)
+        rows.append([Value(capitalized(check_title(check)), compared(check)), *cells])
+    note = f"The {len(rows)} most pressing of {len(worst)}." * (len(rows) < len(worst))
+    return Table("The worst case under each rule", _COLUMNS, rows, note=note, widths=_WIDTHS)
 
 
 def value(check: SharedCheck) -> Cell:
@@ -110,5 +136,6 @@ def _row(check: SharedCheck, span: Sequence[float], waived: bool) -> list[Cell]:
     )
     limits = Value(allowed(check), "as observed" if check.evidence == "point" else "")
     behind = behind_strata(check.strata) if check.strata else behind_bracket(check.bracket) if check.bracket else ""
-    about = Value(compared(check), behind)
+    why = check.reason if check.status == "inconclusive" and check.margin < 0 else None
+    about = Value(compared(check), " ".join(filter(None, [behind, why])))
     return [about, result, value(check), limits, chart]

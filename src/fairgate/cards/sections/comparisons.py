@@ -7,7 +7,7 @@ from fairgate.cards import phrases
 from fairgate.cards.card import Card
 from fairgate.cards.sections import checks
 from fairgate.cards.sections.amounts import AMOUNTS
-from fairgate.cards.sections.groups import RATES
+from fairgate.cards.vocabulary import Vocabulary
 from fairgate.gate.decision import Estimate, GroupResult
 from fairgate.gate.wording import STATUS_VERBS, capitalized, check_title, compared, full_title, metric_title
 from fairgate.pages import Banner, Block, Cell, Missing, Section, Status, Table, Text, Value
@@ -18,7 +18,6 @@ from fairgate.privacy.public_records import SharedCheck, SharedDecision
 _MOST_CHECKS = 24
 _MOST_GROUPS = 150
 _MOST_LOSSES = 6
-_FALLS = {"sensitivity": "fewer cases found", "specificity": "more false alarms"}
 
 
 def worse_off_section(card: Card) -> Section:
@@ -33,13 +32,17 @@ def before_and_after(card: Card) -> list[Block]:
     if training and training.chosen == training.baseline:
         return [Text("The plain model was chosen. No mitigation was applied, so there is no before and after.")]
     rows: list[list[Cell]] = []
-    losses = []
+    losses, words = [], Vocabulary.of(card)
     exact = {(group.attribute, group.group) for group in decision.groups}
     for change in sorted(comparison.groups, key=lambda change: not change.worse_off):
         name, is_exact = full_title(change.attribute, change.group), (change.attribute, change.group) in exact
-        fallen = phrases.listed([_FALLS.get(metric, f"lower {metric_title(metric)}") for metric in change.worse_off])
+        harms = (
+            words.harm(m) if m in ("sensitivity", "specificity") else f"lower {metric_title(m)}"
+            for m in change.worse_off
+        )
+        fallen = phrases.listed(list(filter(None, harms)))
         counts = [phrases.count(number, is_exact) for number in (change.corrected, change.spoiled)]
-        rows.append([name, *counts, Status("inconclusive", capitalized(fallen)) if fallen else "No clear fall"])
+        rows.append([name, *counts, Status("inconclusive", capitalized(fallen)) if fallen else "Not shown to be"])
         losses += [f"{name} has {fallen} than with the plain model."] * bool(fallen)
     corrected, spoiled = (phrases.count(n, decision.exact_totals) for n in (comparison.corrected, comparison.spoiled))
     summary = (
@@ -57,7 +60,7 @@ def before_and_after(card: Card) -> list[Block]:
     return [
         headline,
         Text(summary),
-        *_side_by_side(comparison.baseline, decision, "Plain model"),
+        *_side_by_side(comparison.baseline, card, "Plain model"),
         Table("Predictions that changed", ["Group", "Put right", "Spoiled", "Worse off?"], rows[:_MOST_GROUPS]),
     ]
 
@@ -74,21 +77,24 @@ def changes(card: Card) -> list[Block]:
     basis = "Scored again on these rows" if champion.rescored else "On its own rows"
     blocks: list[Block] = [
         Text(f"{earlier} was live when this one was judged. {basis}, its verdict was {champion.decision.verdict}."),
-        *_side_by_side(champion.decision, evaluation.decision, earlier),
+        *_side_by_side(champion.decision, card, earlier),
     ]
     policy = evaluation.policy if champion.policy.data else evaluation.policy.model_copy(update={"data": None})
-    then, now = _settings(champion.policy), _settings(policy)
-    unset = Missing("Not set")
+    if looser := loosened(champion.policy, evaluation.policy):
+        blocks.insert(0, Banner("inconclusive", "The policy is looser than it was", looser))
+    return [*blocks, policy_changes(champion.policy, policy, earlier, "This version")]
+
+
+def policy_changes(before: Policy, after: Policy, *titles: str) -> Block:
+    then, now, unset = _settings(before), _settings(after), Missing("Not set")
     rows = [
         [name, then.get(name, unset), now.get(name, unset)] for name in then | now if then.get(name) != now.get(name)
     ]
-    if looser := loosened(champion.policy, evaluation.policy):
-        blocks.insert(0, Banner("inconclusive", "The policy is looser than it was", looser))
-    table = Table("Changes of policy", ["Setting", earlier, "This version"], rows)
-    return [*blocks, table if rows else Text("The policy is the same.")]
+    return Table("Changes of policy", ["Setting", *titles], rows) if rows else Text("The policy is the same.")
 
 
-def _side_by_side(before: SharedDecision, after: SharedDecision, earlier: str) -> list[Block]:
+def _side_by_side(before: SharedDecision, card: Card, earlier: str) -> list[Block]:
+    after = card.evaluation.decision
     old = {check.id: check for check in before.checks}
     # The checks that troubled the earlier model come first, since those are the ones that should have moved.
     paired = [check for check in after.checks if check.id in old and check.scope != "attribute"]
@@ -101,7 +107,7 @@ def _side_by_side(before: SharedDecision, after: SharedDecision, earlier: str) -
     columns = ["Check", earlier, "Result then", "This version", "Result now"]
     return [
         Table("Checks, before and after", columns, rows, note=note, widths=(34, 18, 15, 18, 15)),
-        _rates(before, after, earlier),
+        _rates(before, after, earlier, Vocabulary.of(card)),
     ]
 
 
@@ -109,8 +115,8 @@ def _outcome(check: SharedCheck) -> list[Cell]:
     return [checks.value(check), phrases.status(check.status)]
 
 
-def _rates(before: SharedDecision, after: SharedDecision, earlier: str) -> Table:
-    titles = {name: RATES[name] for name in ("sensitivity", "false_positive_rate")}
+def _rates(before: SharedDecision, after: SharedDecision, earlier: str, words: Vocabulary) -> Table:
+    titles = {name: words.rates[name] for name in ("selection_rate", "sensitivity", "false_positive_rate")}
     titles["balanced_accuracy"] = "Balanced accuracy"
     titles = AMOUNTS if after.is_regression else titles
     old = {(group.attribute, group.group, group.class_): group for group in phrases.all_groups(before)}
@@ -152,4 +158,8 @@ def _flattened(content: Any, place: str) -> Iterator[tuple[str, str]]:
             repeat = f" ({names[: number + 1].count(name)})" if name in names[:number] else ""
             yield from _flattened(entry, f"{place} {name}{repeat}")
     elif content not in (None, []):
-        yield place, ", ".join(map(str, content)) if isinstance(content, list) else str(content)
+        yield place, ", ".join(map(str, content)) if isinstance(content, list) else _short(str(content))
+
+
+def _short(setting: str) -> str:
+    return f"the key ending {setting[-12:]}" if setting.startswith(("passkey:", "ed25519:")) else setting

@@ -3,6 +3,7 @@
 from fairgate.cards import phrases
 from fairgate.cards.card import Card
 from fairgate.cards.phrases import Group
+from fairgate.cards.sections.reason import thin_groups
 from fairgate.pages import (
     Block,
     Bullets,
@@ -30,6 +31,7 @@ def left_out_section(card: Card) -> Section:
     rounded = len({(group.attribute, group.group) for group in decision.concealed}) - small
     facts: list[tuple[str, Cell]] = [
         ("Attributes examined", f"{phrases.listed(list(dict.fromkeys(g.attribute for g in single)))}, and no others"),
+        ("Evidence too thin", phrases.listed(thin_groups(card), 60) or "For no group"),
         ("Group unknown", phrases.listed(unknown) or "No rows"),
         ("Excluded by the policy", phrases.listed(excluded, 60) or "No group"),
         (

@@ -4,6 +4,7 @@ from fairgate.cards import phrases
 from fairgate.cards.card import Card
 from fairgate.cards.sections.candidates import method
 from fairgate.cards.sections.summary import INFERRED
+from fairgate.cards.vocabulary import Vocabulary
 from fairgate.gate.wording import full_title
 from fairgate.pages import (
     Block,
@@ -19,6 +20,7 @@ from fairgate.pages import (
     Value,
     charts,
 )
+from fairgate.policy.attribute import sounds_protected
 from fairgate.records.explanations import ERRORS, Attribution, CorrectedCases, Explanations
 
 _MOST_FEATURES = 10
@@ -79,7 +81,11 @@ def inputs(card: Card) -> list[Block]:
         judged: list[tuple[str, Cell]] = [("Output", evaluation.output)] if evaluation.output else []
         judged += [] if evaluation.threshold is None else [("Cut-off", f"{evaluation.threshold:g}")]
         return [Text(f"{phrases.ELSEWHERE.format('its inputs or their proxies')} {permission}"), Facts(judged)]
-    protected = phrases.listed(training.protected_inputs) or "None"
+    protected = phrases.listed(training.protected_inputs) or "None of the policy's attributes"
+    if others := [
+        name for name in training.features if sounds_protected(name) and name not in training.protected_inputs
+    ]:
+        protected += f". It does read {phrases.listed(others)}, which may be protected too, and which no rule covers"
     facts: list[tuple[str, Cell]] = [
         ("Method", method(training)),
         ("Inputs", phrases.listed(training.features, 80)),
@@ -96,7 +102,8 @@ def inputs(card: Card) -> list[Block]:
     )
     cutoffs = [[title, phrases.decimal(cutoff)] for title, cutoff in training.cutoffs.items()]
     binary = len(evaluation.decision.classes) == 2
-    use = "A score at or above the cut-off is flagged." if binary else "Each class's score is multiplied by this."
+    use = f"A score at or above the cut-off is {Vocabulary.of(card).predicted}."
+    use = use if binary else "Each class's score is multiplied by this."
     if evaluation.infers_groups:
         use = f"{INFERRED} “Pooled” is the cut-off for a person of average likelihoods."
     elif any(title.startswith("pooled") for title in training.cutoffs):

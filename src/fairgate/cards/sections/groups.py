@@ -1,12 +1,14 @@
 """Results by group and intersection, and calibration."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from fairgate.cards import phrases
 from fairgate.cards.card import Card
 from fairgate.cards.phrases import Group
 from fairgate.cards.sections import amounts
 from fairgate.cards.sections.amounts import AMOUNTS
+from fairgate.cards.sections.worst_group import worst_served
+from fairgate.cards.vocabulary import Vocabulary
 from fairgate.gate.decision import GroupResult
 from fairgate.gate.wording import full_title
 from fairgate.pages import (
@@ -24,12 +26,6 @@ from fairgate.pages import (
 )
 from fairgate.privacy.public_records import SharedDecision
 
-RATES = {
-    "selection_rate": "Flagged",
-    "sensitivity": "Cases found",
-    "false_positive_rate": "False alarms",
-    "positive_predictive_value": "Flags that are right",
-}
 _OVERALL = ("balanced_accuracy", "accuracy", "sensitivity", "false_positive_rate", "positive_predictive_value", "auroc")
 _WIDTHS = (18, 13, 12, 14, 14, 14, 15)
 _MOST_ROWS = 1200
@@ -39,7 +35,7 @@ _MOST_CALIBRATED = 60
 
 def groups_section(card: Card) -> Section:
     spread = amounts.spread if card.evaluation.decision.is_regression else _calibration
-    return Section("How well does it serve each group?", [*performance(card), *spread(card)])
+    return Section("How well does it serve each group?", [*worst_served(card), *performance(card), *spread(card)])
 
 
 def _form(metric: str) -> Callable[[float], str]:
@@ -52,11 +48,9 @@ def _form(metric: str) -> Callable[[float], str]:
     )
 
 
-def _overall(decision: SharedDecision) -> Table:
+def _overall(decision: SharedDecision, titles: Mapping[str, str]) -> Table:
     figures = {
-        (RATES | AMOUNTS).get(metric, phrases.title(metric)): phrases.estimate(
-            found, _form(metric), decision.exact_totals
-        )
+        titles.get(metric, phrases.title(metric)): phrases.estimate(found, _form(metric), decision.exact_totals)
         for metric in (*_OVERALL, *AMOUNTS, "r_squared")
         if (found := decision.overall.get(metric)) and found.value is not None
     }
@@ -66,23 +60,27 @@ def _overall(decision: SharedDecision) -> Table:
 def performance(card: Card) -> list[Block]:
     decision = card.evaluation.decision
     positive = "the table's class" if len(decision.classes) > 2 else f"“{decision.positive}”"
-    terms = f"A case is a row whose {card.evaluation.label} is {positive}, and a flag is a prediction of it."
+    words = Vocabulary.of(card)
+    titles = AMOUNTS if decision.is_regression else words.rates
+    terms = (
+        f"A case is a row whose {card.evaluation.label} is {positive}. To be {words.predicted} is to be predicted so."
+    )
     terms = f"The figures are in the units of {card.evaluation.label}." if decision.is_regression else terms
     blocks: list[Block] = [
         Text(f"Measured on {phrases.evaluation_data(card)}. {terms} Under each figure is its interval."),
-        _overall(decision),
+        _overall(decision, titles),
     ]
     tables = phrases.by_table(phrases.all_groups(decision))
     for (attribute, class_), groups in tables.items():
-        blocks += _table(phrases.for_class(f"By {attribute}", class_), groups, decision, _MOST_ROWS // len(tables))
-    key = (
-        "Flagged: the selection rate. Cases found: sensitivity, the share of cases that are flagged. False alarms: "
-        "the share of other rows that are flagged. Flags that are right: positive predictive value."
-    )
-    return [*blocks, Text(amounts.KEY if decision.is_regression else key, "aside")]
+        blocks += _table(
+            phrases.for_class(f"By {attribute}", class_), groups, decision, titles, _MOST_ROWS // len(tables)
+        )
+    return [*blocks, Text(amounts.KEY if decision.is_regression else words.key(), "aside")]
 
 
-def _table(caption: str, groups: Sequence[Group], decision: SharedDecision, most: int) -> list[Block]:
+def _table(
+    caption: str, groups: Sequence[Group], decision: SharedDecision, titles: Mapping[str, str], most: int
+) -> list[Block]:
     small = [group for group in groups if phrases.is_small(group)]
     too_few = f"Fewer than {decision.min_group_size} people"
     remarks = []
@@ -94,17 +92,17 @@ def _table(caption: str, groups: Sequence[Group], decision: SharedDecision, most
     rows: list[list[Cell]] = [
         [phrases.group_name(group), Missing(f"{too_few}: figures withheld")]
         if phrases.is_small(group)
-        else _row(group, decision)
+        else _row(group, decision, titles)
         for group in groups[:most]
     ]
-    titles = [*AMOUNTS.values()] if decision.is_regression else ["Cases", *RATES.values()]
-    table = Table(caption, ["Group", "Rows", *titles], rows, figures=True, widths=_WIDTHS)
+    columns = ["Group", "Rows", *["Cases"] * (not decision.is_regression), *titles.values()]
+    table = Table(caption, columns, rows, figures=True, widths=_WIDTHS)
     return [table, *(Text(remark if rows else f"{caption}. {remark}", "aside") for remark in remarks)]
 
 
-def _row(group: Group, decision: SharedDecision) -> list[Cell]:
+def _row(group: Group, decision: SharedDecision, metrics: Iterable[str]) -> list[Cell]:
     name = Value(phrases.group_name(group), "excluded from the checks" if group.excluded else "")
-    metrics, is_exact = AMOUNTS if decision.is_regression else RATES, isinstance(group, GroupResult)
+    is_exact = isinstance(group, GroupResult)
     figures = [phrases.estimate(group.metrics.get(metric), _form(metric), is_exact) for metric in metrics]
     size, cases = phrases.size(group), [phrases.WITHHELD if not isinstance(group, GroupResult) else _cases(group)]
     if isinstance(group, GroupResult) and group.people != group.rows and not group.is_probable:
@@ -117,7 +115,7 @@ def _row(group: Group, decision: SharedDecision) -> list[Cell]:
 def _cases(group: GroupResult) -> Cell:
     if not group.judged:
         return Missing("No labels")
-    return Missing("Estimated") if group.is_probable else Value(f"{group.tp + group.fn:,}", f"{group.tp:,} found")
+    return Missing("Estimated") if group.is_probable else Value(f"{group.tp + group.fn:,}", f"{group.tp:,} predicted")
 
 
 def _calibration(card: Card) -> list[Block]:

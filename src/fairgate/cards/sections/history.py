@@ -2,11 +2,12 @@
 
 from fairgate.cards import phrases
 from fairgate.cards.card import Card
-from fairgate.gate.wording import subject_of
+from fairgate.gate.wording import check_title, full_title, subject_of
 from fairgate.pages import Block, Bullets, Cell, Facts, Heading, Section, Status, Table, Text, Value
+from fairgate.records.evaluation import Waiver
 from fairgate.records.monitoring import Alert
 
-_MOST_ROWS = 100
+_MOST_ROWS, _MOST_CHECKS_NAMED = 100, 3
 
 
 def signatures_section(card: Card) -> Section:
@@ -27,14 +28,13 @@ def signatures(card: Card) -> list[Block]:
     if card.obstacles:
         facts.append(("Why it may not be live", "\n".join(card.obstacles)))
     approvals = [[item.signer, phrases.moment(item.time), item.comment or ""] for item in card.approvals]
-    titles = {check.id: subject_of(check) for check in evaluation.decision.checks}
     waivers: list[list[Cell]] = [
         [
-            Value(waiver.signer, phrases.moment(waiver.time)),
+            Value(phrases.signer(waiver), phrases.moment(waiver.time)),
             Status("inconclusive", f"Until {waiver.expires}")
             if waiver in card.valid_waivers
             else Status("fail", f"Ended {waiver.expires}"),
-            phrases.listed([titles.get(check, check) for check in waiver.checks], _MOST_ROWS),
+            _waived(waiver, card),
             waiver.reason,
         ]
         for waiver in card.waivers
@@ -64,9 +64,29 @@ def signatures(card: Card) -> list[Block]:
         Facts(facts),
         Table("Every evaluation of this model", ["When", "As", "Data", "Verdict", "Effect"], evaluations),
         Table("Approvals", ["Signed by", "When", "Comment"], approvals),
+        Table(
+            "Rejections",
+            ["Signed by", "When", "Reason"],
+            [[r.signer, phrases.moment(r.time), r.reason] for r in card.rejections],
+        ),
         Table("Waivers", ["Signed by", "Valid", "Checks", "Reason"], waivers),
         Table("What has been live", ["When", "Change", "Signed by", "Reason"], moves),
     ]
+
+
+def _waived(waiver: Waiver, card: Card) -> str:
+    """Many checks are told by their rules and groups."""
+    known = {check.id: check for check in card.evaluation.decision.checks}
+    checks = [known[name] for name in waiver.checks if name in known]
+    if len(waiver.checks) <= _MOST_CHECKS_NAMED or not checks:
+        return phrases.listed([subject_of(known[name]) if name in known else name for name in waiver.checks])
+    rules, groups = (
+        list(dict.fromkeys(each))
+        for each in (map(check_title, checks), (full_title(c.attribute, c.group) for c in checks if c.group))
+    )
+    return f"{len(waiver.checks)} checks of {phrases.listed(rules)}" + f", on {phrases.listed(groups, 30)}" * bool(
+        groups
+    )
 
 
 def monitoring_section(card: Card) -> Section:
@@ -79,11 +99,17 @@ def monitoring(card: Card) -> list[Block]:
         alerts = f"{phrases.plural(len(card.alerts), 'alert')}, {len(card.open_alerts)} still open"
         text = f"The monitor has read {summary.rows:,} predictions in {span}, and raised "
         text += f"{alerts}." if card.alerts else "no alert."
+        released = min(
+            (phrases.day(move.time) for move in card.moves if move.version == card.evaluation.version), default=""
+        )
+        text += f" Some of those logs are dated before its release, on {released}." * (summary.first_window < released)
+    elif card.standing == "as_judged":
+        text = "This copy holds nothing from after the verdict."
     elif card.live or card.standing == "retired":
         text = "No monitoring has been recorded for this version, so its behaviour in use is not known."
     else:
         text = "This version has not been live, so there is nothing to monitor."
-    rows = [_alert(alert, card) for alert in sorted(card.alerts, key=lambda alert: alert.window, reverse=True)]
+    rows = [alert_row(alert, card) for alert in sorted(card.alerts, key=lambda alert: alert.window, reverse=True)]
     note = f"The latest {_MOST_ROWS} of {len(rows):,}." if len(rows) > _MOST_ROWS else ""
     return [
         Text(text),
@@ -97,7 +123,7 @@ def monitoring(card: Card) -> list[Block]:
     ]
 
 
-def _alert(alert: Alert, card: Card) -> list[Cell]:
+def alert_row(alert: Alert, card: Card) -> list[Cell]:
     state = Status("fail", "Open")
     if alert.withdrawn:
         state = Status("neutral", "Withdrawn: the logs were corrected")

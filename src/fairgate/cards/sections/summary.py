@@ -2,12 +2,12 @@
 
 from fairgate.cards import phrases
 from fairgate.cards.card import Card, LifecycleState
-from fairgate.cards.sections.worst_group import worst_served
+from fairgate.cards.sections.reason import reason
 from fairgate.gate.checks.near_perfect import near_perfect_check
 from fairgate.gate.checks.provisional import unsettled_groups
 from fairgate.gate.decision import EARLIER_FAILURE
-from fairgate.gate.wording import DOUBTS_ON_THE_DATA, ESTIMATED, SETTLEMENTS, verdict_sentence
-from fairgate.pages import Banner, Block, Facts, Heading, Status, Text
+from fairgate.gate.wording import DOUBTS_ON_THE_DATA, ESTIMATED, SETTLEMENTS, capitalized, verdict_sentence
+from fairgate.pages import Banner, Block, Facts, Status, Text
 
 STANDINGS: dict[LifecycleState, Status] = {
     "live": Status("pass", "Live"),
@@ -18,6 +18,7 @@ STANDINGS: dict[LifecycleState, Status] = {
     "held": Status("inconclusive", "Not cleared for use"),
     "blocked": Status("fail", "Blocked"),
     "retired": Status("neutral", "No longer live"),
+    "as_judged": Status("neutral", "As it was judged"),
 }
 _VERDICTS = {
     "pass": "it met the fairness policy when judged",
@@ -52,14 +53,7 @@ def opening(card: Card) -> list[Block]:
         facts.append(("Inferred groups", INFERRED))
     elif card.evaluation.policy.protected_attributes_at_decision == "infer":
         facts.append(("Inferred groups", "The policy allows cut-offs that follow an estimate of each person's group."))
-    return [
-        verdict(card),
-        *warnings(card),
-        Facts(facts),
-        Heading("Whom does it serve worst?"),
-        *_caveat(card),
-        *worst_served(card),
-    ]
+    return [verdict(card), *reason(card), *_caveat(card), *warnings(card), Facts(facts)]
 
 
 def _caveat(card: Card) -> list[Block]:
@@ -71,12 +65,16 @@ def verdict(card: Card) -> Banner:
     decision, standing = card.evaluation.decision, STANDINGS[card.standing]
     lines = [verdict_sentence(decision)]
     if card.standing == "live_in_breach":
-        lines = ["Monitoring has since found it outside the policy's limits. The figures below are from before."]
+        lines = ["Monitoring has since found it outside the policy's limits. The card's figures are from before."]
     if decision.verdict == "inconclusive" and card.waivers:
         ending = f"holds until {card.waived_until}" if card.waived_until else "has expired"
         lines.append(f"A signed waiver {ending}. A waiver accepts the doubt; it is no evidence of fairness.")
+        lines += [f"{capitalized(phrases.signer(each))}: “{each.reason}”" for each in card.waivers[-1:]]
+    lines += [f"{each.signer} rejected it on {phrases.day(each.time)}: “{each.reason}”" for each in card.rejections]
+    if card.standing == "as_judged":
+        lines.append("This copy does not say whether it is live or still cleared. The console and fairgate card do.")
     if card.standing in ("held", "live_without_clearance") or (card.standing == "blocked" and card.waivers):
-        lines += card.obstacles[:_OBSTACLES_SHOWN]
+        lines += [each for each in card.obstacles if " rejected it." not in each][:_OBSTACLES_SHOWN]
     elif card.standing == "blocked":
         lines += [check.reason or "" for check in decision.open_checks if check.metric in _TOLD_AT_ONCE][
             :_OBSTACLES_SHOWN
@@ -102,9 +100,15 @@ def warnings(card: Card) -> list[Banner]:
     # Acknowledging a breach does not end it.
     if alerts := [alert for alert in card.lasting_alerts if alert.kind == "breach" or alert in card.open_alerts]:
         kinds = sorted({alert.kind.replace("_", " ") for alert in alerts})
-        title = f"{phrases.plural(len(alerts), 'unresolved alert')} since release ({phrases.listed(kinds)})"
+        title = f"{phrases.plural(len(alerts), 'unresolved alert')} from monitoring ({phrases.listed(kinds)})"
         gravest = max(alerts, key=lambda alert: (alert.kind == "breach", alert.window))
-        found.append(Banner("fail" if "breach" in kinds else "inconclusive", title, [gravest.message]))
+        found.append(
+            Banner(
+                "fail" if "breach" in kinds else "inconclusive",
+                title,
+                [gravest.message] * (card.standing != "live_in_breach"),
+            )
+        )
     failed = [past for past in card.evaluations if past.verdict == "fail"]
     if failed and evaluation.decision.verdict != "fail":
         title = f"This model has failed the gate {phrases.plural(len(failed), 'time')}"

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from fairgate.cards import phrases
 from fairgate.cards.card import Card
 from fairgate.cards.phrases import Group
+from fairgate.cards.vocabulary import Vocabulary
 from fairgate.gate.decision import Estimate, GroupResult
+from fairgate.metrics.catalogue import METRICS
 from fairgate.pages import Block, Text
 
 
@@ -19,8 +21,13 @@ class _Measure:
 
 
 _NOTICEABLE = 0.02
+_WIDEST = 0.5  # of an interval: a rate on a handful of cases singles out no group
 _FOUND = _Measure("sensitivity", "finds", True)
 _WRONGLY_FLAGGED = _Measure("false_positive_rate", "wrongly flags", False)
+_BEHIND = {
+    **dict.fromkeys(("equal_opportunity_difference", "false_negative_rate_ratio"), _FOUND),
+    **dict.fromkeys(("false_positive_rate_difference", "false_positive_rate_ratio"), _WRONGLY_FLAGGED),
+}
 
 
 def worst_served(card: Card) -> list[Block]:
@@ -52,28 +59,42 @@ def worst_served(card: Card) -> list[Block]:
     return blocks
 
 
+def side_by_side(card: Card, metric: str, pair: Sequence[Group]) -> str | None:
+    """The two groups' own figures behind a check, the worse first, where those can be told in a sentence."""
+    if card.evaluation.decision.is_regression:
+        is_told = all(_figure(group, "mean_absolute_error") for group in pair) and METRICS[metric].needs[0] == "labels"
+        return " ".join(_told(card, group) for group in pair) if is_told else None
+    measure = _BEHIND.get(metric)
+    if measure is None or any(_rate(group, measure).value is None for group in pair):
+        return None
+    return _sentence(card, measure, sorted(pair, key=lambda group: -_badness(group, measure)))
+
+
+def _figure(group: Group, metric: str) -> float:
+    return group.metrics.get(metric, Estimate()).value or 0
+
+
+def _told(card: Card, group: Group) -> str:
+    predicted, residual, error = (
+        _figure(group, name) for name in ("mean_prediction", "mean_residual", "mean_absolute_error")
+    )
+    return (
+        f"For {phrases.people_of(card, group)} it predicts {phrases.amount(predicted)} on average, which is "
+        f"{phrases.amount(abs(residual))} too {'little' if residual > 0 else 'much'}, and its typical error is "
+        f"{phrases.amount(error)}."
+    )
+
+
 def _by_amounts(card: Card) -> list[Block]:
-    def figure(group: Group, metric: str) -> float:
-        return group.metrics.get(metric, Estimate()).value or 0
-
-    def told(group: Group) -> str:
-        residual, error = (figure(group, name) for name in ("mean_residual", "mean_absolute_error"))
-        return (
-            f"For {phrases.people_of(card, group)} it predicts {phrases.amount(figure(group, 'mean_prediction'))} on "
-            f"average, which is {phrases.amount(abs(residual))} too {'little' if residual > 0 else 'much'}, and its "
-            f"typical error is {phrases.amount(error)}."
+    single = [group for group in phrases.all_groups(card.evaluation.decision) if len(group.columns) == 1]
+    if not (
+        groups := sorted(
+            (g for g in single if _figure(g, "mean_absolute_error")), key=lambda g: _figure(g, "mean_absolute_error")
         )
-
-    groups = [
-        g
-        for g in phrases.all_groups(card.evaluation.decision)
-        if len(g.columns) == 1 and figure(g, "mean_absolute_error")
-    ]
-    if not groups:
+    ):
         return [Text("No group has enough labelled people for its results to be shown.", "lead")]
-    worst = max(groups, key=lambda group: figure(group, "mean_absolute_error"))
-    best = min((g for g in groups if g.attribute == worst.attribute), key=lambda g: figure(g, "mean_absolute_error"))
-    return [Text(told(worst), "lead"), *[Text(told(best))] * (best is not worst)]
+    worst, best = groups[-1], next(group for group in groups if group.attribute == groups[-1].attribute)
+    return [Text(_told(card, worst), "lead"), *[Text(_told(card, best))] * (best is not worst)]
 
 
 def _rate(group: Group, measure: _Measure) -> Estimate:
@@ -86,7 +107,11 @@ def _badness(group: Group, measure: _Measure) -> float:
 
 def _extremes(groups: Sequence[Group], measure: _Measure) -> list[Group]:
     """The worst-served group, then the best-served of the same attribute if there is another."""
-    measured = [group for group in groups if _rate(group, measure).value is not None]
+    measured = [
+        group
+        for group in groups
+        if (rate := _rate(group, measure)).value is not None and (rate.high or 0) - (rate.low or 0) <= _WIDEST
+    ]
     tables = [sorted(table, key=lambda g: -_badness(g, measure)) for table in phrases.by_table(measured).values()]
 
     def concern(table: list[Group]) -> float:
@@ -105,7 +130,10 @@ def _sentence(card: Card, measure: _Measure, groups: Sequence[Group]) -> str:
     worst = groups[0]
     opening = f"Of 100 {phrases.people_of(card, worst)}{_condition(card, measure, worst.class_)}"
     others = "".join(f"; of 100 {phrases.people_of(card, best)}, {_in_hundred(best, measure)}" for best in groups[1:])
-    return f"{opening} it {measure.verb} {_in_hundred(worst, measure)}{others}."
+    if (words := Vocabulary.of(card)).is_clinical:
+        return f"{opening} it {measure.verb} {_in_hundred(worst, measure)}{others}."
+    how = {_FOUND: "rightly ", _WRONGLY_FLAGGED: "wrongly "}.get(measure, "")
+    return f"{opening.rstrip(',')}, {_in_hundred(worst, measure)} are {how}{words.predicted}{others}."
 
 
 def _condition(card: Card, measure: _Measure, class_: str | None) -> str:

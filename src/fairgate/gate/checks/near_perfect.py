@@ -1,6 +1,9 @@
 """A result too good to believe. A model that is never wrong is never unfairly wrong, so it would pass any gap."""
 
+from collections.abc import Iterator
+
 from fairgate.gate.decision import NEAR_PERFECT, Check, Decision, Estimate
+from fairgate.gate.group_metrics import GroupMetrics
 
 # For the value, and for its lower bound: a few rows can all be right by luck.
 _BARS = {"balanced_accuracy": (0.98, 0.9), "auroc": (0.995, 0.9), "r_squared": (0.99, 0.3)}
@@ -18,6 +21,22 @@ _REASON = (
     "alone or together, as columns that are filled in after the outcome do. Judge it on new rows, or drop those "
     "inputs. If the task really is this easy, the policy's owners can set accept_near_perfect = true."
 )
+
+
+_MOST_EXACT = 0.1
+_COPIED = (
+    "Many labels equal the prediction. That happens when missing labels were filled in from the model, or when it was "
+    "trained on these rows. Leave such labels empty. If they are real, the policy's owners can set "
+    "accept_near_perfect = true."
+)
+
+
+def copied_labels_checks(measured: GroupMetrics) -> Iterator[Check]:
+    """A regression's. They would shrink every gap in its errors."""
+    is_watched = "labels" in measured.inputs and not measured.policy.accept_near_perfect
+    if is_watched and measured.amounts and (share := round(measured.amounts.exact_share(), 2)) > _MOST_EXACT:
+        about = {"id": NEAR_PERFECT, "metric": NEAR_PERFECT, "scope": "overall", "status": "inconclusive"}
+        yield Check(**about, value=share, low=share, high=share, max=_MOST_EXACT, reason=_COPIED)
 
 
 def near_perfect_check(decision: Decision) -> Check | None:

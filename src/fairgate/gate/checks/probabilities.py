@@ -27,10 +27,14 @@ _REASONS = {
     BRACKET: "Among the rows whose group is known, the group and its probability go with the outcome in opposite ways, "
     "so the true gap can lie outside the bracket. Collect the group of more people.",
 }
+_DERIVED = (
+    "The recorded groups follow the probabilities more closely than real ones would. If that column is each person's "
+    "likeliest group, remove it: it understates gaps. If it is real, recalibrate the probabilities, or do without them."
+)
 
 
 def probability_checks(by_class: Sequence[GroupMetrics]) -> Iterator[Check]:
-    """None holds a model back while the policy would allow so many rows to have no group at all."""
+    """Wrong probabilities hold no model back while the policy would allow so many rows to have no group at all."""
     first = by_class[0]
     for place, probable in enumerate(first.estimated):
         if len(probable.partition.columns) > 1 or not (samples := list(_samples(first, probable))):
@@ -42,6 +46,15 @@ def probability_checks(by_class: Sequence[GroupMetrics]) -> Iterator[Check]:
             BRACKET: any(each.is_outside(rate, _ALPHA / len(rates)) for each, rate in rates),
         }
         estimated = probable.evidence.rows[probable.is_estimated].sum() / probable.evidence.rows.sum()
+        if any(each.is_derived(_ALPHA / (3 * len(samples))) for each in samples):
+            about = {
+                "metric": CALIBRATION,
+                "scope": "attribute",
+                "attribute": probable.partition.name,
+                "reason": _DERIVED,
+            }
+            yield Check(id=check_id(CALIBRATION, probable.partition.name), status="inconclusive", **about)
+            continue
         for metric, is_doubted in doubts.items():
             yield Check(
                 id=check_id(metric, probable.partition.name),
@@ -64,17 +77,29 @@ class _Sample:
     def __init__(self, sums: Floats, squares: Floats) -> None:
         self.sums, self.squares = sums, squares  # with the rows' weights, and with their squares
 
-    @quietly
     def is_miscalibrated(self, alpha: float) -> bool:
         """Probabilities that are too sure make the linear estimator understate a gap."""
+        slope, error, miscount, count_error = self._fit()
+        return bool(
+            1 - slope > max(_OVERSTATED, -ndtri(alpha) * error)
+            or miscount > max(_MISCOUNTED, -ndtri(alpha) * count_error)
+        )
+
+    def is_derived(self, alpha: float) -> bool:
+        slope, error, *_ = self._fit()
+        return bool(slope - 1 > max(_OVERSTATED, -ndtri(alpha) * error))
+
+    @quietly
+    def _fit(self) -> Floats:
+        """The group's slope on b, and how far its size is from b's sum, as a share of that; each with its error."""
         (outside, inside), squares = self.sums.sum(axis=1), self.squares.sum(axis=(0, 1))
         rows, total, squared = outside + inside
         mean, variance = total / rows, squared / rows - (total / rows) ** 2
         slope = (inside[1] - inside[0] * mean) / (rows * variance)
         noise = np.sqrt(max(squares[1] - squares[2], 0) + squares[0] / rows)  # of G - b, where b is calibrated
-        reach = -ndtri(alpha) * noise
-        is_too_sure = 1 - slope > max(_OVERSTATED, reach * np.sqrt(variance + 0.1) / (rows * variance))
-        return bool(is_too_sure or abs(inside[0] - total) > max(_MISCOUNTED * total, reach))
+        return np.array(
+            [slope, noise * np.sqrt(variance + 0.1) / (rows * variance), abs(inside[0] / total - 1), noise / total]
+        )
 
     @quietly
     def is_outside(self, proportion: Proportion, alpha: float) -> bool:

@@ -52,6 +52,7 @@ _NO_STRATA = "The data has no column of the strata."
 _UNMATCHED = (
     "Most of the smaller group is in strata that lack the other, so a pooled figure would speak for few of them."
 )
+_SETTLED = "The strata nearly settle the outcome, so any model would look fair within them. Use another column."
 _MANY = "The interval is outside the limits, but not by enough to rule out chance among so many checks."
 
 
@@ -159,11 +160,13 @@ class RuleEvaluator:
                 on_point, judge_point(metric, measured, members, interval.value, bound_rule.limits), status
             )
         strata = self._behind_pooled()
-        is_sliver = np.array([bool(each and each.unmatched > MOST_UNMATCHED) for each in strata])
+        is_settled = bool(self._strata and self._strata.settles_outcome and bound_rule.metric.follows_decisions)
+        is_sliver = np.array([bool(each and each.unmatched > MOST_UNMATCHED) for each in strata]) | is_settled
         status = np.where(is_sliver & (status != FAIL), INCONCLUSIVE, status)
         provisional = self._provisional() & ~bound_rule.limits.shut_out(interval)  # which is no want of rows
         blocking = ~unknown & ~provisional & self._can_block()
-        room = np.nan_to_num(bound_rule.limits.room(interval.value), nan=-np.inf)
+        in_logs = bound_rule.metric.is_ratio and not bound_rule.against_champion
+        room = np.nan_to_num(bound_rule.limits.room(interval.value, in_logs), nan=-np.inf)
         order: Integers = np.lexsort((room, ~blocking, -status))
         if bound_rule.guard and not bound_rule.against_champion and not len(order := order[status[order] == FAIL]):
             return []
@@ -179,7 +182,8 @@ class RuleEvaluator:
             undefined, reason = np.isnan(interval.value[row]), None
             if status[row] == INCONCLUSIVE:
                 reason = self._reason(places, undefined, outside[row], settles=row in needed or not blocking[row])
-                reason = _UNMATCHED if is_sliver[order[row]] and reason != _SMALL else reason
+                if is_sliver[order[row]] and reason != _SMALL:
+                    reason = _SETTLED if is_settled else _UNMATCHED
                 reason = _STRADDLES if reason == _NEAR and brackets[row] else reason
             checks.append(
                 Check(

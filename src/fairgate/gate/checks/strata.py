@@ -138,17 +138,23 @@ class Stratified:
         tables = np.stack([hits, among - hits][:: 1 if measures.positive_is_favourable else -1], axis=-1)
         return [customary_figures(tables[pair].swapaxes(0, 1)) for pair in members - self.partition.start]
 
+    @cached_property
+    def settles_outcome(self) -> bool:
+        """As a recoding of the decision does. A product may well settle the level of a regression's amounts."""
+        outcome = self.measured.measures.outcome
+        hits, among = (self._rows[..., part].sum(axis=(0, 2)) for part in (outcome.hits, outcome.among))
+        return not self.measured.amounts and _tells(hits, among) >= _SETTLES
+
     def notes(self) -> Iterator[str]:
         """On strata that could explain a real gap away."""
-        rows, outcome = self._rows.sum(axis=-1), self.measured.measures.outcome
+        rows = self._rows.sum(axis=-1)
         large = [g for g in np.array(self.partition.gated, int) - self.partition.start if rows[g].sum() >= LARGE]
         if (strength := max((_tells(rows[g], rows.sum(axis=0)) for g in large), default=0)) >= _STANDS_IN:
             yield (
                 f"{self.column} stands in for {self.partition.name}: alone, it tells a group with an AUROC of "
                 f"{strength:.2f}. Comparing within it can explain real discrimination away, so weigh the crude figures."
             )
-        hits, among = (self._rows[..., part].sum(axis=(0, 2)) for part in (outcome.hits, outcome.among))
-        if _tells(hits, among) >= _SETTLES:
+        if self.settles_outcome:
             yield f"{self.column} nearly settles the outcome, so groups could hardly differ within it."
 
     def _counts(self, groups: Integers, factor: Floats) -> Counts:

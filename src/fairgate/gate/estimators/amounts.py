@@ -19,6 +19,7 @@ BANDS = 10
 _MOST_DISTRIBUTION_CELLS = 4_000_000
 _TAIL_ROWS = 4  # the step is the most extreme row over the mean of this many
 _KNOWN_CUT = 0.85  # of the rows' worth that is left when the quantile is taken from the same rows
+_NO_ERROR, _MANY_ANSWERS = 0.005, 20  # in standard deviations of the predictions; and distinct predictions
 _ROUNDING = 1e-12
 
 
@@ -80,7 +81,7 @@ class Amounts:
         pull, blur = units.weight * distance, units.weight**2 * units.variance
         second, third = by_group(pull * pull + blur), by_group(pull * (pull * pull + 3 * blur))
         # The imagined row is a step beyond the group's most extreme, or the one that all rows' tail predicts.
-        shares, tails, usual_pull, usual_weight = self._tails(amount)
+        shares, tails, usual, usual_pull, usual_weight = self._tails(amount)
         count = np.maximum(by_group(np.ones(1)), 1)
         scale = np.fmax(by_group(np.abs(pull)) / count / usual_pull, weight / count / usual_weight)
         imagined = []
@@ -88,7 +89,8 @@ class Amounts:
             np.maximum.at(own := np.zeros(groups), units.group, sign * pull + np.sqrt(blur))
             top, wider = (np.interp(rows / count, share, tail) * count / rows for rows in (1, _TAIL_ROWS))
             steepness = np.nan_to_num(top / wider, nan=1).clip(1, _TAIL_ROWS)
-            imagined.append(np.fmax(own, scale * top) * steepness / weight)
+            back = np.maximum(sign * (usual - value), 0) * weight / count  # a few extreme rows may be a fluke
+            imagined.append((np.fmax(own, scale * top) * steepness + back) / weight)
         return Moments(value, size, second / weight**2, third / weight**3, *imagined)
 
     @quietly
@@ -138,6 +140,22 @@ class Amounts:
         rank, shares, _ = self._ranked
         flag = rank > np.searchsorted(shares, quantile - _ROUNDING)
         return replace(self.evidence, prediction=np.where(self.evidence.prediction == MISSING, MISSING, flag))
+
+    def exact_share(self) -> float:
+        """Of the labelled rows: those whose label is their prediction. A model with few answers is often just right."""
+        evidence, tally = self.evidence, self._sums(catalogue.SQUARED_ERROR).tally
+        spread = self.moments(catalogue.PREDICTION_SPREAD).value[0]
+        is_exact = tally[self._sums(catalogue.SQUARED_ERROR).total <= _NO_ERROR**2 * spread * evidence.weights[tally]]
+        if len(np.unique(np.asarray(evidence.score_bin)[is_exact])) < _MANY_ANSWERS:
+            return 0
+        return float(evidence.rows[is_exact].sum() / evidence.rows[tally].sum())
+
+    def is_swamped(self) -> bool:
+        """Whether one row in a thousand, of many, holds nearly all of the squared error."""
+        shares, tails, usual, _, weight = self._tails(catalogue.SQUARED_ERROR)
+        return len(shares[1]) > 100 and bool(
+            np.interp(max(1e-3, shares[1][1]), shares[1], tails[1]) > 0.8 * usual * weight
+        )
 
     def has(self, amount: Amount) -> Flags:
         """Whether each tally counts towards it."""
@@ -222,13 +240,23 @@ class Amounts:
         return np.unique(np.asarray(self.evidence.subject), return_inverse=True)[1]
 
     @quietly
-    def _tails(self, amount: Amount) -> tuple[list[Floats], list[Floats], float, float]:
-        """Downwards and upwards: shares of all rows, the most extreme first, and their running mean pull."""
+    def _tails(self, amount: Amount) -> tuple[list[Floats], list[Floats], float, float, float]:
+        """Downwards and upwards: shares of all rows, the most extreme first, and their running mean pull.
+
+        Then the mean, the mean size of a pull, and the mean weight.
+        """
         units = self._units(amount, np.zeros_like(self.evidence.cell), None)
         rows, weights = units.copies.sum(), units.copies * units.weight
-        pull = units.weight * (units.mean - divide(weights @ units.mean, weights.sum()))
+        usual = float(divide(weights @ units.mean, weights.sum()))
+        pull = units.weight * (units.mean - usual)
         order = np.argsort(pull)
         sides = ((-1, order), (1, order[::-1]))
         shares = [np.append(0, units.copies[each].cumsum() / rows) for _, each in sides]
         tails = [np.append(0, sign * (units.copies * pull)[each].cumsum() / rows) for sign, each in sides]
-        return shares, tails, float(divide(units.copies @ np.abs(pull), rows)), float(divide(weights.sum(), rows))
+        return (
+            shares,
+            tails,
+            usual,
+            float(divide(units.copies @ np.abs(pull), rows)),
+            float(divide(weights.sum(), rows)),
+        )

@@ -87,6 +87,11 @@ class RulePower:
         """A failure is shown by the bound on the side of the limits, so the errors change places."""
         return self.log_chance(Spread(spread.value, spread.above, spread.below), self.failing)
 
+    def room(self, values: Floats) -> Floats:
+        """How far inside the limits each is. A ratio of a half is as far out as one of two."""
+        least, most = self._ends
+        return np.asarray(np.minimum(self._scaled(values) - least, most - self._scaled(values)))
+
     def unscaled(self, value: Floats) -> Floats:
         return np.exp(value) if self.metric.is_ratio else value
 

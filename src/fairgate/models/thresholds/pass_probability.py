@@ -107,7 +107,7 @@ class PassProbabilityModel:
                 spread = power.spread(measures)
                 chance *= float(power.chance(spread).prod())
                 if power.rule and len(values := power.unscaled(spread.value)[power.blocking]):
-                    room = power.limits.room(values)
+                    room = power.room(values)
                     value = float(values[room.argmin()])
                     found = (float(room.min()), abs(value) if METRICS[power.rule].pool is max else value)
                     nearest[power.rule] = min(nearest.get(power.rule, found), found)

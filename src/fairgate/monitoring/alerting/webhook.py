@@ -1,4 +1,4 @@
-"""Sends an alert to a Slack-compatible webhook. The URL is a secret, so no message or log holds it."""
+"""Sends alerts and notices to a Slack-compatible webhook. The URL is a secret, so no message or log holds it."""
 
 import html
 import logging
@@ -23,26 +23,28 @@ class DeliveryError(Exception):
 
 
 def send(url: str, alert: Alert, model: str, version: str) -> None:
+    text = f"{model} version {version}, {alert.kind.replace('_', ' ')}: {alert.message} (alert {alert.id})"
+    post(url, text, alert.id, model=model, version=version, alert=alert.model_dump(mode="json"))
+
+
+def post(url: str, text: str, identity: str, **facts: object) -> None:
     import httpx
 
     from fairgate.proxies import keep_loopback_from_proxies
 
     keep_loopback_from_proxies()
 
-    text = f"{model} version {version}, {alert.kind.replace('_', ' ')}: {alert.message} (alert {alert.id})"
     body = {
         "text": html.escape(text, quote=False),  # Slack reads <...> as a link or a mention
         "mrkdwn": False,
-        "model": model,
-        "version": version,
-        "alert": alert.model_dump(mode="json"),
+        **facts,
     }
     reason = ""
     for pause in (0.0, *PAUSES):
         time.sleep(pause)
         try:
             with _unlogged():
-                answer = httpx.post(url, json=body, headers={"Idempotency-Key": alert.id}, timeout=TIMEOUT_SECONDS)
+                answer = httpx.post(url, json=body, headers={"Idempotency-Key": identity}, timeout=TIMEOUT_SECONDS)
         except (httpx.InvalidURL, httpx.UnsupportedProtocol):
             raise DeliveryError(f"{URL_VARIABLE} is not an http or https URL") from None
         except httpx.HTTPError as error:

@@ -175,7 +175,8 @@ def build_series(context: DetectorContext) -> tuple[list[MetricSeries], list[str
                     series = replace(series, spans=spans, check=Check(bound_rule, row, class_place))
                 all_series.append(series)
     titles = dict.fromkeys(metric_title(each.metric.name) for each in unscored)
-    return all_series, [f"Not monitored, since no column of scores is named: {title}." for title in titles]
+    notes = [f"Not monitored, since no column of scores is named: {title}." for title in titles]
+    return all_series, notes + (spans.notes(in_spans) if spans else [])
 
 
 def _every_group(context: DetectorContext) -> Evidence:

@@ -5,7 +5,7 @@ Each look at a span has its own part of the false-alarm budget, so the bound hol
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from fairgate.gate.bound_rules import BoundRule
 from fairgate.gate.checks.rules import RuleEvaluator
 from fairgate.gate.group_index import GroupIndex
 from fairgate.gate.group_metrics import GroupMetrics, measure
+from fairgate.gate.notes import on_probabilities
 from fairgate.metrics.intervals import Interval
 from fairgate.monitoring.detectors.context import DetectorContext
 from fairgate.monitoring.identity import key_of
@@ -52,6 +53,19 @@ class Spans:
         rows, bounds = self._bounds(check.bound_rule, check.class_place, since, until, alpha)
         key = check.row, check.stratum
         return bounds.at(np.array([rows[key]])) if key in rows else Interval(*np.full((3, 1), np.nan))
+
+    def crude(self, check: Check, since: int, until: int) -> float:
+        """The figure with its strata ignored."""
+        plain = replace(check.bound_rule, rule=check.bound_rule.rule.model_copy(update={"within": None}))
+        return float(self.figure(replace(check, bound_rule=plain), since, until).value[0])
+
+    def notes(self, bound_rules: Sequence[BoundRule]) -> list[str]:
+        """The gate's, on strata and on probabilities."""
+        found: list[str] = []
+        for measured in self._measured(0, len(self._context.history) - 1)[:1]:
+            found += [note for each in bound_rules for note in RuleEvaluator(each, measured, None, 1).notes()]
+            found += on_probabilities(measured)
+        return list(dict.fromkeys(found))
 
     def looks(self) -> Iterator[Look]:
         history = self._context.history

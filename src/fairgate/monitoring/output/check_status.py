@@ -35,6 +35,7 @@ class CheckStatus(Comparison):
     max: float | None
     status: Status
     estimate_from_scores: float | None = None  # a stand-in while labels are lacking; it never raises an alert
+    crude: float | None = None  # of a figure within strata
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def check_status(context: DetectorContext, series: MetricSeries, alerts: Sequenc
     now = comparison(context, series, since, last)
     lasting = [alert for alert in alerts if not alert.ended]
     # Pooled with the good days before a change, a figure could look well within its limits.
-    if (changed := _last_change(history, _alerts_on(now, lasting) or lasting)) > since:
+    if (changed := _last_change(history, alerts_on(now, lasting) or lasting)) > since:
         since, recent, now = changed, max(recent, changed), comparison(context, series, changed, last)
     outcomes = [side.outcomes[since:].sum(axis=0) for side in series.sides]
     unlabelled = [float(divide(rows[_UNLABELLED].sum(), rows.sum())) for rows in outcomes]
@@ -64,7 +65,7 @@ def check_status(context: DetectorContext, series: MetricSeries, alerts: Sequenc
     least, most = series.bound_rule.limits.ends
 
     status: Status = "unsettled"
-    if any(alert.kind == "breach" for alert in _alerts_on(now, lasting)):
+    if any(alert.kind == "breach" for alert in alerts_on(now, lasting)):
         status = "breach"
     elif needs_labels and min(unlabelled) == 1:
         status = "awaiting_labels"
@@ -74,6 +75,9 @@ def check_status(context: DetectorContext, series: MetricSeries, alerts: Sequenc
         status = "within"
     [estimate] = _estimates(context, series, np.array([recent, last + 1]))
     limits = series.bound_rule.limits._asdict()
+    if series.spans and series.check and now.within and now.value is not None:
+        crude = series.spans.crude(series.check, since, last)
+        limits["crude"] = crude if np.isfinite(crude) else None
     return CheckStatus(**dict(now), **limits, since=history.name(since), status=status, estimate_from_scores=estimate)
 
 
@@ -84,7 +88,7 @@ def trend(context: DetectorContext, series: MetricSeries, now: CheckStatus, aler
     starts = np.arange(history.numbers[0], history.numbers[-1] + step + 1, step)
     edges = np.searchsorted(history.numbers, starts)
     times = [history.window.name(start) for start in starts[:-1]]
-    flagged = {max((time for time in times if time <= a.window), default="") for a in _alerts_on(now, alerts)}
+    flagged = {max((time for time in times if time <= a.window), default="") for a in alerts_on(now, alerts)}
     return Trend(times, series.over(list(pairwise(edges.tolist()))), _estimates(context, series, edges), flagged, step)
 
 
@@ -94,7 +98,7 @@ def _last_change(history: WindowCounts, alerts: Sequence[Alert]) -> int:
     return bisect_left(range(len(history) - 1), start, key=history.name)
 
 
-def _alerts_on(figure: Comparison, alerts: Sequence[Alert]) -> list[Alert]:
+def alerts_on(figure: Comparison, alerts: Sequence[Alert]) -> list[Alert]:
     return [
         alert
         for alert in alerts

@@ -17,13 +17,16 @@ _LISTED = 500
 _TONES: dict[str, Tone] = {"breach": "fail", "within": "pass", "awaiting_labels": "neutral"}
 _CHECKS = (
     "Each figure covers the last 30 days, and the label delay before them where labels are still arriving, but "
-    "nothing from before an open breach or drift began. No alert is not a pass: an unsettled check has too few rows to "
-    "say. An estimate from scores counts each row as positive by its score. It is no measurement, and is wrong "
+    "nothing from before an open breach or drift began. No alert is not a pass: an unsettled check's interval "
+    "reaches a limit."
+)
+_ESTIMATES = (
+    " An estimate from scores counts each row as positive by its score. It is no measurement, and is wrong "
     "once the scores lose their calibration."
 )
 
 
-def write_page(found: Monitoring, path: Path) -> None:
+def write_page(found: Monitoring, path: Path, card: str | None = None) -> None:
     breached = any(alert.kind == "breach" and not alert.ended for alert in found.alerts)
     tone: Tone = "fail" if breached else "inconclusive" if found.unanswered else "neutral"
     pressing = sorted(found.alerts, key=lambda alert: alert.kind != "breach")
@@ -42,6 +45,7 @@ def write_page(found: Monitoring, path: Path) -> None:
             ),
         ],
         sections=list(_sections(found)),
+        links=[pages.Link("Model card", card)] if card else [],
     )
     found.page = write_whole(path, pages.to_html(page))
 
@@ -62,14 +66,16 @@ def _sections(found: Monitoring) -> Iterator[pages.Section]:
         yield pages.Section("Alerts", [*blocks, pages.Bullets(links)] if links else blocks)
     if found.checks:
         rows = []
-        for check in found.checks[:_LISTED]:
-            status, title, *rest = phrases.check_row(check)
+        titles, cells = phrases.check_table(found.checks[:_LISTED])
+        for check, (status, title, *rest) in zip(found.checks, cells, strict=False):
             rows.append(
                 [wording.capitalized(title), pages.Status(_TONES.get(check.status, "inconclusive"), status), *rest]
             )
-        status, title, *others = phrases.CHECK_COLUMNS
+        status, title, *others = titles
         table = pages.Table(_caption(len(found.checks), _LISTED), (title, status, *others), rows)
-        yield pages.Section("Checks now", [table, pages.Text(_CHECKS, "aside")])
+        yield pages.Section(
+            "Checks now", [table, pages.Text(_CHECKS + _ESTIMATES * (titles == phrases.CHECK_COLUMNS), "aside")]
+        )
     measured, estimated = _charts(found)
     if measured:
         key = f"{_caption(len(found.checks), _CHARTED)}. Bands are 95% intervals, and a diamond marks an alert."

@@ -1,5 +1,7 @@
 """The monitor's findings in words, for the terminal and the page alike."""
 
+from collections.abc import Sequence
+
 from fairgate.gate import wording
 from fairgate.monitoring.output.check_status import CheckStatus
 from fairgate.monitoring.output.result import Monitoring
@@ -33,10 +35,19 @@ def check_row(check: CheckStatus) -> tuple[str, ...]:
         wording.metric_title(check.metric),
         wording.compared(check),
         check.since,
-        absent if check.low is None else wording.figure(check),
+        absent
+        if check.low is None
+        else wording.figure(check) + ("" if check.crude is None else f"; crude {check.crude:z.3f}"),
         wording.limits_in_words(check.min, check.max),
         "" if check.estimate_from_scores is None else f"{check.estimate_from_scores:z.3f}",
     )
+
+
+def check_table(checks: Sequence[CheckStatus]) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
+    """Without the last column, where it would be empty."""
+    rows = list(map(check_row, checks))
+    width = len(CHECK_COLUMNS) - (not any(row[-1] for row in rows))
+    return CHECK_COLUMNS[:width], [row[:width] for row in rows]
 
 
 def coverage_rows(found: Monitoring) -> list[tuple[str, ...]]:

@@ -1,11 +1,12 @@
 """What one run of the monitor found."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
 
 from fairgate import pages
+from fairgate.gate.wording import subject_of
 from fairgate.monitoring.detectors.context import DetectorContext
 from fairgate.monitoring.detectors.data_drift import data_drift_alerts
 from fairgate.monitoring.detectors.data_quality import fault_alerts
@@ -14,9 +15,9 @@ from fairgate.monitoring.detectors.label_coverage import Coverage, coverage, cov
 from fairgate.monitoring.detectors.metric_series import MetricSeries, build_series
 from fairgate.monitoring.ingest.cache import Store
 from fairgate.monitoring.ingest.log_schema import LogSchema
-from fairgate.monitoring.output.check_status import CheckStatus, Status, check_status
+from fairgate.monitoring.output.check_status import CheckStatus, Status, alerts_on, check_status, trend
 from fairgate.records.looks import Settlement
-from fairgate.records.monitoring import Alert, AlertKind, MonitoringSummary, ShadowStatus
+from fairgate.records.monitoring import Alert, AlertKind, AlertTrend, MonitoringSummary, ShadowStatus
 
 
 @dataclass
@@ -49,6 +50,16 @@ class Monitoring:
             return alert.window, get_args(AlertKind).index(alert.kind), alert.metric or "", alert.message
 
         self.alerts = sorted([*self.alerts, *alerts], key=order)
+
+    def trends(self) -> Iterator[AlertTrend]:
+        """For each alert on a figure that still lasts."""
+        for check, series in zip(self.checks, self.all_series, strict=True):
+            for alert in alerts_on(check, [each for each in self.alerts if each.lasts]) if self.context else ():
+                assert self.context
+                course = trend(self.context, series, check, [alert])
+                figures = [[each and float(f"{each:.3g}") for each in bounded] for bounded in course.figures]
+                about = {"alert": alert.id, "title": subject_of(check), "min": check.min, "max": check.max}
+                yield AlertTrend(**about, times=course.times, figures=figures, flagged=sorted(course.flagged))
 
     def _repr_html_(self) -> str | None:
         return pages.framed(self.page.read_text(encoding="utf-8"), "Monitoring", 900) if self.page else None

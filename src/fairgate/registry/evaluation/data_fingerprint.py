@@ -98,7 +98,7 @@ def next_attempt(
         attempt = entry.read(Attempt)
         share = 1 if attempt.data == data_digest else source.share_seen_in(attempt)
         if attempt.blocked and (entry.model, entry.version) != (model, besides):
-            tries += share
+            tries += share * attempt.tries
         elif not attempt.blocked and entry.model == model:
             tries *= 1 - share
     return 1 + int(tries + 1 - _MOSTLY)

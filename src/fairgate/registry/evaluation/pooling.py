@@ -124,7 +124,7 @@ class PooledDataset(ScoredDataset):
     def _loosely(self, rows: pd.DataFrame) -> tuple[Evidence, Policy]:
         """With a policy that any part of the rows can be judged by, whichever groups it has."""
         attributes = tuple(Attribute(name=each.name, probabilities=each.probabilities) for each in self.attributes)
-        terms = self.project.policy.model_dump(include={"task", "max_missing_label_effect"})
+        terms = self.project.policy.model_dump(include={"task", "accept_near_perfect", "max_missing_label_effect"})
         policy = Policy(attributes=attributes, **terms)
         known = self.earlier.read(Evaluation).decision.classes if self.earlier else self.classes
         return replace(self, table=rows, classes=known).count(), policy
@@ -139,7 +139,8 @@ class PooledDataset(ScoredDataset):
             )
         doubts: list[Check] = [check for check in self.flaws if check.status == "inconclusive"]
         if self.added and self.cases.label and new[self.cases.label].notna().any():
-            doubts += too_good(self._part(new), self.project.policy)
+            alone = self._part(new)
+            doubts += [*too_good(alone, self.project.policy), *(c for c in alone.checks if c.id == NEAR_PERFECT)]
         if doubts:
             raise InputError(f"These rows were not added. {doubts[0].reason}")
 

@@ -14,6 +14,7 @@ from fairgate.errors import InputError
 from fairgate.gate import Check, Decision
 from fairgate.gate.checks.all_limits import all_limits_check
 from fairgate.gate.checks.near_perfect import near_perfect_check
+from fairgate.gate.decision import NEAR_PERFECT
 from fairgate.gate.evidence import Evidence
 from fairgate.metrics.arrays import Flags
 from fairgate.policy import Attribute, Policy
@@ -274,7 +275,8 @@ class ScoredDataset:
 
 
 def too_good(decision: Decision, policy: Policy) -> list[Check]:
-    return list(filter(None, [None if policy.accept_near_perfect else near_perfect_check(decision)]))
+    is_told = any(check.id == NEAR_PERFECT for check in decision.checks)
+    return list(filter(None, [None if policy.accept_near_perfect or is_told else near_perfect_check(decision)]))
 
 
 def _beside(rows: pd.DataFrame, columns: dict[str, Any]) -> pd.DataFrame:

@@ -7,13 +7,23 @@ from functools import cached_property
 from fairgate.errors import RefusedError
 from fairgate.gate.decision import EARLIER_FAILURE, NEAR_PERFECT, Check, Decision
 from fairgate.gate.wording import capitalized, check_title, figure, listed, subject_of
-from fairgate.records.evaluation import Approval, Evaluation, Waiver
+from fairgate.records.evaluation import Approval, Evaluation, Rejection, Waiver
 from fairgate.records.prose import CardProse
 from fairgate.registry.governance.policy_changes import AcceptedPolicy, accepted_policies, in_force, judges_alike
 from fairgate.registry.governance.track_record import Failure, TrackRecord, current_evaluation, has_lapsed
 from fairgate.registry.ledger.chain import Entry
 from fairgate.registry.ledger.moves import live_move
-from fairgate.registry.ledger.payloads import AliasChange, Binding, Seal, Shadow, Signed, SignedApproval, SignedWaiver
+from fairgate.registry.ledger.payloads import (
+    AliasChange,
+    Binding,
+    Revocation,
+    Seal,
+    Shadow,
+    Signed,
+    SignedApproval,
+    SignedRejection,
+    SignedWaiver,
+)
 from fairgate.registry.ledger.store import Ledger
 
 _LAPSED = "It was held back for being behind a champion. That version is no longer live, so the check has lapsed."
@@ -97,7 +107,7 @@ class Eligibility:
         by_key = {
             entry.key: Approval(signer=approval.signer(entry.key), time=entry.when, comment=signed.comment)
             for entry in self.ledger.find("approval", model=self.entry.model, version=self.entry.version)
-            if approval.approvers and self._counts(entry, signed := entry.read(SignedApproval))
+            if approval.approvers and self.counts(entry, signed := entry.read(SignedApproval))
         }
         return tuple(by_key.values())
 
@@ -106,15 +116,50 @@ class Eligibility:
         """Expired ones too, which a card still shows."""
         signer = self.rules.policy.approval.signer
         return tuple(
-            Waiver(signer=signer(entry.key), time=entry.when, **signed.model_dump(exclude={"binding", "under"}))
+            Waiver(
+                signer=signer(entry.key),
+                time=entry.when,
+                by_submitter=entry.key in self.record.submitters(self.entry),
+                **signed.model_dump(include={"checks", "reason", "expires"}),
+            )
             for entry in self.ledger.find("waiver", model=self.entry.model, version=self.entry.version)
-            if self._counts(entry, signed := entry.read(SignedWaiver))
+            if self.counts(entry, signed := entry.read(SignedWaiver))
         )
+
+    @cached_property
+    def rejected_in(self) -> list[Entry]:
+        """The rejections that stand, of this model at this cut-off as any version."""
+        versions = {each.version for each in self.record.same_cut_off if each.model == self.entry.model}
+        found = [e for e in self.ledger.find("rejection", model=self.entry.model) if e.version in versions]
+        policies = accepted_policies(self.ledger, self.entry.model) if found else []
+        return [
+            entry
+            for entry in found
+            if not self.is_revoked(entry)
+            if any(each.covers(entry) and not each.unfit_signer(entry.key, ()) for each in policies)
+        ]
+
+    @property
+    def rejections(self) -> tuple[Rejection, ...]:
+        signer = self.rules.policy.approval.signer
+        return tuple(
+            Rejection(signer=signer(e.key), time=e.when, reason=e.read(SignedRejection).reason)
+            for e in self.rejected_in
+        )
+
+    def is_revoked(self, entry: Entry) -> bool:
+        """Only its own signer can take a signature back."""
+        return (entry.key, entry.digest) in self._revoked
+
+    @cached_property
+    def _revoked(self) -> set[tuple[str, str]]:
+        entries = self.ledger.find("revocation", model=self.entry.model)
+        return {(entry.key, digest) for entry in entries for digest in entry.read(Revocation).digests}
 
     @property
     def waiver_ended(self) -> date | None:
         """The last day of the waiver that expired last, where the version now wants for one."""
-        if self.decision.verdict == "fail" or self._is_passed_or_waived:
+        if self.decision.verdict == "fail" or self.is_passed_or_waived:
             return None
         return max((waiver.expires for waiver in self.waivers if waiver.expires < self.day), default=None)
 
@@ -125,6 +170,7 @@ class Eligibility:
     @cached_property
     def obstacles(self) -> tuple[str, ...]:
         policy, found = self.rules.policy, self._evidence_obstacles()
+        found += [f"{each.signer} rejected it. Only they can take that back." for each in self.rejections]
         if self.policy_has_changed:
             found.append("The policy has changed since it was judged. Gate it again.")
         if unanswered := self.prose.missing(policy.card.required_fields):
@@ -132,7 +178,8 @@ class Eligibility:
         if len(self.approvals) < policy.approval.required:
             found.append(
                 f"It has {len(self.approvals)} of the {policy.approval.required} approvals that the policy requires. "
-                f"An approver other than its submitter must run `fairgate approve {self.entry.version}`."
+                f"An approver other than its submitter must run `fairgate approve {self.entry.version}`, "
+                "or sign in the console."
             )
         return tuple(found)
 
@@ -145,16 +192,22 @@ class Eligibility:
     def is_about(self, signed: Signed) -> bool:
         return signed.binding == self.binding and signed.under in (None, self.rules.entry.hash)
 
-    def _counts(self, entry: Entry, signed: Signed) -> bool:
-        return self.is_about(signed) and self.rules.covers(entry) and not self.unfit_signer(entry.key)
+    def counts(self, entry: Entry, signed: Signed) -> bool:
+        stands = self.is_about(signed) and self.rules.covers(entry) and not self.is_revoked(entry)
+        return stands and not self.unfit_signer(entry.key)
 
     @cached_property
     def _unwaived(self) -> list[str]:
         waived = {check for waiver in self.waivers if waiver.expires >= self.day for check in waiver.checks}
+        if not waived <= {check.id for check in self.decision.checks}:  # the console names rare groups as a card does
+            from fairgate.privacy.evaluations import disclosure_of
+
+            disclosure = disclosure_of(self.evaluation)
+            waived |= {check.id for check in self.inconclusive if disclosure.check_id(check) in waived}
         return [check.id for check in self.inconclusive if check.id not in waived - {NEAR_PERFECT}]
 
     @property
-    def _is_passed_or_waived(self) -> bool:
+    def is_passed_or_waived(self) -> bool:
         return self.decision.verdict == "pass" or bool(self.inconclusive and not self._unwaived)
 
     def _evidence_obstacles(self) -> list[str]:
@@ -164,7 +217,7 @@ class Eligibility:
             failed = [check for check in self.decision.open_checks if check.status == "fail"]
             reasons = [check.reason if check.metric == EARLIER_FAILURE else None for check in failed]
             return list(dict.fromkeys(reason or "Its verdict is fail." for reason in reasons))
-        if self._is_passed_or_waived:
+        if self.is_passed_or_waived:
             return []
         found = [f"Its verdict is inconclusive, and no waiver covers {len(self._unwaived)} of its checks."]
         if self.waiver_ended:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from fairgate.records.alternatives import IssuedReport
 from fairgate.records.evaluation import Acknowledgement
 from fairgate.records.looks import Settlement
-from fairgate.records.monitoring import Alert, MonitoringSummary
+from fairgate.records.monitoring import Alert, AlertTrend, MonitoringSummary
 from fairgate.records.study import StudyReport
 from fairgate.registry.governance.queries import judged_version
 from fairgate.registry.ledger.chain import Kind
@@ -15,7 +15,7 @@ from fairgate.registry.locations import open_ledger
 if TYPE_CHECKING:
     from fairgate.project import ProjectFiles
 
-Finding = Alert | Acknowledgement | MonitoringSummary | Settlement | StudyReport | IssuedReport
+Finding = Alert | AlertTrend | Acknowledgement | MonitoringSummary | Settlement | StudyReport | IssuedReport
 
 
 def record_events(project: "ProjectFiles", version: str | int | None, *records: Finding) -> list[Finding]:
@@ -36,6 +36,8 @@ def record_events(project: "ProjectFiles", version: str | int | None, *records: 
 def _filing(record: Finding) -> tuple[Kind, str]:
     if isinstance(record, Alert):
         return "alert", record.id
+    if isinstance(record, AlertTrend):
+        return "trend", record.alert
     if isinstance(record, Acknowledgement):
         return "acknowledgement", record.alert
     if isinstance(record, IssuedReport):

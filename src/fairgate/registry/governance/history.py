@@ -20,15 +20,21 @@ from fairgate.registry.ledger.payloads import (
     AliasChange,
     Consent,
     Copied,
+    Enrolment,
+    Invitation,
+    Order,
+    Request,
+    Revocation,
     SetAside,
     Shadow,
     SignedApproval,
+    SignedRejection,
     SignedWaiver,
 )
 from fairgate.registry.ledger.store import Ledger
 
 AnyWaiver = TypeVar("AnyWaiver", Waiver, SignedWaiver)
-_BOOKKEEPING = ("attempt", "probe", "failure", "seal", "evidence", "receipt", "intent", "monitoring")
+_BOOKKEEPING = ("attempt", "probe", "failure", "seal", "evidence", "receipt", "intent", "monitoring", "notice", "trend")
 
 
 @dataclass(frozen=True)
@@ -116,7 +122,7 @@ def _summary(ledger: Ledger, entry: Entry) -> str:
                 verdict = f"fail, for an earlier failure; {verdict}"
             earlier = " and earlier rows" * bool(evaluation.pooling and evaluation.pooling.earlier)
             return f"{verdict} on {evaluation.data.name}{earlier}, attempt {evaluation.decision.attempt}"
-        case "policy":
+        case "policy" | "proposal":
             return f"policy {entry.read(Policy).digest()[:12]}"
         case "consent":
             return f"to policy {entry.read(Consent).policy[:12]}"
@@ -136,6 +142,18 @@ def _summary(ledger: Ledger, entry: Entry) -> str:
         case "set_aside":
             ruling = entry.read(SetAside)
             return f"entry {ruling.evaluation}: {ruling.reason}"
+        case "rejection":
+            return entry.read(SignedRejection).reason
+        case "revocation":
+            return entry.read(Revocation).reason or ""
+        case "order":
+            return f"to withdraw: {entry.read(Order).reason}"
+        case "request":
+            return f"to {entry.read(Request).action}: {entry.read(Request).reason}"
+        case "invitation":
+            return entry.read(Invitation).name
+        case "enrolment":
+            return entry.read(Enrolment).name
         case "shadow":
             return "answers beside the live version" if entry.read(Shadow).starts else "ended"
         case "settlement":

@@ -1,6 +1,7 @@
 """The policy in force is the last one that the ledger accepted, whatever the file says now."""
 
-from collections.abc import Collection
+import json
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -35,8 +36,8 @@ class AcceptedPolicy:
     def unfit_signer(self, key: str, submitters: Collection[str]) -> str | None:
         if not self.policy.approval.approvers:
             return None
-        own = "This key submitted the model, so another approver must sign for it." if key in submitters else None
-        return self.not_an_approver(key) or own
+        own = "This key's holder submitted the model, so another approver must sign for it."
+        return self.not_an_approver(key) or (None if self.policy.approval.keys_of(key).isdisjoint(submitters) else own)
 
 
 def judging_digest(policy: Policy) -> str:
@@ -106,6 +107,8 @@ def adopt(writer: Writer, project: "ProjectFiles", *, confirmed: bool = False) -
     if current.policy.digest() == project.policy.digest():
         return current
     if missing := missing_consents(writer.ledger, current, project.policy):
+        _refuse_stale_file(writer.ledger, current, project.policy)
+        propose(writer, current, project.policy)
         changes = "".join(f"\n  - {change}" for change in loosened(current.policy, project.policy))
         raise RefusedError(
             f"The files are looser than the policy in force:{changes}\nUndo that, or have {missing} more "
@@ -120,6 +123,35 @@ def adopt(writer: Writer, project: "ProjectFiles", *, confirmed: bool = False) -
     writer.append("policy", project.config.name, "", project.policy)
     writer.commit()
     return in_force(writer.ledger, project.config.name)
+
+
+def propose(writer: Writer, current: AcceptedPolicy, policy: Policy) -> None:
+    """So that approvers who have no clone can read it."""
+    model = current.entry.model
+    if all(each.read(Policy) != policy for each in writer.ledger.find("proposal", subject=current.entry.hash)):
+        writer.append("proposal", model, "", policy, subject=current.entry.hash)
+        writer.commit()
+
+
+def _refuse_stale_file(ledger: Ledger, current: AcceptedPolicy, written: Policy) -> None:
+    approval, earlier = current.policy.approval, accepted_policies(ledger, current.entry.model)
+    enrolled = {name: key for name, key in approval.approvers.items() if written.approval.approvers.get(name) != key}
+    if any(key.startswith("passkey") for key in enrolled.values()) and written.digest() in [
+        each.digest for each in earlier
+    ]:
+        tables = (f"{name} = {toml_table(getattr(approval, name))}" for name in ("approvers", "submitters"))
+        raise RefusedError(
+            f"{', '.join(enrolled)} enrolled since this copy of the policy was written. Pull it, or set under "
+            "[approval]:\n" + "\n".join(tables)
+        )
+
+
+def toml_table(people: Mapping[str, str]) -> str:
+    return (
+        "{ "
+        + ", ".join(f"{json.dumps(name, ensure_ascii=False)} = {json.dumps(key)}" for name, key in people.items())
+        + " }"
+    )
 
 
 def _changes_roles(old: Policy, new: Policy) -> bool:

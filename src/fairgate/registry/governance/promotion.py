@@ -14,19 +14,54 @@ from fairgate.registry.ledger.store import Writer
 from fairgate.registry.tracking.client import Tracking
 
 
-class Promoter:
-    """Works under the ledger's lock, so that moves happen one at a time."""
+class Mover:
+    """Works under the ledger's lock, so that moves happen one at a time. This much needs no project."""
 
+    def __init__(self, model: str, writer: Writer, tracking: Tracking) -> None:
+        self._model, self._writer, self._ledger, self._tracking = model, writer, writer.ledger, tracking
+
+    def withdraw(self, reason: str) -> str:
+        """The ledger comes first, so that nothing loads the version even if MLflow cannot be reached."""
+        if not reason.strip():
+            raise InputError("A withdrawal needs a reason.")
+        self.settle()
+        if live := live_move(self._ledger, self._model):
+            step = live.read(AliasChange).model_copy(update={"replaces": live.version, "reason": reason.strip()})
+            self._writer.append("withdrawal", self._model, live.version, step)
+            self._writer.commit()
+        elif not is_withdrawn(self._ledger, self._model):
+            raise InputError(f"No version of {self._model} is live, so there is nothing to withdraw.")
+        withdrawal = moves(self._ledger, self._model)[-1]
+        self._tracking.take_down(self._model, withdrawal.read(AliasChange).alias)
+        return withdrawal.version
+
+    def settle(self) -> Entry | None:
+        """Record a move that reached MLflow before its process died."""
+        intent = unfinished_move(self._ledger, self._model)
+        if intent and self._tracking.aliased(self._model, intent.read(AliasChange).alias) == intent.version:
+            with suppress(RefusedError):  # anyone can sign an intent; only one that was in order is confirmed
+                then = self._ledger.before(intent.number)
+                latest_eligibility(then, self._model, intent.version, intent.when.date()).require()
+                return self._finish(intent)
+        return None
+
+    def _finish(self, intent: Entry) -> Entry:
+        # Where a team still serves the Production stage, it follows the alias.
+        if self._tracking.in_production(self._model) not in (None, intent.version):
+            self._tracking.stage(self._model, intent.version)
+        step = intent.read(AliasChange)
+        move = self._writer.append("rollback" if step.rollback else "promotion", self._model, intent.version, step)
+        self._writer.commit()
+        return move
+
+
+class Promoter(Mover):
     def __init__(self, project: ProjectFiles, writer: Writer, tracking: Tracking) -> None:
-        self._project = project
-        self._model = project.config.name
-        self._alias = project.config.registry.alias
-        self._writer = writer
-        self._ledger = writer.ledger
-        self._tracking = tracking
+        super().__init__(project.config.name, writer, tracking)
+        self._project, self._alias = project, project.config.registry.alias
 
     def promote(self, version: str | None) -> str:
-        self._settle()
+        self.settle()
         eligibility = latest_eligibility(self._ledger, self._model, version)
         adopt(self._writer, self._project)
         version = eligibility.entry.version
@@ -46,7 +81,7 @@ class Promoter:
         return version
 
     def rollback(self, reason: str | None, leaving: str | None) -> str:
-        if (settled := self._settle()) and settled.kind == "rollback":
+        if (settled := self.settle()) and settled.kind == "rollback":
             return settled.version
         live = live_move(self._ledger, self._model)
         if live is None:
@@ -68,21 +103,6 @@ class Promoter:
             f"No earlier version of {self._model} has a decision that still holds, so the live one stays. "
             "To take it down with nothing in its place: fairgate withdraw --reason TEXT" + "".join(passed_over)
         )
-
-    def withdraw(self, reason: str) -> str:
-        """The ledger comes first, so that nothing loads the version even if MLflow cannot be reached."""
-        if not reason.strip():
-            raise InputError("A withdrawal needs a reason.")
-        self._settle()
-        if live := live_move(self._ledger, self._model):
-            step = live.read(AliasChange).model_copy(update={"replaces": live.version, "reason": reason.strip()})
-            self._writer.append("withdrawal", self._model, live.version, step)
-            self._writer.commit()
-        elif not is_withdrawn(self._ledger, self._model):
-            raise InputError(f"No version of {self._model} is live, so there is nothing to withdraw.")
-        withdrawal = moves(self._ledger, self._model)[-1]
-        self._tracking.take_down(self._model, withdrawal.read(AliasChange).alias)
-        return withdrawal.version
 
     def _earlier_versions(self) -> list[str]:
         """Newest first, without the live one and those that were rolled back from or withdrawn."""
@@ -117,25 +137,6 @@ class Promoter:
         self._writer.commit()
         self._tracking.point(self._model, self._alias, intent.version)
         self._finish(intent)
-
-    def _settle(self) -> Entry | None:
-        """Record a move that reached MLflow before its process died."""
-        intent = unfinished_move(self._ledger, self._model)
-        if intent and self._tracking.aliased(self._model, intent.read(AliasChange).alias) == intent.version:
-            with suppress(RefusedError):  # anyone can sign an intent; only one that was in order is confirmed
-                then = self._ledger.before(intent.number)
-                latest_eligibility(then, self._model, intent.version, intent.when.date()).require()
-                return self._finish(intent)
-        return None
-
-    def _finish(self, intent: Entry) -> Entry:
-        # Where a team still serves the Production stage, it follows the alias.
-        if self._tracking.in_production(self._model) not in (None, intent.version):
-            self._tracking.stage(self._model, intent.version)
-        step = intent.read(AliasChange)
-        move = self._writer.append("rollback" if step.rollback else "promotion", self._model, intent.version, step)
-        self._writer.commit()
-        return move
 
 
 def _require_comparison(challenger: Eligibility, champion: Eligibility) -> None:

@@ -11,16 +11,28 @@ from fairgate.privacy.disclosure import Disclosure
 from fairgate.privacy.evaluations import share, share_remark, share_waiver
 from fairgate.records.evaluation import Evaluation
 from fairgate.registry.ledger.chain import Entry, sha256
-from fairgate.registry.ledger.payloads import AliasChange, Consent, Seal, SetAside, SignedApproval, SignedWaiver
+from fairgate.registry.ledger.payloads import (
+    AliasChange,
+    Consent,
+    Revocation,
+    Seal,
+    SetAside,
+    SignedApproval,
+    SignedRejection,
+    SignedWaiver,
+)
 from fairgate.schema import Record
 
 _REMARKS: dict[str, tuple[type[Record], str]] = {
     "approval": (SignedApproval, "comment"),
     "consent": (Consent, "comment"),
     "set_aside": (SetAside, "reason"),
+    "rejection": (SignedRejection, "reason"),
+    "revocation": (Revocation, "reason"),
     **dict.fromkeys(("intent", "promotion", "rollback", "withdrawal"), (AliasChange, "reason")),
 }
-FINDINGS = ("alert", "acknowledgement", "study", "evidence", "settlement")  # no rule rests on these
+# No rule rests on these.
+FINDINGS = ("alert", "acknowledgement", "study", "evidence", "settlement", "trend", "request", "order")
 MAY_STAND_IN = ("evaluation", "waiver", *_REMARKS)
 
 

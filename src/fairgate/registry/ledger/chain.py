@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal, NamedTuple, Self, TypeVar, cast
+from typing import Literal, NamedTuple, Self, TypeVar, cast, get_args
 
 from fairgate.errors import InputError, RefusedError
 from fairgate.registry.ledger.keys import Key, is_signed
@@ -17,7 +17,10 @@ FORMAT = 2
 Content = TypeVar("Content", bound=Record)
 Kind = Literal[
     "policy",
+    "proposal",
     "consent",
+    "invitation",
+    "enrolment",
     "attempt",
     "probe",
     "copy",
@@ -28,6 +31,11 @@ Kind = Literal[
     "prose",
     "approval",
     "waiver",
+    "rejection",
+    "revocation",
+    "request",
+    "order",
+    "notice",
     "receipt",
     "set_aside",
     "shadow",
@@ -36,12 +44,14 @@ Kind = Literal[
     "rollback",
     "withdrawal",
     "alert",
+    "trend",
     "acknowledgement",
     "monitoring",
     "settlement",
     "study",
     "alternatives",
 ]
+Signable = Literal["approval", "waiver", "rejection", "revocation", "consent", "set_aside", "order", "acknowledgement"]
 
 
 def sha256(text: str) -> str:
@@ -70,12 +80,12 @@ class Head(NamedTuple):
 
 
 class Statement(Record):
-    """An approval or a waiver that is signed away from the ledger, and entered later by anyone who can write to it.
+    """An approval or the like that is signed away from the ledger, and entered later by anyone who can write to it.
 
     It travels as JSON: `model_dump_json()` and `Statement.model_validate_json()`.
     """
 
-    kind: Literal["approval", "waiver"]
+    kind: Signable
     model: str
     version: str
     content: str  # as JSON
@@ -86,6 +96,11 @@ class Statement(Record):
     def message(self) -> str:
         """The text to sign with Ed25519."""
         return _statement_message(self.kind, self.model, self.version, sha256(self.content))
+
+    @property
+    def receipt(self) -> str:
+        """What it is known by once entered. A passkey's signature is no use for that: it has two valid forms."""
+        return sha256(self.key + self.message)
 
     def sign(self, key: Key | Path | str | None = None) -> Self:
         """With the private key in this file, or else your own. It needs no project and no ledger."""
@@ -151,7 +166,7 @@ class Entry(NamedTuple):
 
     def _is_statement(self) -> bool:
         message = _statement_message(self.kind, self.model, self.version, self.digest)
-        return self.kind in ("approval", "waiver") and is_signed(self.key, message, self.signature)
+        return self.kind in get_args(Signable) and is_signed(self.key, message, self.signature)
 
     def _true_hash(self) -> str:
         return sha256(json.dumps(["fairgate ledger", *self[: self._fields.index("hash")]], separators=(",", ":")))

@@ -14,6 +14,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 
 from fairgate.errors import InputError
 from fairgate.files import kept_out_of_git
+from fairgate.registry.ledger import passkeys
 
 _PREFIX = "ed25519:"
 
@@ -52,6 +53,8 @@ class Key:
 
 @lru_cache(maxsize=1024)  # one command reads the same few entries many times
 def is_signed(public: str, digest: str, signature: str) -> bool:
+    if public.startswith(passkeys.PREFIX):
+        return passkeys.is_asserted(public, digest, signature)
     try:
         _public_key(public).verify(bytes.fromhex(signature), digest.encode())
     except (InvalidSignature, ValueError):

@@ -1,6 +1,8 @@
 """What the ledger's own kinds of entry hold. The others hold a policy, an evaluation, an alert or a report."""
 
-from datetime import date
+import secrets
+from datetime import date, datetime
+from typing import Literal
 
 from fairgate.records.interface import Probe
 from fairgate.schema import Record, Terms
@@ -26,6 +28,7 @@ class Attempt(Record):
     data: str
     sketches: tuple[RowSketch, ...]
     rows: int | None = None  # to two significant figures
+    tries: int = 1  # that it counts as
 
 
 class Binding(Record):
@@ -75,6 +78,7 @@ class SetAside(Terms):
 class Signed(Terms):
     binding: Binding
     under: str | None = None  # the hash of the policy's entry, so that a statement cannot be entered under a later one
+    nonce: str | None = None  # so that a signature which was revoked is not the same as a new one
 
 
 class SignedApproval(Signed):
@@ -85,6 +89,54 @@ class SignedWaiver(Signed):
     checks: tuple[str, ...]
     reason: str
     expires: date
+
+
+class SignedRejection(Signed):
+    """It holds for the model, whatever data or policy comes later."""
+
+    reason: str
+
+
+class Revocation(Terms):
+    digests: tuple[str, ...]  # of the contents that its signer takes back
+    reason: str | None = None
+
+
+class Order(Terms):
+    """To take the live version down. Whoever enters it carries it out."""
+
+    move: str  # the hash of the entry that made the version live
+    reason: str
+
+
+class Request(Record):
+    """Asks the approvers for a signature."""
+
+    action: Literal["waive", "set-aside"]
+    evaluation: int
+    reason: str
+    checks: tuple[str, ...] = ()  # as a card names them
+    expires: date | None = None
+
+
+class Invitation(Record):
+    """Its subject is the digest of the link's secret."""
+
+    name: str
+    submits_with: str | None = None  # the same person's key for the command
+    ends: datetime
+
+
+class Enrolment(Record):
+    """It has the subject of its invitation, and counts for nothing until the policy names the passkey."""
+
+    name: str
+    passkey: str
+    submits_with: str | None = None
+
+
+def new_nonce() -> str:
+    return secrets.token_hex(8)
 
 
 class AliasChange(Terms):

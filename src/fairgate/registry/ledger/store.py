@@ -106,6 +106,10 @@ class Ledger:
             name for (name,) in self._rows(select(ENTRIES.c.model).where(ENTRIES.c.kind == "policy").distinct())
         )
 
+    def written_since(self, number: int) -> list[tuple[int, str, str]]:
+        """The number, kind and model of each later entry, unchecked."""
+        return self._rows(select(ENTRIES.c.number, ENTRIES.c.kind, ENTRIES.c.model).where(ENTRIES.c.number > number))
+
     def scan(self) -> Iterator[Entry]:
         """Every entry in order, unchecked, without holding them all."""
         query = select(ENTRIES).order_by(ENTRIES.c.number).limit(2000)
@@ -250,11 +254,11 @@ class Writer:
     def append(self, kind: Kind, model: str, version: str, content: Record, subject: str = "") -> Entry:
         return self._chain(self._next(kind, model, version, subject, content.model_dump_json()).signed(self.key))
 
-    def enter(self, statement: Statement) -> None:
+    def enter(self, statement: Statement, subject: str = "") -> None:
         """Its signature does not cover its place, so a receipt under the writer's key follows it."""
-        draft = self._next(statement.kind, statement.model, statement.version, "", statement.content)
+        draft = self._next(statement.kind, statement.model, statement.version, subject, statement.content)
         entry = self._chain(draft.signed_as(statement))
-        self.append("receipt", entry.model, entry.version, Record(), subject=entry.signature)
+        self.append("receipt", entry.model, entry.version, Record(), subject=statement.receipt)
 
     def _next(self, kind: Kind, model: str, version: str, subject: str, content: str) -> Entry:
         self._time = max(self._time, timestamp(self._now()))

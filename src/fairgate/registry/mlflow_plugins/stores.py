@@ -47,7 +47,8 @@ class TrackingStore(SqlTrackingStore):  # type: ignore[misc]
     """Under the same scheme, so that a client given only the tracking URI gets the guarded registry too."""
 
     def __init__(self, uri: str, artifact_root: str | None) -> None:
-        database = GuardedUri.parse(uri).database
+        guarded = GuardedUri.parse(uri)
+        database, self._ledger = guarded.database, Ledger(guarded.ledger)
         create_store(database)
         super().__init__(database, artifact_root or ArtifactRoot.beside(database).place or "mlruns")
 
@@ -56,6 +57,14 @@ class TrackingStore(SqlTrackingStore):  # type: ignore[misc]
 
     def get_run(self, run_id: str) -> Any:
         return self._run(super().get_run(run_id))
+
+    def delete_run(self, run_id: str) -> None:
+        with self.ManagedSessionMaker() as session:
+            versions = [(row.name, str(row.version)) for row in session.query(SqlModelVersion).filter_by(run_id=run_id)]
+        with refusing():
+            for name, number in (each for each in versions if each[1] in chosen_versions(self._ledger, each[0])):
+                raise RefusedError(f"This is the run of version {number} of {name}, which is live.")
+        super().delete_run(run_id)
 
     def create_logged_model(self, *arguments: Any, **options: Any) -> Any:
         return self._model(super().create_logged_model(*arguments, **options))
@@ -84,6 +93,13 @@ class GuardedRegistryStore(SqlRegistryStore):  # type: ignore[misc]
 
     def get_model_version_download_uri(self, name: str, version: str | int) -> str:
         return _reachable(self.db_uri, super().get_model_version_download_uri(name, version))
+
+    def create_model_version(
+        self, name: str, source: str, run_id: str | None = None, tags: Any = None, *rest: Any, **options: Any
+    ) -> Any:
+        """A copy of a version has not been judged, so it does not get the original's verdict."""
+        kept = tags and [tag for tag in tags if not tag.key.startswith("fairgate.")]
+        return super().create_model_version(name, source, run_id, kept, *rest, **options)
 
     def set_registered_model_alias(self, name: str, alias: str, version: str | int) -> None:
         with refusing():

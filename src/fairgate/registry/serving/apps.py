@@ -89,6 +89,13 @@ def scoring_application(model_uri: str | None, project: ProjectFiles) -> Any:
     return scoring_server.init(load(model_uri, project))
 
 
+def is_user(name: str, password: str) -> bool:
+    """Of the server in this process."""
+    from mlflow.server.auth import store
+
+    return bool(store.authenticate_user(name, password))
+
+
 def _authenticating(database: str) -> Any:
     os.environ.setdefault("MLFLOW_FLASK_SERVER_SECRET_KEY", secrets.token_hex(32))
     file = sqlite_file(database)

@@ -1,5 +1,6 @@
 """What goes into MLflow's tracking store: runs, figures, files and new versions."""
 
+import json
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 from mlflow.entities import LoggedModelStatus, Metric, Param
 from mlflow.exceptions import MlflowException
+from mlflow.utils.mlflow_tags import MLFLOW_MODEL_VERSIONS
 
 from fairgate.errors import InputError
 from fairgate.files import write_whole
@@ -40,6 +42,8 @@ class Runs:
                 with ignoring("RESOURCE_ALREADY_EXISTS"):
                     client.create_registered_model(self._model)
                 version = self._new_version(client, logged)
+                registered = json.dumps([{"name": self._model, "version": version}])
+                client.set_logged_model_tags(logged.model_id, {MLFLOW_MODEL_VERSIONS: registered})
             except MlflowException:
                 client.set_terminated(run.run_id, "FAILED")
                 raise

@@ -15,12 +15,16 @@ def write_spreadsheet(path: Path | str, rows: Sequence[Mapping[str, object]]) ->
     """Write a CSV file, whole or not at all. Text that a spreadsheet would run gets a leading apostrophe."""
     if Path(path).suffix.lower() != ".csv":
         raise InputError(f"Results are exported as CSV, so {path} must end in .csv.")
+    return write_whole(Path(path), spreadsheet(rows))
+
+
+def spreadsheet(rows: Sequence[Mapping[str, object]]) -> bytes:
     names = list(dict.fromkeys(name for row in rows for name in row))
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(map(_inert, names))
     writer.writerows([_inert(row.get(name)) for name in names] for row in rows)
-    return write_whole(Path(path), text.getvalue().encode("utf-8-sig"))  # Excel needs the mark to see UTF-8
+    return text.getvalue().encode("utf-8-sig")  # Excel needs the mark to see UTF-8
 
 
 def _inert(value: object) -> object:
