@@ -10,6 +10,7 @@ NAMES = (
     "audit",
     "cards",
     "ledger",
+    "console",
     "monitor",
     "explanations",
     "attention",

@@ -14,18 +14,17 @@ from fairgate.registry.ledger.payloads import AliasChange, Seal
 from tests.registry.world import Team, save_model
 
 _ENTRIES_A_RELEASE = 200  # an evaluation and a promotion, then alerts
-_MODELS = 10
 
 
-def fill(team: Team, entries: int) -> None:
-    """A synthetic history of ten models, the project's among them, with a real decision's content."""
+def fill(team: Team, entries: int, models: int = 10) -> None:
+    """A synthetic history of some models, the project's among them, with a real decision's content."""
     real = team.standing("1")
-    names = [team.name, *(f"other-{number}" for number in range(1, _MODELS))]
+    names = [team.name, *(f"other-{number}" for number in range(1, models))]
     with team.ledger.writing(Key.open()) as writer:
         for name in names[1:]:
             writer.append("policy", name, "", real.evaluation.policy)
         for release in range(entries // _ENTRIES_A_RELEASE):
-            name, version = names[release % _MODELS], str(1000 + release)
+            name, version = names[release % models], str(1000 + release)
             evaluation = real.evaluation.model_copy(update={"model": name, "version": version})
             writer.append("seal", name, version, Seal(trial=version), subject=f"mlflow-artifacts:/{version}")
             judged = writer.append("evaluation", name, version, evaluation, subject=version)

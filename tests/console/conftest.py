@@ -4,10 +4,11 @@ import pytest
 
 from tests.cards.test_browser import browser
 from tests.console.people import Person
+from tests.monitoring.conftest import hook
 from tests.registry.conftest import any_team, database, empty_store, models, served_team, server, team
 from tests.servers import listening
 
-__all__ = ["any_team", "browser", "database", "empty_store", "models", "served_team", "server", "team"]
+__all__ = ["any_team", "browser", "database", "empty_store", "hook", "models", "served_team", "server", "team"]
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

@@ -2,20 +2,25 @@
 
 import csv
 import io
+from datetime import timedelta
 
 import pytest
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from starlette.testclient import TestClient
 
+from fairgate.api import portfolio
 from fairgate.api.portfolio import Portfolio
 from fairgate.cli import serving
 from fairgate.console import application
 from fairgate.console.guard import shared_password
-from fairgate.errors import InputError
+from fairgate.errors import InputError, RefusedError
 from fairgate.records.monitoring import Alert
+from fairgate.registry.governance import eligibility
+from fairgate.registry.governance.eligibility import today
 from fairgate.registry.ledger.keys import Key
 from fairgate.registry.serving.http import Address
 from tests.cards.test_browser import scrolls_sideways, serious_findings
-from tests.registry.world import cohort
+from tests.registry.world import cohort, too_few
 
 pytestmark = pytest.mark.slow
 MARKUP = "=1+1<img src=x onerror=alert(1)>"
@@ -107,3 +112,50 @@ def test_beyond_loopback_it_needs_a_password(team, monkeypatch):
     site = client(team, admits=shared_password())
     answers = [site.get("/", auth=auth).status_code for auth in (None, ("a", "wrong"), ("a", "a long one"))]
     assert answers == [401, 401, 200]
+
+
+def test_a_webhook_announces_each_thing_once_with_a_link_that_opens(team, models, hook):
+    team.set_policy(tables=(approvers := team.approvers(1, "reviewer")))
+    version = team.api.gate(models.fair[0], too_few()).version
+    checks = [check.id for check in team.standing(version).inconclusive]
+    team.api.ask(team.api.draft_waiver(checks=checks, reason="A pilot.", expires=today()))
+    team.api.ask(team.api.draft_set_aside(team.standing(version).entry.number, "A test extract."))
+    team.api.gate(models.fair[1], cohort(6000, seed=2))
+    team.set_policy("accept_near_perfect = true", approvers)
+    for _ in range(2):
+        with pytest.raises(RefusedError):
+            team.api.promote()
+    awaited = sorted(notice["awaits"] for notice in hook.received)
+    assert awaited == ["approve", "consent", "set-aside", "waive"]
+    site = client(team)
+    assert all(site.get(notice["link"]).status_code == 200 for notice in hook.received)
+
+
+def test_retired_lapsed_many_class_and_regression_versions_have_their_pages(team, models, monkeypatch):
+    team.release(models.fair[0])
+    team.waive(waived := team.gate(models.fair[1], too_few()).version, days=1)
+    team.registry.promote(waived)
+    rows = cohort(3000, seed=3)
+    others = {
+        "graded": ("", LogisticRegression(), rows.assign(ill=(rows.signal + rows.age / 20).clip(2, 4).astype(int))),
+        "priced": ('task = "regression"', LinearRegression(), rows.assign(ill=rows.signal + rows.age / 50)),
+    }
+    site, first = client(team), team.name
+    for team.name, (settings, learner, table) in others.items():
+        team.configure()
+        team.set_policy(settings)
+        team.api.gate(learner.fit(table[["signal"]], table.ill), table)
+
+    def shown(model, version):
+        about = {"model": model, "version": version}
+        pages = [site.get(path, params=about) for path in ("/version", "/monitoring")]
+        pages.append(site.get(f"/cards/{model}/v{version}/card.html"))
+        return "".join(page.raise_for_status().text for page in pages)
+
+    assert "No longer live" in shown(first, "1") and "Live under a waiver" in shown(first, waived)
+    assert "class 3" in shown("graded", "1") and "residual" in shown("priced", "1")
+    assert "two-class model" in site.get("/what-if", params={"model": "priced"}).text
+    later = today() + timedelta(2)
+    for module in (eligibility, portfolio):
+        monkeypatch.setattr(module, "today", lambda: later)
+    assert "no longer cleared" in shown(first, waived)

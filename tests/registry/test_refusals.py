@@ -206,3 +206,14 @@ def test_the_server_refuses_writes_to_a_gated_versions_files(served_team, server
     draft = team.registry.tracking.location(team.name, team.registry.runs.register(models.fair[1]))
     client.log_model_artifact(draft.split("/")[-2], str(shutil.copy(models.biased / "MLmodel", tmp_path)))
     assert verify.verify(team.project) == []
+
+
+def test_mlflow_shows_no_standing_that_could_go_stale(any_team, models):
+    team = any_team
+    team.release(models.fair[0])
+    version = team.client.get_model_version(team.name, "1")
+    assert version.tags["fairgate.verdict"] == "pass"
+    copy = team.client.copy_model_version(f"models:/{team.name}/1", f"{team.name}-copy")
+    assert not [tag for tag in copy.tags if tag.startswith("fairgate.")]
+    with pytest.raises(MlflowException, match="which is live"):
+        team.client.delete_run(version.run_id)

@@ -131,7 +131,8 @@ class Project(Signing):
         >>> project.promote(2).version
         '2'
         """
-        return self._release(self._registry().promote(version_text(version)))
+        with announcing(self._files):
+            return self._release(self._registry().promote(version_text(version)))
 
     def rollback(self, reason: str | None = None, *, leaving: Version = None) -> Release:
         """Return to the last version whose decision still holds.
@@ -143,7 +144,8 @@ class Project(Signing):
         >>> project.rollback("Slower than promised.").version
         '1'
         """
-        return self._release(self._registry().rollback(reason, leaving=version_text(leaving)))
+        with announcing(self._files):
+            return self._release(self._registry().rollback(reason, leaving=version_text(leaving)))
 
     def shadow(self, version: Version = None, *, stop: bool = False) -> Result:
         """Let an inconclusive version answer beside the live one. `monitor` adds its logs until there is a verdict.

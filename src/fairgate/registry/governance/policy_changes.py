@@ -112,7 +112,8 @@ def adopt(writer: Writer, project: "ProjectFiles", *, confirmed: bool = False) -
         changes = "".join(f"\n  - {change}" for change in loosened(current.policy, project.policy))
         raise RefusedError(
             f"The files are looser than the policy in force:{changes}\nUndo that, or have {missing} more "
-            f"of its approvers ({', '.join(current.policy.approval.approvers)}) run `fairgate approve --policy`."
+            f"of its approvers ({', '.join(current.policy.approval.approvers)}) run `fairgate approve --policy`, "
+            "or consent in the console."
         )
     if not (confirmed or current.policy.approval.approvers) and _changes_roles(current.policy, project.policy):
         changes = "".join(f"\n  - {change}" for change in loosened(current.policy, project.policy))
