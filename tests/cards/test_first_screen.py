@@ -115,10 +115,12 @@ def test_a_pass_reads_as_usable_only_while_it_is_live(dossier):
 
 
 def test_a_breach_since_release_takes_the_tick_away(dossier):
-    breach = Alert(id="a", window="2026-03-20", kind="breach", message="A limit was broken.")
+    about = {"metric": "disparate_impact", "attribute": "sex", "group": "F", "reference": "M"}
+    breach = Alert(id="a", window="2026-03-20", kind="breach", message="A limit was broken.", **about)
     live = dossier("passed").model_copy(update={"alerts": (breach,), "acknowledged": ("a",)})
     assert verdict(live).startswith("✗ Live, and now in breach")
-    assert "In use: A limit was broken." in first_screen(live) and "roll back or withdraw" in first_screen(live)
+    assert "women and men differ too much in how often they are flagged" in first_screen(live)
+    assert "A limit was broken." in first_screen(live) and "roll back or withdraw" in first_screen(live)
 
 
 def test_a_waiver_is_never_shown_as_a_pass():

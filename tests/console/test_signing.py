@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import httpx
 import pytest
+from playwright.sync_api import expect
 
 import fairgate
 from fairgate.errors import FairgateError, RefusedError
@@ -36,6 +37,9 @@ def test_two_people_go_from_enrolment_to_a_promotion_and_nothing_else_counts(tea
     assert post(site, "invitation", {"secret": link.partition("#")[2]}).status_code == 403
 
     pull_policy(team, 1)
+    first.page.goto(team.api.invite("The same person"))
+    first.page.get_by_role("button").click()
+    expect(first.page.get_by_role("status")).to_contain_text("already has a passkey")
     second = person().enrol(team.api.invite("Second reviewer"))
     assert "once the present approvers have consented" in second.text
     second.open("awaiting").page.locator(f"a[href*='{team.name}'][href*=consent]").click()
@@ -64,8 +68,7 @@ def test_two_people_go_from_enrolment_to_a_promotion_and_nothing_else_counts(tea
     assert team.ledger.head().entries == entries
     assert post(site, "enter", statement).status_code == 200
 
-    first.open("version").follow("Revoke").page.select_option("[name=who]", "First reviewer")
-    first.sign()
+    first.open("version").follow("Revoke").sign()
     assert post(site, "enter", statement).status_code == 403
     assert not team.standing(version).approvals
 

@@ -1,9 +1,13 @@
 """Signatures that shut the gate, or are taken back."""
 
+from contextlib import suppress
+
 import pytest
 
 import fairgate
 from fairgate.errors import FairgateError, RefusedError
+from fairgate.registry.governance.awaiting import awaiting
+from tests.registry.world import cohort, too_few
 
 
 @pytest.fixture
@@ -27,7 +31,7 @@ def test_a_rejection_stands_on_any_data_until_its_signer_revokes_it(signed, mode
 
     again = signed.gate(models.fair[0]).version
     sign("revoke", "1", key="first")
-    assert sign("approve", again, key="first") in (0, 3)
+    assert sign("approve", again, key="first") == 3
     with pytest.raises(RefusedError, match="second rejected"):
         signed.api.promote(again)
 
@@ -42,3 +46,52 @@ def test_a_live_version_stops_loading_when_its_approval_is_revoked(signed):
     assert "no longer cleared" in signed.api.revoke(1, key=signed.root / "first.pem").card.read_text()
     with pytest.raises(RefusedError, match="0 of the 1 approvals"):
         fairgate.load(project=signed.root)
+
+
+@pytest.mark.parametrize("required", [0, 1])
+def test_what_an_approver_withdrew_needs_a_new_approval_as_any_version(team, models, required, monkeypatch):
+    team.set_policy(tables=team.approvers(required, "first"))
+    team.gate(models.fair[0])
+    team.api.approve(key=(key := team.root / "first.pem"))
+    team.api.promote()
+    with monkeypatch.context() as patch:
+        patch.setenv("FAIRGATE_KEY", str(key))
+        team.api.withdraw("It harms people in use.")
+    for version in ("1", team.gate(models.fair[0]).version):
+        with pytest.raises(RefusedError, match="0 of the 1 approvals that it needs since its withdrawal"):
+            team.api.promote(version)
+    assert "approve" in [each.action for each in awaiting(team.ledger, team.name)]
+    team.api.approve(1, key=key)
+    team.api.promote(1)
+    assert team.api.verify().intact
+
+
+@pytest.mark.parametrize(("name", "refused", "heir"), [("second", "first", "third"), ("third", "stranger", "first")])
+def test_a_rejection_follows_its_signers_name_or_else_falls_to_the_others(signed, name, refused, heir):
+    signed.api.reject(1, reason="No consent.", key=signed.root / "second.pem")
+    signed.set_policy(tables=signed.approvers(1, "first", "third").replace("third =", f"{name} ="))
+    signed.api.approve_policy(key=signed.root / "first.pem")
+    assert [each.signer for each in signed.standing("1").rejections] == ["second"]
+    if refused == "first":
+        assert signed.api.revoke(1, key=signed.root / "first.pem").record.rejections  # only their approval goes
+    with pytest.raises(fairgate.InputError, match="no approval, waiver or rejection"):
+        signed.api.revoke(1, key=signed.root / f"{refused}.pem")
+    assert not signed.api.revoke(1, key=signed.root / f"{heir}.pem").record.rejections
+
+
+def test_a_loosening_that_its_author_undoes_no_longer_awaits(signed):
+    for settings, awaited in (("accept_near_perfect = true", 1), ("", 0), ("accept_near_perfect = true", 1)):
+        signed.set_policy(settings, signed.approvers(1, "first", "second"))
+        with suppress(RefusedError):
+            signed.api.promote()
+        assert len(awaiting(signed.ledger, signed.name)) == awaited
+
+
+def test_a_live_version_rests_on_its_waiver_until_its_later_pass_is_approved(team, models):
+    team.set_policy(tables=team.approvers(1, "first"))
+    team.waive(team.gate(models.fair[0], too_few()).version, key := team.root / "first.pem")
+    team.api.approve(key=key)
+    team.api.promote()
+    assert "Live under a waiver" in team.api.gate("1", cohort(6000, seed=1)).card.read_text()
+    assert [each.action for each in awaiting(team.ledger, team.name)] == ["approve"]
+    assert "Live under a waiver" not in team.api.approve(key=key).card.read_text()

@@ -54,7 +54,8 @@ class Portfolio:
         return latest_eligibility(self.ledger, model, judged_version(self.ledger, model, version))
 
     def versions(self, model: str, most: int = 30) -> list[str]:
-        return list(dict.fromkeys(each.version for each in self.ledger.newest(most, "evaluation", model=model)))
+        found = {each.version for each in self.ledger.newest(most, "evaluation", model=model)}
+        return sorted(found, key=lambda version: (len(version), version))
 
     def trend(self, model: str, alert: str) -> AlertTrend | None:
         entry = self.ledger.last("trend", model=model, subject=alert)
@@ -139,7 +140,10 @@ class Portfolio:
         keys = self.policy(statement.model).approval.approvers.values()
         signer = next((key for key in keys if is_signed(key, statement.message, statement.signature)), None)
         if signer is None:
-            raise RefusedError(f"That is not signed by an approver of {statement.model}, or was changed after it was.")
+            raise RefusedError(
+                f"That is not signed by an approver of {statement.model}, or was changed after it was. "
+                "If you have several passkeys, choose the one that names this model."
+            )
         statement = statement.model_copy(update={"key": signer})
         with self._changing(statement.model, statement.version) as writer:
             if statement.kind != "order":

@@ -100,7 +100,7 @@ def _standing(version_record: VersionRecord) -> LifecycleState:
     if version_record.live and (is_shown_unfair or any(a.kind == "breach" and a.lasts for a in version_record.alerts)):
         return "live_in_breach"
     if version_record.live:
-        return "live" if passed else "live_on_waiver"
+        return "live" if passed and not version_record.waivers else "live_on_waiver"
     if any(move.version == version_record.evaluation.version for move in version_record.moves):
         return "retired"
     if version_record.obstacles or not (passed or version_record.waivers):

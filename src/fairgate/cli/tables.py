@@ -73,6 +73,11 @@ def print_standing(result: "Result") -> None:
             f"\n{name} is live, but its decision no longer holds. Run `fairgate rollback` or `withdraw`.",
             style="bold red",
         )
+    elif any(alert.kind == "breach" and alert.lasts for alert in version_record.alerts):
+        out.print(f"\n{name} is live, and in breach. See `fairgate alerts`.", style="bold red")
+        return
+    elif version_record.moves[-1].time < evaluation.time:
+        out.print(f"\n{name} is live, as it was before this evaluation.", style="bold")
     else:
         out.print(f"\nPromoted: {name} is live.", style="bold green")
     if not version_record.obstacles:

@@ -17,6 +17,13 @@ async function post(path, body) {
   return found;
 }
 
+// So that one device does not come to hold two approvers of a model.
+const made = (model) => JSON.parse(localStorage.getItem(`passkeys of ${model}`) ?? "[]");
+const causes = {
+  NotAllowedError: "No passkey was used, so nothing was signed.",
+  InvalidStateError: "This device already has a passkey for that model. Use it, or delete it first.",
+};
+
 const deeds = {
   post: async (fields) => fields,
 
@@ -36,10 +43,12 @@ const deeds = {
       rp: { name: "fairgate" },
       user: { id: random(), name: `${name} (${model})`, displayName: name },
       pubKeyCredParams: [-7, -257].map((alg) => ({ type: "public-key", alg })),
+      excludeCredentials: made(model).map((id) => ({ type: "public-key", id: new Uint8Array(id) })),
       authenticatorSelection: { residentKey: "required", userVerification: "required" },
     };
-    const { response } = await navigator.credentials.create({ publicKey });
+    const { response, rawId } = await navigator.credentials.create({ publicKey });
     localStorage.setItem("who", name);
+    localStorage.setItem(`passkeys of ${model}`, JSON.stringify([...made(model), [...new Uint8Array(rawId)]]));
     return { secret, passkey: "passkey:" + hex(response.getPublicKey()) };
   },
 };
@@ -53,7 +62,7 @@ for (const form of document.querySelectorAll("form[data-does]")) {
       const body = await deeds[form.dataset.does](Object.fromEntries(new FormData(form)));
       location.assign((await post(form.getAttribute("action"), body)).next);
     } catch (error) {
-      say(error.name === "NotAllowedError" ? "No passkey was used, so nothing was signed." : error.message);
+      say(causes[error.name] ?? error.message);
     }
   });
   if (form.dataset.does === "enrol") {
@@ -65,4 +74,5 @@ for (const form of document.querySelectorAll("form[data-does]")) {
 }
 
 const who = localStorage.getItem("who");
+for (const option of document.querySelectorAll('form[action="./review"] [name=who] option')) option.selected ||= option.value === who;
 for (const link of who ? document.querySelectorAll('a[href="./awaiting"]') : []) link.search = new URLSearchParams({ who });

@@ -52,7 +52,7 @@ def just_done(query: Query) -> list[Block]:
     return [
         Banner(
             "neutral",
-            _DONE.get(query["signed"], "Your signature was sent. This page shows what the ledger now holds."),
+            _DONE.get(query["signed"], "Signed. This page shows what the ledger now holds."),
             ending,
         )
     ] * bool(query["signed"])

@@ -27,7 +27,7 @@ _ACTIONS = {
     ),
     "revoke": (
         "Revoke",
-        "You take back all that you have signed for this version. If it rests on that, it stops loading.",
+        "You take back your approval, waivers and rejection of this version. If it rests on them, it stops loading.",
         False,
     ),
     "waive": ("Waive", "It may be live until that day, although these checks do not show it to be fair.", True),
@@ -36,7 +36,11 @@ _ACTIONS = {
         "You rule that the data of this evaluation was faulty, so that it counts neither way.",
         True,
     ),
-    "withdraw": ("Withdraw", "The live version is taken down at once, with nothing in its place.", True),
+    "withdraw": (
+        "Withdraw",
+        "The live version is taken down at once, with nothing in its place. It needs new approval to return.",
+        True,
+    ),
     "acknowledge": ("Acknowledge", "You have seen this alert, and answer for it. That does not end a breach.", False),
     "consent": ("Consent to a change of policy", "Once enough approvers have signed, this policy is in force.", False),
 }
@@ -95,6 +99,8 @@ def review(portfolio: Portfolio, query: Query) -> Page:
         for name, title in (("reason", "Reason"), ("comment", "Comment"), ("expires", "Last day"))
         if said.get(name)
     ]
+    if action == "revoke":
+        terms += [("Whose signatures", query["who"]), ("How many", str(len(said["digests"])))]
     if action == "waive":
         named = {
             c.id: subject_of(c) for c in portfolio.card(statement.model, statement.version).evaluation.decision.checks

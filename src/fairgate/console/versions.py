@@ -33,7 +33,10 @@ def version(portfolio: Portfolio, query: Query) -> Page:
             [Bullets([to_card(card, TITLES[name], name) for name in form_names(card)]), Buttons(others)],
         ),
     ]
-    no_signers = Text("The policy names no approvers, so nothing can be signed here. fairgate enrol adds one.", "aside")
+    no_signers = Text(
+        "The policy names no approvers, so nothing can be signed here. The team adds one with “fairgate enrol”.",
+        "aside",
+    )
     actions = Buttons(_actions(card)) if can_sign else no_signers
     return _page(card, "Version", [*just_done(query), *summary.opening(card), checks.in_brief(card), actions], sections)
 
@@ -41,8 +44,8 @@ def version(portfolio: Portfolio, query: Query) -> Page:
 def _actions(card: Card) -> list[Link]:
     verdict = card.evaluation.decision.verdict
     offered = {
-        "approve": verdict != "fail",
-        "waive": verdict == "inconclusive",
+        "approve": verdict != "fail" and not card.rejections,
+        "waive": verdict == "inconclusive" and not card.rejections,
         "reject": True,
         "revoke": bool(card.approvals or card.waivers or card.rejections),
         "withdraw": card.live,
@@ -80,7 +83,8 @@ def _incident(portfolio: Portfolio, card: Card, alert: Alert) -> Section:
             trend.times, values, lows, highs, limits=(trend.min, trend.max), flagged=trend.flagged, description=title
         )
         blocks.append(Gallery([Figure(chart, f"{title}. The band is its interval, and a diamond marks the alert.")]))
-    if alert.id not in card.acknowledged and not alert.withdrawn:
+    can_sign = portfolio.policy(card.evaluation.model).approval.approvers
+    if can_sign and alert.id not in card.acknowledged and not alert.withdrawn:
         blocks.append(Buttons([Link("Acknowledge…", "form", about(card, action="acknowledge", alert=alert.id))]))
     return Section(f"{kind}, {alert.window}", blocks)
 

@@ -34,7 +34,8 @@ def what_if(portfolio: Portfolio, query: Query) -> Page:
     return Page(
         "What if",
         card.title,
-        f"Version {card.evaluation.version}, with one cut-off for everyone.",
+        f"Version {card.evaluation.version}, with one cut-off for everyone."
+        + (f" It was judged at {card.evaluation.threshold:.3g}." if card.evaluation.threshold is not None else ""),
         blocks,
         links=around(card),
     )
@@ -59,6 +60,7 @@ def _explored(card: Card, scenarios: list[Scenario], query: Query) -> list[Block
     return [
         Form("what-if", "Show", [Input("cut", "Cut-off", "select", [str(place)], options)], about(card)),
         Table(f"At a cut-off of {chosen.cut_off:.3g}", ["Group", *titles.values(), "Net benefit"], rows, figures=True),
+        Text(Vocabulary.of(card).key(), "aside"),
         Text(_NET_BENEFIT, "aside"),
         Gallery([figure for name, title in titles.items() for figure in _curves(scenarios, name, title)]),
     ]

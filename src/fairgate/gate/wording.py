@@ -320,6 +320,8 @@ def _rows_to_collect(checks: list[Check], decision: Decision) -> str:
     purpose = f"the checks by {attribute}" if attribute else "the checks over all rows"
     if inside and outside:
         purpose += " whose values are within the limits"
+    elif any(c.attribute == attribute and c.metric in METRICS and not c.rows_needed for c in decision.open_checks):
+        purpose = f"some of {purpose}"
     held = "figures" if decision.is_regression else "rates"
     advice = f"Collect about {amounts}: if the {held} hold, that would settle {purpose}."
     if any(kind == "labels" for _, kind in needed):

@@ -41,6 +41,7 @@ class ApprovalPolicy(Record):
 
     def with_approver(self, name: str, key: str, submits_with: str | None) -> "ApprovalPolicy":
         """An approver's earlier key for the command stays theirs, so that they cannot approve what it submitted."""
+        name = next((known for known in self.approvers if name_key(known) == name_key(name)), name)
         earlier = self.approvers.get(name, "")
         own = self.submitters.get(name) or (earlier if earlier.startswith("ed25519") else submits_with)
         tables = {

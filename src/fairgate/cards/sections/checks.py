@@ -86,7 +86,7 @@ def in_brief(card: Card) -> Table:
         _, *cells = _row(check, _span([check]), check.id in waived)
         rows.append([Value(capitalized(check_title(check)), compared(check)), *cells])
     note = f"The {len(rows)} most pressing of {len(worst)}." * (len(rows) < len(worst))
-    return Table("The worst case under each rule", _COLUMNS, rows, note=note, widths=_WIDTHS)
+    return Table("The worst case under each rule, as judged", _COLUMNS, rows, note=note, widths=_WIDTHS)
 
 
 def value(check: SharedCheck) -> Cell:

@@ -10,6 +10,7 @@ from fairgate.gate.decision import Check
 from fairgate.metrics.catalogue import METRICS
 from fairgate.pages import Block, Facts, Text
 from fairgate.privacy.public_records import SharedCheck
+from fairgate.records.monitoring import Alert
 
 _MOST_NAMED, _MOST_STEPS = 6, 2
 _STANDING_STEPS = {
@@ -28,8 +29,25 @@ def reason(card: Card) -> list[Block]:
     facts += [("Not yet covered", not_covered(card)), ("What next", " ".join(next_steps(card)[:_MOST_STEPS]))]
     if breaches := [alert for alert in card.lasting_alerts if alert.kind == "breach" and card.live]:
         latest = max(breaches, key=lambda alert: alert.window)
-        return [Text(f"In use: {latest.message}", "lead"), Facts(facts[-2:])]
+        return [Text(_breach(card, latest), "lead"), Facts([("How sure", latest.message), *facts[-2:]])]
     return [Text(_lead(card, check), "lead"), Facts(facts)]
+
+
+def _breach(card: Card, alert: Alert) -> str:
+    words, since = Vocabulary.of(card), f", probably since {alert.since}" * bool(alert.since)
+    gap = {
+        "disparate_impact": f"how often they are {words.favoured}",
+        "statistical_parity_difference": f"how often they are {words.favoured}",
+        "equal_opportunity_difference": f"how often they are rightly {words.predicted}",
+        "false_positive_rate_difference": f"how often they are wrongly {words.predicted}",
+    }.get(alert.metric or "", "how it treats them")
+    groups = {(g.attribute, g.group): g for g in phrases.all_groups(card.evaluation.decision)}
+    one, other = (groups.get((alert.attribute or "", name or "")) for name in (alert.group, alert.reference))
+    if not (one and other):
+        return f"In use, it has been outside the policy's limits{since}."
+    return (
+        f"In use, {phrases.people_of(card, one)} and {phrases.people_of(card, other)} differ too much in {gap}{since}."
+    )
 
 
 def _deciding(card: Card) -> SharedCheck | None:

@@ -66,7 +66,9 @@ def verdict(card: Card) -> Banner:
     lines = [verdict_sentence(decision)]
     if card.standing == "live_in_breach":
         lines = ["Monitoring has since found it outside the policy's limits. The card's figures are from before."]
-    if decision.verdict == "inconclusive" and card.waivers:
+    if card.live and card.waivers and decision.verdict == "pass":
+        lines.append("This later evaluation is not yet approved, so the version still rests on its earlier one.")
+    if card.waivers and (card.live or decision.verdict == "inconclusive"):
         ending = f"holds until {card.waived_until}" if card.waived_until else "has expired"
         lines.append(f"A signed waiver {ending}. A waiver accepts the doubt; it is no evidence of fairness.")
         lines += [f"{capitalized(phrases.signer(each))}: “{each.reason}”" for each in card.waivers[-1:]]
@@ -91,7 +93,11 @@ def verdict(card: Card) -> Banner:
             for move in card.moves[last + 1 : last + 2]
         ]
     tone = "inconclusive" if (card.standing, decision.verdict) == ("blocked", "inconclusive") else standing.tone
-    return Banner(tone, f"{standing.text}: {_VERDICTS[decision.verdict]}", [line.replace("`", "") for line in lines])
+    is_despite = card.standing in ("live_in_breach", "live_without_clearance", "held") and decision.verdict == "pass"
+    title = f"{standing.text}{', though' if is_despite else ':'} {_VERDICTS[decision.verdict]}"
+    if card.rejections and not card.live and decision.verdict != "fail":
+        tone, title = "fail", f"Rejected by {phrases.listed([each.signer for each in card.rejections])}: not to be used"
+    return Banner(tone, title, [line.replace("`", "") for line in lines])
 
 
 def warnings(card: Card) -> list[Banner]:
@@ -101,6 +107,8 @@ def warnings(card: Card) -> list[Banner]:
     if alerts := [alert for alert in card.lasting_alerts if alert.kind == "breach" or alert in card.open_alerts]:
         kinds = sorted({alert.kind.replace("_", " ") for alert in alerts})
         title = f"{phrases.plural(len(alerts), 'unresolved alert')} from monitoring ({phrases.listed(kinds)})"
+        if seen := len(alerts) - len(card.open_alerts):
+            title += f", {seen} of them acknowledged"
         gravest = max(alerts, key=lambda alert: (alert.kind == "breach", alert.window))
         found.append(
             Banner(

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from typing import Literal
 
 from fairgate.policy.loosening import loosened
-from fairgate.registry.governance.eligibility import Eligibility, latest_eligibility, today
+from fairgate.registry.governance.eligibility import Eligibility, current_eligibility, latest_eligibility, today
 from fairgate.registry.governance.policy_changes import AcceptedPolicy, in_force
 from fairgate.registry.governance.proposals import proposals
 from fairgate.registry.governance.track_record import TrackRecord
 from fairgate.registry.ledger.moves import last_move_of, live_move
-from fairgate.registry.ledger.payloads import Request
+from fairgate.registry.ledger.payloads import AliasChange, Request
 from fairgate.registry.ledger.store import Ledger
 
-_LATEST_EVALUATIONS = 5
+_LATEST_EVALUATIONS, _MOST_CHANGES = 5, 3
 
 
 @dataclass(frozen=True)
@@ -51,23 +51,26 @@ def _versions(ledger: Ledger, model: str) -> Iterator[Awaiting]:
     for version in dict.fromkeys(
         each.version for each in ledger.newest(_LATEST_EVALUATIONS, "evaluation", model=model)
     ):
-        if live and version == live.version:
-            return
         eligibility = latest_eligibility(ledger, model, version)
-        signed, required = [each.signer for each in eligibility.approvals], eligibility.rules.policy.approval.required
+        if live and eligibility.entry.number <= live.read(AliasChange).evaluation:
+            return
+        signed, required = [each.signer for each in eligibility.approvals], eligibility.required
         if len(signed) < required and _is_open(eligibility) and eligibility.is_passed_or_waived:
             state = "passed" if eligibility.decision.verdict == "pass" else "is waived"
             again = " It has been live before." * bool(last_move_of(ledger, model, version))
             summary = f"Version {version} {state}, and has {len(signed)} of its {required} approvals.{again}"
             signers = tuple(name for name in _free_to_sign(eligibility) if name not in signed)
-            identity = eligibility.entry.hash[:32] + eligibility.rules.entry.hash[:32]
+            identity = (eligibility.entry, *eligibility.withdrawals)[-1].hash[:16] + eligibility.entry.hash[:16]
+            identity += eligibility.rules.entry.hash[:32]
             yield Awaiting(identity, "approve", model, version, eligibility.entry.time, summary, signers)
 
 
 def _policies(ledger: Ledger, rules: AcceptedPolicy) -> Iterator[Awaiting]:
     for digest, each in proposals(ledger, model := rules.entry.model).items():
         signers = tuple(name for name, key in rules.policy.approval.approvers.items() if key not in each.signed_by)
-        summary = " ".join(["A change of policy.", *loosened(rules.policy, each.policy)[:3]])
+        changes = loosened(rules.policy, each.policy)
+        rest = [f"And {len(changes) - _MOST_CHANGES} more."] * (len(changes) > _MOST_CHANGES)
+        summary = " ".join(["A change of policy.", *changes[:_MOST_CHANGES], *rest])
         yield Awaiting(each.entry.hash, "consent", model, "", each.entry.time, summary, signers, digest)
 
 
@@ -82,7 +85,8 @@ def _requests(ledger: Ledger, rules: AcceptedPolicy) -> Iterator[Awaiting]:
             continue
         if action == "waive":
             now = latest_eligibility(ledger, model, judged.version)
-            is_answered = any(each.time > entry.when for each in now.waivers) or not now.inconclusive
+            waivers = current_eligibility(ledger, model, judged.version).waivers
+            is_answered = any(each.time > entry.when for each in waivers) or not now.inconclusive
             if is_answered or now.entry != judged or not _is_open(now) or (request.expires or today()) < today():
                 continue
         asked = f"a waiver of version {judged.version}" if action == "waive" else f"entry {number} to be set aside"

@@ -92,7 +92,8 @@ def draft_revocation(ledger: Ledger, model: str, version: str | None, key: str, 
     """Of all that this key has signed for the version."""
     version = judged_version(ledger, model, version and gated_as(ledger, model, version))
     eligibility = latest_eligibility(ledger, model, version)
-    if not (own := [entry for entry in standing_signatures(eligibility) if entry.key == key]):
+    own = [e for e in standing_signatures(eligibility) if eligibility.may_revoke(key, e, eligibility.rules)]
+    if not own:
         raise InputError(
             f"This key has no approval, waiver or rejection of version {version} to take back. "
             "To stop a version that others have signed for, reject it."
@@ -157,6 +158,8 @@ def _to_sign(ledger: Ledger, model: str, version: str | None) -> Eligibility:
     if eligibility.decision.verdict == "fail":
         earlier = "".join(f" {c.reason}" for c in eligibility.decision.open_checks[:1] if c.metric == EARLIER_FAILURE)
         raise RefusedError(f"Version {version} failed the gate. No approval or waiver can change that.{earlier}")
+    if rejections := eligibility.rejections:
+        raise RefusedError(f"{rejections[0].signer} rejected version {version}. That must be revoked first.")
     if eligibility.policy_has_changed:
         raise RefusedError(f"The policy has changed since version {version} was judged. Gate it again.")
     return eligibility

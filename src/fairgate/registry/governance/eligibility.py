@@ -11,8 +11,8 @@ from fairgate.records.evaluation import Approval, Evaluation, Rejection, Waiver
 from fairgate.records.prose import CardProse
 from fairgate.registry.governance.policy_changes import AcceptedPolicy, accepted_policies, in_force, judges_alike
 from fairgate.registry.governance.track_record import Failure, TrackRecord, current_evaluation, has_lapsed
-from fairgate.registry.ledger.chain import Entry
-from fairgate.registry.ledger.moves import live_move
+from fairgate.registry.ledger.chain import Entry, Kind
+from fairgate.registry.ledger.moves import live_move, ordered_by
 from fairgate.registry.ledger.payloads import (
     AliasChange,
     Binding,
@@ -107,9 +107,27 @@ class Eligibility:
         by_key = {
             entry.key: Approval(signer=approval.signer(entry.key), time=entry.when, comment=signed.comment)
             for entry in self.ledger.find("approval", model=self.entry.model, version=self.entry.version)
+            if all(entry.number > each.number for each in self.withdrawals)
             if approval.approvers and self.counts(entry, signed := entry.read(SignedApproval))
         }
         return tuple(by_key.values())
+
+    @cached_property
+    def withdrawals(self) -> list[Entry]:
+        return self._of_this_model("withdrawal")
+
+    @property
+    def required(self) -> int:
+        """Approvals. What an approver took down, its submitter alone cannot put back."""
+        approval = self.rules.policy.approval
+        keys = [ordered_by(self.ledger, each) for each in self.withdrawals if approval.approvers]
+        return max(approval.required, int(any(not self.unfit_signer(key) for key in keys)))
+
+    def _of_this_model(self, kind: Kind) -> list[Entry]:
+        """At this cut-off, as any version."""
+        found = self.ledger.find(kind, model=self.entry.model)
+        versions = {each.version for each in self.record.same_cut_off if each.model == self.entry.model}
+        return [entry for entry in found if entry.version in versions]
 
     @cached_property
     def waivers(self) -> tuple[Waiver, ...]:
@@ -128,33 +146,47 @@ class Eligibility:
 
     @cached_property
     def rejected_in(self) -> list[Entry]:
-        """The rejections that stand, of this model at this cut-off as any version."""
-        versions = {each.version for each in self.record.same_cut_off if each.model == self.entry.model}
-        found = [e for e in self.ledger.find("rejection", model=self.entry.model) if e.version in versions]
-        policies = accepted_policies(self.ledger, self.entry.model) if found else []
+        """The rejections that stand."""
         return [
             entry
-            for entry in found
-            if not self.is_revoked(entry)
-            if any(each.covers(entry) and not each.unfit_signer(entry.key, ()) for each in policies)
+            for entry in self._of_this_model("rejection")
+            if not self._rules_at(entry).unfit_signer(entry.key, ()) and not self.is_revoked(entry)
         ]
 
     @property
     def rejections(self) -> tuple[Rejection, ...]:
-        signer = self.rules.policy.approval.signer
         return tuple(
-            Rejection(signer=signer(e.key), time=e.when, reason=e.read(SignedRejection).reason)
+            Rejection(signer=self._signer_then(e), time=e.when, reason=e.read(SignedRejection).reason)
             for e in self.rejected_in
         )
 
     def is_revoked(self, entry: Entry) -> bool:
-        """Only its own signer can take a signature back."""
-        return (entry.key, entry.digest) in self._revoked
+        return any(
+            entry.digest in each.read(Revocation).digests and self.may_revoke(each.key, entry, self._rules_at(each))
+            for each in self._revocations
+        )
+
+    def may_revoke(self, key: str, entry: Entry, rules: AcceptedPolicy) -> bool:
+        """Only its signer may. A rejection follows their name to a new key, and falls to the others if they go."""
+        approvers = rules.policy.approval.approvers
+        if key == entry.key or entry.kind != "rejection" or not approvers:
+            return key == entry.key
+        heir = approvers.get(rules.policy.approval.approver(entry.key) or self._signer_then(entry))
+        return key == heir if heir else not rules.unfit_signer(key, self.record.submitters(self.entry))
+
+    def _signer_then(self, entry: Entry) -> str:
+        return self._rules_at(entry).policy.approval.signer(entry.key)
+
+    def _rules_at(self, entry: Entry) -> AcceptedPolicy:
+        return next((each for each in self._policies if each.covers(entry)), self.rules)
 
     @cached_property
-    def _revoked(self) -> set[tuple[str, str]]:
-        entries = self.ledger.find("revocation", model=self.entry.model)
-        return {(entry.key, digest) for entry in entries for digest in entry.read(Revocation).digests}
+    def _policies(self) -> list[AcceptedPolicy]:
+        return accepted_policies(self.ledger, self.entry.model)
+
+    @cached_property
+    def _revocations(self) -> list[Entry]:
+        return self.ledger.find("revocation", model=self.entry.model)
 
     @property
     def waiver_ended(self) -> date | None:
@@ -175,9 +207,10 @@ class Eligibility:
             found.append("The policy has changed since it was judged. Gate it again.")
         if unanswered := self.prose.missing(policy.card.required_fields):
             found.append(f"The policy requires {', '.join(unanswered)} in governance/card.toml.")
-        if len(self.approvals) < policy.approval.required:
+        if len(self.approvals) < self.required and self.decision.verdict != "fail":
+            needed = "that it needs since its withdrawal" if self.withdrawals else "that the policy requires"
             found.append(
-                f"It has {len(self.approvals)} of the {policy.approval.required} approvals that the policy requires. "
+                f"It has {len(self.approvals)} of the {self.required} approvals {needed}. "
                 f"An approver other than its submitter must run `fairgate approve {self.entry.version}`, "
                 "or sign in the console."
             )

@@ -105,6 +105,7 @@ def adopt(writer: Writer, project: "ProjectFiles", *, confirmed: bool = False) -
     """Enter the project's policy if it has changed. A looser one needs the signatures of the approvers in force."""
     current = current_policy(writer, project)
     if current.policy.digest() == project.policy.digest():
+        propose(writer, current, current.policy)
         return current
     if missing := missing_consents(writer.ledger, current, project.policy):
         _refuse_stale_file(writer.ledger, current, project.policy)
@@ -127,11 +128,16 @@ def adopt(writer: Writer, project: "ProjectFiles", *, confirmed: bool = False) -
 
 
 def propose(writer: Writer, current: AcceptedPolicy, policy: Policy) -> None:
-    """So that approvers who have no clone can read it."""
-    model = current.entry.model
-    if all(each.read(Policy) != policy for each in writer.ledger.find("proposal", subject=current.entry.hash)):
-        writer.append("proposal", model, "", policy, subject=current.entry.hash)
+    """So that approvers who have no clone can read it. Proposing the policy in force takes one's proposal back."""
+    own = last_proposals(writer.ledger, current).get(writer.key.public)
+    if (own.read(Policy).digest() if own else current.policy.digest()) != policy.digest():
+        writer.append("proposal", current.entry.model, "", policy, subject=current.entry.hash)
         writer.commit()
+
+
+def last_proposals(ledger: Ledger, current: AcceptedPolicy) -> dict[str, Entry]:
+    """By the key that made each."""
+    return {entry.key: entry for entry in ledger.find("proposal", subject=current.entry.hash)}
 
 
 def _refuse_stale_file(ledger: Ledger, current: AcceptedPolicy, written: Policy) -> None:

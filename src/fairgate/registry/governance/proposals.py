@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from fairgate.errors import InputError, RefusedError
 from fairgate.policy.model import Policy
-from fairgate.registry.governance.policy_changes import accepted_policies, in_force, missing_consents
+from fairgate.registry.governance.policy_changes import accepted_policies, in_force, last_proposals, missing_consents
 from fairgate.registry.ledger import passkeys
 from fairgate.registry.ledger.chain import Entry, sha256
 from fairgate.registry.ledger.payloads import Consent, Enrolment, Invitation
@@ -30,7 +30,7 @@ def proposals(ledger: Ledger, model: str) -> dict[str, Proposal]:
         return {}
     current = accepted[-1]
     found: list[tuple[Entry, Policy, str | None]] = [
-        (entry, entry.read(Policy), None) for entry in ledger.find("proposal", subject=current.entry.hash)
+        (entry, entry.read(Policy), None) for entry in last_proposals(ledger, current).values()
     ]
     named = {key for each in accepted for key in each.policy.approval.approvers.values()}
     for entry in ledger.find("enrolment", model=model):
@@ -45,7 +45,7 @@ def proposals(ledger: Ledger, model: str) -> dict[str, Proposal]:
     return {
         p.digest(): Proposal(e, p, signed_by(p.digest()), by)
         for e, p, by in found
-        if e.when > since and e.model == model
+        if e.when > since and e.model == model and p.digest() != current.policy.digest()
     }
 
 

@@ -15,8 +15,7 @@ from fairgate.registry.governance.eligibility import (
     latest_eligibility,
     shadow_version,
 )
-from fairgate.registry.ledger.chain import Entry
-from fairgate.registry.ledger.moves import live_move, moves
+from fairgate.registry.ledger.moves import live_move, moves, ordered_by
 from fairgate.registry.ledger.payloads import AliasChange, Copied, SetAside
 from fairgate.registry.ledger.store import Ledger
 from fairgate.registry.locations import open_ledger
@@ -94,7 +93,7 @@ def record_of(ledger: Ledger, model: str, version: str) -> VersionRecord:
                 kind=cast(Any, entry.kind),
                 version=entry.version,
                 time=entry.when,
-                signer=signer(_ordered_by(ledger, entry)),
+                signer=signer(ordered_by(ledger, entry)),
                 reason=entry.read(AliasChange).reason,
             )
             for entry in moves(ledger, model)
@@ -108,12 +107,6 @@ def record_of(ledger: Ledger, model: str, version: str) -> VersionRecord:
         ledger_entries=head.entries,
         ledger_head=head.hash,
     )
-
-
-def _ordered_by(ledger: Ledger, move: Entry) -> str:
-    """The key behind a move. A withdrawal from the console comes just after its order and that one's receipt."""
-    order = ledger.entry(move.number - 2) if move.kind == "withdrawal" else None
-    return order.key if order and (order.kind, order.model) == ("order", move.model) else move.key
 
 
 def settlements(ledger: Ledger, model: str, version: str) -> dict[tuple[str, str], Settlement]:

@@ -18,6 +18,12 @@ def live_move(ledger: Ledger, model: str) -> Entry | None:
     return None if last is None or last.kind == "withdrawal" else last
 
 
+def ordered_by(ledger: Ledger, move: Entry) -> str:
+    """The key behind a move. A withdrawal from the console comes just after its order and that one's receipt."""
+    order = ledger.entry(move.number - 2) if move.kind == "withdrawal" else None
+    return order.key if order and (order.kind, order.model) == ("order", move.model) else move.key
+
+
 def is_withdrawn(ledger: Ledger, model: str) -> bool:
     last = ledger.last("intent", *_MOVES, model=model)
     return last is not None and last.kind == "withdrawal"
