@@ -114,7 +114,7 @@ def test_fifty_groups_stay_small_and_are_all_shown(visit, forms):
 def test_text_stays_text_in_html_and_svg(visit, forms):
     for form in ("card.html", "annex-iv.html", "local-law-144.html"):
         page = visit(forms("hostile")[form])
-        assert page.locator("script, img, b, i, [onclick], a:not([href^='#'])").count() == 0
+        assert page.locator("script, img, b, i, [onclick], a:not([href^='#'], nav a)").count() == 0
         assert '</svg><script>alert("x")</script>' in page.locator("h1").inner_text()
         assert "<b onclick=x>" in page.locator("main").inner_text()
         assert not scrolls_sideways(page)

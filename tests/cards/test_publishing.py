@@ -45,7 +45,7 @@ def test_every_form_is_written_and_the_cards_of_other_versions_are_kept_true(tea
     assert (outcome.code, json.loads(outcome.out)) == (0, {"card": str(folder / "card.html")})
     assert {file.name for file in folder.iterdir()} == set(TITLES) - {"alternatives.html"}  # it had no search
     assert [record(team, version)["standing"] for version in (1, 2, 3)] == ["retired", "live", "blocked"]
-    links = re.findall('href="(.*?)"', (team.project.cards / "index.html").read_text())
+    links = re.findall('<a href="(.*?)"', (team.project.cards / "index.html").read_text())
     assert links[0] == f"./{team.name}/v2/card.html"
     assert all((team.project.cards / link).is_file() for link in links)
 

@@ -107,7 +107,7 @@ def test_it_is_a_prefect_flow(first_run):
     assert upstream == {"Logging", "Comparing", "Explaining"}
     artifacts = dict(prefect_rows(first_run.root, "select key, data from artifact where type = 'markdown'"))
     assert "version 1: pass" in artifacts["fairgate-synthetic-memory-clinic-verdict"]
-    assert "Whom does it serve worst?" in artifacts["fairgate-synthetic-memory-clinic-card"]
+    assert "The worst case under each rule" in artifacts["fairgate-synthetic-memory-clinic-card"]
 
 
 def test_the_saved_model_is_small_and_names_no_module_of_fairgate(first_run):

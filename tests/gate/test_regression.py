@@ -181,4 +181,4 @@ def test_one_extreme_person_fails_nothing_and_a_code_is_pointed_out():
     rows.loc[0, ["group", "y"]] = "alone", 400
     assert audit(rows).verdict == "inconclusive" and not any("extreme" in note for note in audit(rows).decision.notes)
     rows.loc[0, ["group", "y"]] = "a", -9999
-    assert any("codes for unknown" in note for note in audit(rows).decision.notes)
+    assert any("stand for unknown" in note for note in audit(rows).decision.notes)

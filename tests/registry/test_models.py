@@ -207,7 +207,7 @@ def test_what_is_loaded_decides_at_the_promoted_cut_off_on_the_judged_output(tea
     assert fairgate.load(project=team.root).predict(request).tolist() == [0, 1, 1, 1]
     team.registry.promote("1")
     assert fairgate.load(project=team.root).predict(request).tolist() == [0, 0, 0, 1]
-    with pytest.raises(InputError, match="no usable score for 4 of 4 rows"):
+    with pytest.raises(InputError, match="or none, for 4 of 4 rows"):
         fairgate.load(project=team.root).predict(request.assign(signal=np.nan))
     assert verify(team.project) == []
 

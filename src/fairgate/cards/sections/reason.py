@@ -6,7 +6,7 @@ from fairgate.cards.sections.worst_group import side_by_side
 from fairgate.cards.vocabulary import Vocabulary
 from fairgate.gate import wording
 from fairgate.gate.checks.provisional import unsettled_groups
-from fairgate.gate.decision import Check
+from fairgate.gate.decision import ALL_LIMITS, Check
 from fairgate.metrics.catalogue import METRICS
 from fairgate.pages import Block, Facts, Text
 from fairgate.privacy.public_records import SharedCheck
@@ -25,7 +25,9 @@ _STANDING_STEPS = {
 
 def reason(card: Card) -> list[Block]:
     check = _deciding(card)
-    facts = [("How sure", _certainty(card, check))] if check and check.value is not None else []
+    facts = (
+        [("How sure", _certainty(card, check))] if check and check.value is not None and check.metric in METRICS else []
+    )
     facts += [("Not yet covered", not_covered(card)), ("What next", " ".join(next_steps(card)[:_MOST_STEPS]))]
     if breaches := [alert for alert in card.lasting_alerts if alert.kind == "breach" and card.live]:
         latest = max(breaches, key=lambda alert: alert.window)
@@ -58,6 +60,7 @@ def _deciding(card: Card) -> SharedCheck | None:
             held,
             key=lambda c: (
                 c.status != "fail",
+                c.metric == ALL_LIMITS,
                 c.metric in METRICS,
                 c.value is None,
                 c.margin >= 0,

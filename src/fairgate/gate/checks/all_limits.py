@@ -12,7 +12,7 @@ from fairgate.gate.decision import ALL_LIMITS, Check, Decision
 from fairgate.gate.scale import is_estimated, scaled
 from fairgate.metrics.catalogue import METRICS
 
-_TOGETHER = "Each of these limits is met by itself, but the rows are too few to show that all are met at once."
+_TOGETHER = "The checks that pass do so one by one, but the rows are too few to show that they all hold at once."
 _STRAYS = "The saved model decides otherwise than the models that were judged, and may be outside a limit."
 
 
