@@ -35,14 +35,15 @@ def announce(ledger: Ledger, model: str) -> None:
     """A notice that does not arrive is tried again the next time."""
     from fairgate.monitoring.alerting import webhook
 
-    url = os.environ.get(webhook.URL_VARIABLE)
+    if not (url := os.environ.get(webhook.URL_VARIABLE)):
+        return
     with suppress(webhook.DeliveryError, FairgateError):
-        for item in awaiting(ledger, model) if url else ():
+        for item in awaiting(ledger, model):
             if not ledger.last("notice", subject=item.id):
                 page, query = page_of(item)
                 link = f"{console_url()}/{page}?{urlencode(query)}"
                 text = f"{model}: {item.summary} It awaits {', '.join(item.signers) or 'an approver'}: {link}"
-                webhook.post(url or "", text, item.id, model=model, version=item.version, awaits=item.action, link=link)
+                webhook.post(url, text, item.id, model=model, version=item.version, awaits=item.action, link=link)
                 with ledger.writing(Key.open()) as writer:
                     writer.append("notice", model, item.version, Record(), subject=item.id)
 

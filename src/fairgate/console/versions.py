@@ -59,16 +59,16 @@ def _actions(card: Card) -> list[Link]:
 
 def monitoring(portfolio: Portfolio, query: Query) -> Page:
     card = portfolio.card(query["model"], query["version"] or None)
-    pressing = sorted(
-        card.alerts, key=lambda alert: (alert in card.open_alerts, alert.lasts, alert.window), reverse=True
-    )
-    sections = [_incident(portfolio, card, alert) for alert in pressing[:_MOST_INCIDENTS]]
+    still_open = {alert.id for alert in card.open_alerts}
+    pressing = sorted(card.alerts, key=lambda alert: (alert.id in still_open, alert.lasts, alert.window), reverse=True)
+    can_sign = bool(portfolio.policy(card.evaluation.model).approval.approvers)
+    sections = [_incident(portfolio, card, alert, can_sign) for alert in pressing[:_MOST_INCIDENTS]]
     extent, table = history.monitoring(card)
     sections += [Section("Every alert", [table])] * (len(pressing) > _MOST_INCIDENTS)
     return _page(card, "Monitoring", [*just_done(query), summary.verdict(card), extent], sections)
 
 
-def _incident(portfolio: Portfolio, card: Card, alert: Alert) -> Section:
+def _incident(portfolio: Portfolio, card: Card, alert: Alert, can_sign: bool) -> Section:
     raised, kind, state, message = history.alert_row(alert, card)
     blocks: list[Block] = [Text(str(message)), Facts([("Raised", raised), ("State", state)])]
     groups = {
@@ -83,7 +83,6 @@ def _incident(portfolio: Portfolio, card: Card, alert: Alert) -> Section:
             trend.times, values, lows, highs, limits=(trend.min, trend.max), flagged=trend.flagged, description=title
         )
         blocks.append(Gallery([Figure(chart, f"{title}. The band is its interval, and a diamond marks the alert.")]))
-    can_sign = portfolio.policy(card.evaluation.model).approval.approvers
     if can_sign and alert.id not in card.acknowledged and not alert.withdrawn:
         blocks.append(Buttons([Link("Acknowledge…", "form", about(card, action="acknowledge", alert=alert.id))]))
     return Section(f"{kind}, {alert.window}", blocks)

@@ -25,9 +25,7 @@ _STANDING_STEPS = {
 
 def reason(card: Card) -> list[Block]:
     check = _deciding(card)
-    facts = (
-        [("How sure", _certainty(card, check))] if check and check.value is not None and check.metric in METRICS else []
-    )
+    facts = [("How sure", _certainty(check))] if check and check.value is not None and check.metric in METRICS else []
     facts += [("Not yet covered", not_covered(card)), ("What next", " ".join(next_steps(card)[:_MOST_STEPS]))]
     if breaches := [alert for alert in card.lasting_alerts if alert.kind == "breach" and card.live]:
         latest = max(breaches, key=lambda alert: alert.window)
@@ -115,8 +113,8 @@ def _is_turned(check: Check) -> bool:
     return check.metric == "disparate_impact" and (check.value or 0) > 1
 
 
-def _certainty(card: Card, check: SharedCheck) -> str:
-    if check.metric not in METRICS or check.evidence == "point" or check.low is None or check.high is None:
+def _certainty(check: SharedCheck) -> str:
+    if check.evidence == "point" or check.low is None or check.high is None:
         return "It is judged as observed." if check.evidence == "point" else "The rows do not bound it."
     ends, limits = [check.low, check.high], [check.min, check.max]
     told = f"{wording.capitalized(wording.check_title(check))} is likely to be from {ends[0]:z.3g} to {ends[1]:z.3g}"

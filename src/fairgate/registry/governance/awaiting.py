@@ -23,7 +23,7 @@ class Awaiting:
     model: str
     version: str
     since: str
-    summary: str  # with no figure or name of a group
+    summary: str  # it goes to the webhook, so it holds nothing from the rows
     signers: tuple[str, ...]  # the approvers who can sign, and have not
     subject: str = ""  # the digest of a policy, or the number of a request's entry
 

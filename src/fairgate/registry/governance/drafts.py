@@ -32,6 +32,11 @@ from fairgate.values import name_key, value_key
 LONGEST_WAIVER_DAYS = 366
 
 
+def version_to_sign(ledger: Ledger, model: str, version: str | None) -> str:
+    """A number is followed to the version that it was last gated as."""
+    return judged_version(ledger, model, version and gated_as(ledger, model, version))
+
+
 def draft_approval(ledger: Ledger, model: str, version: str | None, comment: str | None) -> Statement:
     eligibility = _to_sign(ledger, model, version)
     if not eligibility.rules.policy.approval.approvers:
@@ -56,8 +61,7 @@ def draft_waiver(
 
     With `as_shown`, its text names rare groups as a card does, for a signer who may not learn their names.
     """
-    if not reason.strip():
-        raise InputError("A waiver needs a reason.")
+    reason = _given(reason, "A waiver")
     if not 0 <= (expires - today()).days <= LONGEST_WAIVER_DAYS:
         raise InputError(f"A waiver must expire between today and {LONGEST_WAIVER_DAYS} days from now, not {expires}.")
     eligibility = _to_sign(ledger, model, version)
@@ -73,7 +77,7 @@ def draft_waiver(
         binding=eligibility.binding,
         under=under,
         checks=named,
-        reason=reason.strip(),
+        reason=reason,
         expires=expires,
         nonce=new_nonce(),
     )
@@ -81,18 +85,16 @@ def draft_waiver(
 
 
 def draft_rejection(ledger: Ledger, model: str, version: str | None, reason: str) -> Statement:
-    eligibility = latest_eligibility(
-        ledger, model, judged_version(ledger, model, version and gated_as(ledger, model, version))
-    )
+    eligibility = latest_eligibility(ledger, model, version_to_sign(ledger, model, version))
     terms = {"binding": eligibility.binding, "under": eligibility.rules.entry.hash, "nonce": new_nonce()}
     return _statement("rejection", eligibility.entry, SignedRejection(**terms, reason=_given(reason, "A rejection")))
 
 
 def draft_revocation(ledger: Ledger, model: str, version: str | None, key: str, reason: str | None) -> Statement:
     """Of all that this key has signed for the version."""
-    version = judged_version(ledger, model, version and gated_as(ledger, model, version))
+    version = version_to_sign(ledger, model, version)
     eligibility = latest_eligibility(ledger, model, version)
-    own = [e for e in standing_signatures(eligibility) if eligibility.may_revoke(key, e, eligibility.rules)]
+    own = [e for e in _standing_signatures(eligibility) if eligibility.may_revoke(key, e, eligibility.rules)]
     if not own:
         raise InputError(
             f"This key has no approval, waiver or rejection of version {version} to take back. "
@@ -102,7 +104,7 @@ def draft_revocation(ledger: Ledger, model: str, version: str | None, key: str, 
     return _statement("revocation", eligibility.entry, revocation)
 
 
-def standing_signatures(eligibility: Eligibility) -> list[Entry]:
+def _standing_signatures(eligibility: Eligibility) -> list[Entry]:
     """Those under an earlier policy too, since a live version may rest on them."""
     kinds: tuple[Kind, ...] = ("approval", "waiver")
     about = {"model": eligibility.entry.model, "version": eligibility.entry.version}
@@ -153,7 +155,7 @@ def _given(reason: str, what: str) -> str:
 
 
 def _to_sign(ledger: Ledger, model: str, version: str | None) -> Eligibility:
-    version = judged_version(ledger, model, version and gated_as(ledger, model, version))
+    version = version_to_sign(ledger, model, version)
     eligibility = latest_eligibility(ledger, model, version)
     if eligibility.decision.verdict == "fail":
         earlier = "".join(f" {c.reason}" for c in eligibility.decision.open_checks[:1] if c.metric == EARLIER_FAILURE)

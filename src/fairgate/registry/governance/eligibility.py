@@ -108,7 +108,7 @@ class Eligibility:
             entry.key: Approval(signer=approval.signer(entry.key), time=entry.when, comment=signed.comment)
             for entry in self.ledger.find("approval", model=self.entry.model, version=self.entry.version)
             if all(entry.number > each.number for each in self.withdrawals)
-            if approval.approvers and self.counts(entry, signed := entry.read(SignedApproval))
+            if approval.approvers and self._counts(entry, signed := entry.read(SignedApproval))
         }
         return tuple(by_key.values())
 
@@ -141,7 +141,7 @@ class Eligibility:
                 **signed.model_dump(include={"checks", "reason", "expires"}),
             )
             for entry in self.ledger.find("waiver", model=self.entry.model, version=self.entry.version)
-            if self.counts(entry, signed := entry.read(SignedWaiver))
+            if self._counts(entry, signed := entry.read(SignedWaiver))
         )
 
     @cached_property
@@ -225,7 +225,7 @@ class Eligibility:
     def is_about(self, signed: Signed) -> bool:
         return signed.binding == self.binding and signed.under in (None, self.rules.entry.hash)
 
-    def counts(self, entry: Entry, signed: Signed) -> bool:
+    def _counts(self, entry: Entry, signed: Signed) -> bool:
         stands = self.is_about(signed) and self.rules.covers(entry) and not self.is_revoked(entry)
         return stands and not self.unfit_signer(entry.key)
 
