@@ -2,7 +2,9 @@
 
 from contextlib import suppress
 
+import mlflow.sklearn
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 import fairgate
 from fairgate.errors import FairgateError, RefusedError
@@ -95,3 +97,26 @@ def test_a_live_version_rests_on_its_waiver_until_its_later_pass_is_approved(tea
     assert "Live under a waiver" in team.api.gate("1", cohort(6000, seed=1)).card.read_text()
     assert [each.action for each in awaiting(team.ledger, team.name)] == ["approve"]
     assert "Live under a waiver" not in team.api.approve(key=key).card.read_text()
+
+
+def test_a_withdrawal_still_needs_an_approval_once_its_signer_has_a_new_key(team, models, monkeypatch):
+    team.set_policy(tables=team.approvers(0, "first"))
+    team.release(models.fair[0])
+    with monkeypatch.context() as patch:
+        patch.setenv("FAIRGATE_KEY", str(team.root / "first.pem"))
+        team.api.withdraw("It harms people in use.")
+    team.set_policy(tables=team.approvers(0, "second").replace("second =", "first ="))
+    team.api.approve_policy(key=team.root / "first.pem")
+    with pytest.raises(RefusedError, match="since its withdrawal"):
+        team.api.promote(1)
+
+
+def test_approve_shows_the_version_that_it_signs(team, command, tmp_path):
+    team.set_policy(tables=team.approvers(1, "first"))
+    rows = cohort(1000, seed=0)
+    fitted = LogisticRegression().fit(rows[["signal"]], rows.ill)
+    mlflow.sklearn.save_model(fitted, tmp_path / "model", pip_requirements=[], pyfunc_predict_fn="predict_proba")
+    team.gate(tmp_path / "model", threshold=0.5)
+    assert team.gate("1", threshold=0.3).version == "2"
+    said = command("approve", "1", "--key", team.root / "first.pem", "--project", team.root).out
+    assert "To be signed: version 2" in said and "Approved version 2" in said

@@ -14,9 +14,12 @@ from fairgate.cli.tables import print_standing, print_table, say
 from fairgate.errors import InputError
 from fairgate.gate import wording
 from fairgate.gate.decision import NEAR_PERFECT
+from fairgate.project import ProjectFiles
 from fairgate.records.evaluation import Evaluation
+from fairgate.registry.governance.drafts import version_to_sign
 from fairgate.registry.governance.history import shared_waiver
 from fairgate.registry.ledger.keys import Key
+from fairgate.registry.locations import open_ledger
 
 VersionArgument = Annotated[str | None, typer.Argument(help="Default: the version judged last.")]
 KeyOption = Annotated[
@@ -41,8 +44,9 @@ def approve(
     """Sign for a version, or for a looser policy. The signature lapses if the model, data or policy changes."""
     governed = Project.open(project)
     if not policy:
-        _show_and_confirm(governed.result(version))
-        _report("Approved", governed.approve(version, comment, key_file))
+        files = ProjectFiles.open(project)
+        _show_and_confirm(shown := governed.result(version_to_sign(open_ledger(files), files.config.name, version)))
+        _report("Approved", governed.approve(version or shown.version, comment, key_file))
         return
     if version is not None:
         raise InputError("Give a version or --policy, not both.")

@@ -120,8 +120,13 @@ class Eligibility:
     def required(self) -> int:
         """Approvals. What an approver took down, its submitter alone cannot put back."""
         approval = self.rules.policy.approval
-        keys = [ordered_by(self.ledger, each) for each in self.withdrawals if approval.approvers]
-        return max(approval.required, int(any(not self.unfit_signer(key) for key in keys)))
+        return max(approval.required, int(bool(approval.approvers) and any(map(self._is_approvers, self.withdrawals))))
+
+    def _is_approvers(self, move: Entry) -> bool:
+        """Whether an approver but the submitter made it, by the policy of its day or by the present one."""
+        key, submitters = ordered_by(self.ledger, move), self.record.submitters(self.entry)
+        both = (self._rules_at(move), self.rules)
+        return any(each.policy.approval.approvers and not each.unfit_signer(key, submitters) for each in both)
 
     def _of_this_model(self, kind: Kind) -> list[Entry]:
         """At this cut-off, as any version."""
